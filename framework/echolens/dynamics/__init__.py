@@ -1,0 +1,1 @@
+"""Equations as text, and their solution in time."""

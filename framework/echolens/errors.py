@@ -1,0 +1,29 @@
+"""Bad input, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+MOST_NAMES_LISTED = 20
+
+
+class InputError(ValueError):
+    """Something the user can mend. The message gives the cause and the fix.
+
+    `key` is the path of the option at fault, where there is one, so that a file's reader can add its line.
+    """
+
+    def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is no `what`, with the nearest valid name and the choices."""
+    names = list(valid)
+    if not names:
+        return f"Unknown {what} {name!r}. There is none to choose from, so remove it."
+    folded = {choice.casefold(): choice for choice in names}
+    nearest = get_close_matches(str(name).casefold(), folded, n=1)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    more = ", …" if len(names) > MOST_NAMES_LISTED else ""
+    return f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names[:MOST_NAMES_LISTED])}{more}."

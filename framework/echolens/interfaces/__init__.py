@@ -1,0 +1,1 @@
+"""The four abstract classes that plugins implement."""

@@ -1,0 +1,21 @@
+"""The denoiser interface."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from echolens import options
+from echolens.recording import Recording
+
+if TYPE_CHECKING:
+    from echolens.denoising import Denoised
+
+
+class Denoiser(ABC):
+    class Options(options.Options):
+        pass
+
+    def __init__(self, options: Options) -> None:
+        self.options: Any = options
+
+    @abstractmethod
+    def denoise(self, recording: Recording) -> "Denoised": ...

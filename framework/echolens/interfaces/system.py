@@ -1,0 +1,159 @@
+"""A system: the equations that a recording obeys."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+from pydantic import model_validator
+
+from echolens import limits, options
+from echolens.dynamics.expressions import Expression, check_name
+from echolens.errors import InputError, unknown
+
+Parameters: TypeAlias = Mapping[str, Array]
+Vector: TypeAlias = Array | Sequence[ArrayLike]
+
+
+class Unknown(options.Options):
+    """A parameter to estimate."""
+
+    guess: float
+    """Where the search starts. The right order of magnitude is usually enough."""
+    min: float | None = None
+    """The least value allowed."""
+    max: float | None = None
+    """The greatest value allowed."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -jnp.inf if self.min is None else self.min, jnp.inf if self.max is None else self.max
+
+    @model_validator(mode="after")
+    def _guess_within_bounds(self) -> Self:
+        low, high = self.bounds
+        if low >= high:
+            raise InputError(f"min ({low:g}) must be below max ({high:g}). For a known value, give a number.")
+        if not low <= self.guess <= high:
+            raise InputError(f"The guess {self.guess:g} is outside [{low:g}, {high:g}]. Move it inside.")
+        return self
+
+
+class PhysicsResidual(ABC):
+    """Equations F(t, y, dy/dt, u, parameters) = 0, eq. 1 of Doan et al. Write them with `jax.numpy`.
+
+    `y`, `dydt` and `u` are vectors in the order of `states` and `inputs`. Any of the attributes below may
+    be a property that depends on `self.options`.
+    """
+
+    states: Sequence[str]
+    inputs: Sequence[str] = ()
+    optional_inputs: Sequence[str] = ()
+    """Those of `inputs` that are zero unless the recording has them."""
+    defaults: Mapping[str, float] = {}
+    """Every parameter, with its usual value."""
+    start: Mapping[str, float] = {}
+    """Where a simulation starts unless told otherwise. A reconstruction never looks at it."""
+
+    class Options(options.Options):
+        parameters: dict[str, float | Unknown] = {}
+        """A number is known. A mapping with `guess`, and optionally `min` and `max`, is estimated."""
+        initial: dict[str, float] = {}
+        """States whose value at the first sample is known."""
+        sensors: dict[str, str] = {}
+        """Measurable functions of the state, by name."""
+
+    _NOT_STRUCTURE: ClassVar = {"parameters", "initial"}
+
+    def __init__(self, options: Options | None = None, /, **settings: Any) -> None:
+        self.options: Any = self.Options.parse(settings) if options is None else options
+        self._check_names()
+        declared = self._declared()
+        self.sensors = {
+            name: Expression(text, declared, ("sensors", name)) for name, text in self.options.sensors.items()
+        }
+
+    @abstractmethod
+    def residual(self, t: Array, y: Array, dydt: Array, u: Array, params: Parameters) -> Vector:
+        """One value an equation, as many as there are states, all zero on a solution."""
+
+    @property
+    def unknowns(self) -> dict[str, Unknown]:
+        """The parameters to estimate."""
+        return {name: given for name, given in self.options.parameters.items() if isinstance(given, Unknown)}
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Every parameter's known value or guess."""
+        guesses = {name: unknown.guess for name, unknown in self.unknowns.items()}
+        return {**self.defaults, **self.options.parameters, **guesses}
+
+    @property
+    def structure(self) -> tuple[type, str, tuple[str, ...]]:
+        """Equal for systems that differ only in numbers, and so can share compiled code."""
+        return type(self), self.options.model_dump_json(exclude=self._NOT_STRUCTURE), tuple(self.defaults)
+
+    def check_signals(self, measured: Sequence[str], inputs: Sequence[str]) -> None:
+        """Raise an `InputError` unless a recording with these names belongs to this system."""
+        for name in measured:
+            if name not in self.states and name not in self.sensors:
+                message = unknown("state or sensor", name, [*self.states, *self.sensors])
+                raise InputError(message, ("measured", name))
+        for name in inputs:
+            if name not in self.inputs:
+                raise InputError(unknown("input", name, self.inputs), ("inputs", name))
+        for name in self.inputs:
+            if name not in inputs and name not in self.optional_inputs:
+                raise InputError(f"The system needs the input {name!r}. Add it to `inputs`.", ("inputs",))
+
+    def observe(self, names: Sequence[str], t: Array, y: Array, u: Array, params: Parameters) -> Array:
+        """The value of each named state or sensor."""
+        scope = self._scope(t, y, u, params)
+        return jnp.array([self.sensors[name](scope) if name in self.sensors else scope[name] for name in names])
+
+    def _scope(self, t: Array, y: Array, u: Array, params: Parameters) -> dict[str, Array]:
+        states, inputs = zip(self.states, y, strict=True), zip(self.inputs, u, strict=True)
+        return {"t": t, **params, **dict(states), **dict(inputs)}
+
+    def _check_names(self) -> None:
+        if not 0 < len(self.states) <= limits.STATES:
+            raise InputError(f"A system has 1 to {limits.STATES} states, not {len(self.states)}.")
+        roles: dict[str, str] = {}
+        for role, names in self._names().items():
+            for name in names:
+                check_name(name, role)
+                if name in roles:
+                    raise InputError(f"{name!r} is both a {roles[name]} and a {role}. Rename one of them.")
+                roles[name] = role
+        for key, what, valid in [("parameters", "parameter", self.defaults), ("initial", "state", self.states)]:
+            for name in getattr(self.options, key):
+                if name not in valid:
+                    raise InputError(unknown(what, name, valid), (key, name))
+
+    def _names(self) -> dict[str, Sequence[str]]:
+        return {
+            "state": self.states,
+            "parameter": list(self.defaults),
+            "measured input": self.inputs,
+            "sensor": list(self.options.sensors),
+        }
+
+    def _declared(self) -> list[str]:
+        """The names that a formula may use."""
+        return [name for role, names in self._names().items() if role != "sensor" for name in names]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(states={list(self.states)}, parameters={self.values})"
+
+
+class OdeSystem(PhysicsResidual):
+    """Equations in the explicit form dy/dt = f(t, y, u, parameters)."""
+
+    @abstractmethod
+    def rhs(self, t: Array, y: Array, u: Array, params: Parameters) -> Vector:
+        """The derivative of each state."""
+
+    def residual(self, t: Array, y: Array, dydt: Array, u: Array, params: Parameters) -> Vector:
+        return dydt - jnp.asarray(self.rhs(t, y, u, params))

@@ -1,0 +1,67 @@
+"""The base of every set of options."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from echolens.errors import InputError, unknown
+
+
+class Options(BaseModel):
+    """Frozen and strict. A field's docstring is its description in `echolens list` and the JSON Schema."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        strict=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any]) -> Self:
+        """Validate `settings`, or raise an `InputError` for the first fault."""
+        try:
+            return cls.model_validate(_plain(settings))
+        except ValidationError as error:
+            raise _first_fault(error, settings) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, settings: Any) -> Any:
+        if isinstance(settings, dict):
+            for key in settings:
+                if key not in cls.model_fields:
+                    raise InputError(unknown("key", key, cls.model_fields), (key,))
+        return settings
+
+
+def _plain(value: Any) -> Any:
+    """NumPy values, tuples and other mappings as the builtin types that strict validation accepts."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _first_fault(error: ValidationError, settings: Any) -> InputError:
+    # Of a union's complaints, the deepest comes from the member that the user meant.
+    fault = max(error.errors(), key=lambda item: (item["type"] == "value_error", len(item["loc"])))
+    key: tuple[str | int, ...] = ()
+    for part in fault["loc"]:  # pydantic puts the names of union members among the keys
+        if (isinstance(settings, Mapping) and part in settings) or (
+            isinstance(settings, list | tuple) and isinstance(part, int)
+        ):
+            key, settings = (*key, part), settings[part]  # type: ignore[index]
+    cause = fault.get("ctx", {}).get("error")
+    if fault["type"] == "missing":
+        message = f"The key {fault['loc'][-1]!r} is required. Add it."
+    elif isinstance(cause, ValueError):
+        key, message = key + getattr(cause, "key", ()), str(cause)
+    else:
+        expected = "Input should be a mapping" if fault["type"] == "model_type" else fault["msg"]
+        message = f"{expected}, not {fault['input']!r:.60}."
+    return InputError(f"{'.'.join(map(str, key))}: {message}" if key else message, key)

@@ -1,0 +1,82 @@
+"""What a reconstruction returns."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echolens.arrays import Floats
+from echolens.dynamics.flow import Scheme
+from echolens.interfaces.system import PhysicsResidual
+from echolens.results import Estimate, Result, Verdict
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from echolens.observers import Observer
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Reconstruction(Result):
+    """Every state at every sample. Several runs follow one another, and `run` tells them apart."""
+
+    system: PhysicsResidual
+    t: Floats
+    run: NDArray[np.intp]
+    states: dict[str, Floats]
+    measured: dict[str, Floats]
+    """The samples, by state or sensor."""
+    fitted: dict[str, Floats]
+    """What the states predict for each of `measured`."""
+    inputs: dict[str, Floats]
+    scheme: Scheme
+    """The integrator that the equations were held to."""
+    verdict: Verdict = "ok"
+    warnings: tuple[str, ...] = ()
+    sd: dict[str, Floats] = field(default_factory=dict)
+    """The standard deviation of each state. The `adam` trainer gives none."""
+    parameters: dict[str, Estimate] = field(default_factory=dict)
+    """The estimated ones only; `values` has them all."""
+    noise: dict[str, float] = field(default_factory=dict)
+    model_error: dict[str, float] = field(default_factory=dict)
+    """The standard deviation of each equation's error over one sampling interval."""
+    unidentifiable: tuple[str, ...] = ()
+    end_covariance: Floats | None = None
+    """Of the last sample's states followed by `parameters`."""
+    observer: "Observer | None" = None
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Every parameter, known or estimated."""
+        return self.system.values | {name: estimate.value for name, estimate in self.parameters.items()}
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "parameters": {name: vars(estimate).copy() for name, estimate in self.parameters.items()},
+            "noise": self.noise,
+            "model_error": self.model_error,
+            "unidentifiable": list(self.unidentifiable),
+            "integrator": self.scheme.method,
+            "substeps": self.scheme.substeps,
+        }
+
+    def headlines(self) -> dict[str, str]:
+        hidden = [name for name in self.sd if name not in self.measured][:MOST_SIGNALS_SHOWN]
+        noise = list(self.noise)[:MOST_SIGNALS_SHOWN]
+        return {
+            **{name: str(estimate) for name, estimate in self.parameters.items()},
+            **{f"hidden {name}": f"± {np.median(self.sd[name]):.2g} (median sd)" for name in hidden},
+            **{f"noise of {name}": f"{self.noise[name]:.3g}" for name in noise},
+            "integrator": self.scheme.method,
+        }
+
+    def to_frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        run = {"run": self.run} if self.run.any() else {}
+        sd = {f"{name}_sd": values for name, values in self.sd.items()}
+        return DataFrame({"t": self.t, **run, **self.states, **sd})
+
+
+MOST_SIGNALS_SHOWN = 8

@@ -1,0 +1,113 @@
+"""Finding components through the `echolens` entry-point group."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any, Literal, TypeAlias
+
+import pluggy
+
+from echolens.errors import InputError, unknown
+
+Kind: TypeAlias = Literal["reservoir", "system", "denoiser", "identifier"]
+
+INTERFACES: dict[str, str] = {
+    "reservoir": "echolens.interfaces.reservoir:Reservoir",
+    "system": "echolens.interfaces.system:PhysicsResidual",
+    "denoiser": "echolens.interfaces.denoiser:Denoiser",
+    "identifier": "echolens.interfaces.identifier:Identifier",
+}
+
+hookimpl = pluggy.HookimplMarker("echolens")
+
+
+@dataclass(frozen=True)
+class Component:
+    """A plugin on offer. `target` is `"module:Class"`, imported when first used."""
+
+    kind: Kind
+    name: str
+    target: str
+
+    def __post_init__(self) -> None:
+        if self.kind not in INTERFACES:
+            raise InputError(unknown("kind", self.kind, INTERFACES))
+
+
+class Hooks:
+    @pluggy.HookspecMarker("echolens")
+    def echolens_components(self) -> Iterable[Component]:
+        """Return the components that this package offers."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    offers: list[tuple[Component, str]]
+    """Each component with the package that offers it."""
+    broken: dict[str, str]
+    """The error of each package that failed to load."""
+
+
+@cache
+def catalogue() -> Catalogue:
+    """What the installed packages offer. Each is loaded on its own, so that a broken one stops no other."""
+    found = Catalogue([], {})
+    for entry in entry_points(group="echolens"):
+        package = entry.dist.name if entry.dist else entry.name
+        manager = pluggy.PluginManager("echolens")
+        manager.add_hookspecs(Hooks)
+        try:
+            manager.register(entry.load())
+            manager.check_pending()
+            offered = [component for offer in manager.hook.echolens_components() for component in offer]
+            if not offered or not all(isinstance(component, Component) for component in offered):
+                raise TypeError("it needs a hook `echolens_components` that returns `Component` items")
+        except (Exception, SystemExit) as error:
+            found.broken[package] = f"{type(error).__name__}: {error}"
+        else:
+            found.offers.extend((component, package) for component in offered)
+    return found
+
+
+def find(kind: str, name: str) -> Any:
+    """The class registered as `name`."""
+    if kind not in INTERFACES:
+        raise InputError(unknown("kind", kind, INTERFACES))
+    offers = [(component, package) for component, package in catalogue().offers if component.kind == kind]
+    claims = [(component, package) for component, package in offers if component.name == name]
+    if not claims:
+        broken = "".join(f" {package} failed to load: {why}." for package, why in catalogue().broken.items())
+        raise InputError(unknown(kind, name, (component.name for component, _ in offers)) + broken, ("name",))
+    if len(claims) > 1:
+        packages = " and ".join(sorted(package for _, package in claims))
+        raise InputError(f"{packages} each offer the {kind} {name!r}. Uninstall all but one.", ("name",))
+    [(component, package)] = claims
+    try:
+        found = resolve_name(component.target)
+    except Exception as error:
+        raise InputError(f"The {kind} {name!r} of {package} failed to load: {error}", ("name",)) from error
+    if not (isinstance(found, type) and issubclass(found, resolve_name(INTERFACES[kind]))):
+        interface = INTERFACES[kind].partition(":")[2]
+        raise InputError(f"{component.target} of {package} must subclass echolens.{interface}.", ("name",))
+    return found
+
+
+@dataclass(frozen=True)
+class ReservoirRecipe:
+    """A reservoir yet to be drawn: its size of input and its key come with the data."""
+
+    name: str
+    settings: Mapping[str, Any]
+    """The options that the user gave. The rest may be tuned."""
+
+
+def create(kind: Kind, name: str, /, **settings: Any) -> Any:
+    """The component `name` with these options: `create("system", "lorenz", parameters={"rho": 20})`."""
+    component = find(kind, name)
+    options = component.Options.parse(settings)
+    if kind == "reservoir":
+        return ReservoirRecipe(name, options.model_dump(exclude_unset=True))
+    return component(options)

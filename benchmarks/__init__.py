@@ -1,0 +1,1 @@
+"""Every feature beside its peer. Run `python -m benchmarks`."""

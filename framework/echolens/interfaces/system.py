@@ -108,6 +108,12 @@ class PhysicsResidual(ABC):
             if name not in inputs and name not in self.optional_inputs:
                 raise InputError(f"The system needs the input {name!r}. Add it to `inputs`.", ("inputs",))
 
+    def check_integrator(self, integrator: str) -> None:
+        """Raise an `InputError` unless `integrator` can solve this system."""
+        if integrator not in ("auto", "radau") and not isinstance(self, OdeSystem):
+            message = f"{integrator} needs explicit derivatives and this system is a residual. Use auto."
+            raise InputError(message, ("integrator",))
+
     def observe(self, names: Sequence[str], t: Array, y: Array, u: Array, params: Parameters) -> Array:
         """The value of each named state or sensor."""
         scope = self._scope(t, y, u, params)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.dynamics.flow import Scheme
+from echolens.dynamics.integrators import Scheme
 from echolens.interfaces.system import PhysicsResidual
 from echolens.results import Estimate, Result, Verdict
 

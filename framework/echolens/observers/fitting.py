@@ -1,0 +1,132 @@
+"""Fitting an observer to known targets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
+from echolens.observers.network import CHUNK, Network, draw
+from echolens.observers.observer import Observer
+from echolens.observers.readout import regress
+from echolens.observers.sampling import Sampling
+from echolens.observers.tuning import shared_options, tune
+from echolens.precision import float64
+from echolens.recording import Recording
+from echolens.registry import ReservoirRecipe
+
+DEFAULT_RECIPE = ReservoirRecipe("sparse_esn", {})
+FEWEST_SAMPLES = 10
+TRIALS = 20
+MISLEADING_ERROR = 0.5  # of a target's standard deviation, on held-out samples
+RESTARTS = 6  # places at which the washout is measured
+WASHOUT_MARGIN = 1.25  # a start elsewhere may take longer than the slowest of those
+SETTLED = 1e-5  # of a target's standard deviation; float32 states agree no better
+
+
+@float64
+def fit_observer(
+    recording: Recording | Sequence[Recording],
+    targets: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]],
+    reservoir: ReservoirRecipe | str | None = None,
+    seed: int = 0,
+) -> Observer:
+    """Teach a reservoir to give `targets` from the recording's measured signals and inputs.
+
+    Several runs come as a list of recordings and a list of targets. A NaN target is not fitted.
+    The reservoir's options that were left out are chosen on a held-out fifth of the samples.
+    """
+    recordings = [recording] if isinstance(recording, Recording) else list(recording)
+    names, tables = _target_tables(recordings, targets)
+    recipe = as_recipe(reservoir)
+    options = shared_options(recipe.settings)
+    sampling = Sampling.of(recordings)
+    runs = [Run.of(*pair, sampling) for pair in zip(recordings, tables, strict=True)]
+    washout = allowance(runs, options.washout)
+    inputs, outputs = scalings(runs, options.standardise)
+    everything = lessons(runs, inputs, outputs, washout)
+    sample = lessons(excerpts(runs, washout), inputs, outputs, washout)
+
+    def error(settings: dict[str, Any]) -> float:
+        _, errors = regress(draw(recipe.name, settings, len(sampling.names), seed), sample).validate(
+            options.ridge
+        )
+        return float(np.linalg.norm(errors))
+
+    settings = tune(recipe, error, TRIALS)
+    drawn = draw(recipe.name, settings, len(sampling.names), seed)
+    regression = regress(drawn, everything, "fitting the observer")
+    ridges, errors = regression.validate(options.ridge)
+    network = Network(drawn, regression.readout(ridges), inputs, outputs)
+
+    warnings = [
+        f"The observer misses {name} by {error:.0%} of its standard deviation on held-out samples. "
+        "It needs a longer record, or signals that say more about it."
+        for name, error in zip(names, errors, strict=True)
+        if error > MISLEADING_ERROR
+    ]
+    if options.washout is None:
+        longest = max(runs, key=lambda run: len(run.u))
+        measured, limit = _washout(network, longest.u, errors)
+        washout = min(measured, limit)
+        if measured > limit:
+            warnings.append(
+                f"The observer still depends on its start after {limit} samples. "
+                "Train on a longer record, or give the reservoir a shorter memory."
+            )
+    return Observer(
+        network=network,
+        recipe=ReservoirRecipe(recipe.name, settings),
+        sampling=sampling,
+        targets=names,
+        washout=washout,
+        held_out=dict(zip(names, errors.tolist(), strict=True)),
+        verdict="poor_fit" if warnings else "ok",
+        warnings=tuple(warnings),
+    )
+
+
+def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
+    """The recipe that a `reservoir` argument stands for."""
+    if isinstance(reservoir, str):
+        return ReservoirRecipe(reservoir, {})
+    if not isinstance(reservoir, ReservoirRecipe | None):
+        raise InputError('`reservoir` must be a name, or come from echolens.create("reservoir", name, ...).')
+    return reservoir or DEFAULT_RECIPE
+
+
+def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:
+    """The targets' names, and their columns for each run."""
+    each = [dict(run) for run in ([targets] if hasattr(targets, "keys") else targets)]
+    if not recordings or len(each) != len(recordings) or not each[0]:
+        raise InputError("Give one mapping of targets, by name, for each recording.", ("targets",))
+    if (count := min(map(len, recordings))) < FEWEST_SAMPLES:
+        raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")
+    names, tables = tuple(each[0]), []
+    for recording, run in zip(recordings, each, strict=True):
+        for name in names:
+            if np.shape(run.get(name)) != (len(recording),) or not np.isfinite(run[name]).any():
+                raise InputError(
+                    f"The target {name!r} needs a value for each of the {len(recording)} samples, "
+                    "with NaN for those that are unknown.",
+                    ("targets", name),
+                )
+        tables.append(np.column_stack([np.asarray(run[name], float) for name in names]))
+    return names, tables
+
+
+def _washout(network: Network, u: Floats, errors: Floats) -> tuple[int, int]:
+    """The ticks until a restarted network agrees with a running one within its error, and the most allowed."""
+    limit = min(len(u) // 3, CHUNK)
+    u = u[: (RESTARTS + 2) * CHUNK // 2]
+    running = network.run(u)
+    tolerance = np.maximum(errors / 2, SETTLED) * network.outputs.spread
+    unsettled = np.zeros(limit, bool)
+    for start in np.linspace(limit, len(u) - limit, RESTARTS, dtype=int):
+        restarted = network.run(u[start : start + limit])
+        unsettled |= (np.abs(restarted - running[start : start + limit]) > tolerance).any(axis=1)
+    needed = int(np.flatnonzero(unsettled).max(initial=0)) + 1
+    return limit + 1 if needed == limit else min(int(np.ceil(WASHOUT_MARGIN * needed)), limit), limit

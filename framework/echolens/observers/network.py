@@ -1,0 +1,100 @@
+"""A reservoir with its readout, run over a record in chunks of one size, so that it compiles once."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from echolens import registry
+from echolens.arrays import Floats
+from echolens.interfaces.reservoir import Reservoir
+
+CHUNK = 1024  # ticks; the features of 600 units then stay in the processor's cache
+LARGEST_INPUT = 1e12  # after scaling; beyond it a wild sample could overflow the state for good
+
+
+class Scaling(eqx.Module):
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Scaling":
+        """The mean and standard deviation of each column. A constant one keeps its unit."""
+        varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
+        return cls(np.nanmean(values, axis=0), np.where(varies, np.nanstd(values, axis=0), 1.0))
+
+    @classmethod
+    def none(cls, size: int) -> "Scaling":
+        return cls(np.zeros(size), np.ones(size))
+
+    def __call__(self, values: Any) -> Any:
+        return ((values - self.centre) / self.spread).clip(-LARGEST_INPUT, LARGEST_INPUT)
+
+    def undo(self, scaled: Any) -> Any:
+        return scaled * self.spread + self.centre
+
+
+class Network(eqx.Module):
+    """Eq. 2 and 3 of Doan et al., between signals in their own units."""
+
+    reservoir: Reservoir
+    readout: Floats
+    """W_out, transposed: a row a feature."""
+    inputs: Scaling
+    outputs: Scaling
+
+    def step(self, state: Array, u: Array) -> tuple[Array, Array]:
+        """The state and the outputs after one tick."""
+        u = self.inputs(u)
+        state = self.reservoir.step(state, u)
+        return state, self.outputs.undo(self.reservoir.features(state, u) @ self.readout)
+
+    def run(self, u: Floats) -> Floats:
+        """The outputs at every tick, from the initial state."""
+        outputs = [_read(features, self.readout) for _, features in drive(self.reservoir, self.inputs(u))]
+        return np.asarray(self.outputs.undo(np.concatenate(outputs)[: len(u)]))
+
+
+def draw(name: str, settings: Mapping[str, Any], input_size: int, seed: int) -> Reservoir:
+    """The reservoir plugin `name` with these options."""
+    plugin = registry.find("reservoir", name)
+    key = jax.random.wrap_key_data(np.random.SeedSequence(seed).generate_state(2), impl="threefry2x32")
+    reservoir: Reservoir = plugin(plugin.Options.parse(settings), input_size, key)
+    return reservoir
+
+
+def drive(reservoir: Reservoir, u: Floats) -> Iterator[tuple[Array, Array]]:
+    """The states and features of each chunk of ticks, a row a tick. The last chunk is padded."""
+    state = reservoir.initial_state()
+    for chunk in chunks(u):
+        state, states, features = _advance(reservoir, state, chunk)
+        yield states, features
+        state.block_until_ready()  # or the chunks of a long record would queue up in memory
+
+
+def chunks(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """`rows` in blocks of `CHUNK`, the last filled with zeros."""
+    for start in range(0, len(rows), CHUNK):
+        chunk = np.zeros((CHUNK, *rows.shape[1:]), rows.dtype)
+        chunk[: len(rows) - start] = rows[start : start + CHUNK]
+        yield chunk
+
+
+@eqx.filter_jit
+def _advance(reservoir: Reservoir, state: Array, u: Array) -> tuple[Array, Array, Array]:
+    def tick(state: Array, u: Array) -> tuple[Array, Array]:
+        state = reservoir.step(state, u)
+        return state, state
+
+    state, states = jax.lax.scan(tick, state, u)
+    return state, states, jax.vmap(reservoir.features)(states, u)
+
+
+@jax.jit
+def _read(features: Array, readout: Array) -> Array:
+    return jnp.dot(features, readout)

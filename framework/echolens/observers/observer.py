@@ -1,0 +1,107 @@
+"""A fitted observer."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.observers.clock import Clock, Ticks
+from echolens.observers.estimates import Estimates, input_warnings
+from echolens.observers.network import Network
+from echolens.observers.sampling import Sampling, table
+from echolens.observers.stream import Stream
+from echolens.precision import float64
+from echolens.recording import Recording
+from echolens.registry import ReservoirRecipe
+from echolens.results import Result, Verdict, worst
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+MOST_TARGETS_SHOWN = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Observer(Result):
+    """Gives its targets at each sample of a new record, from the samples up to that one."""
+
+    network: Network
+    recipe: ReservoirRecipe
+    """The plugin, with every option as given or tuned."""
+    sampling: Sampling
+    targets: tuple[str, ...]
+    washout: int
+    """The samples without an estimate after a start or a gap."""
+    held_out: dict[str, float]
+    """Each target's RMS error on samples that were not fitted, over its standard deviation."""
+    lead: int = 0
+    """How many ticks ahead of its input the network's output is."""
+    verdict: Verdict = "ok"
+    warnings: tuple[str, ...] = ()
+
+    @float64
+    def apply(self, recording: Recording) -> Estimates:
+        """The targets at each sample; NaN in the washout."""
+        sampling, values = self.sampling, table(recording, self.sampling.names)
+        sampling.check_intervals(np.diff(recording.t))
+        ticks = Clock(sampling, recording.t[0]).push(recording.t, values)
+        outputs = self.network.run(ticks.u)
+        estimates = self.at_samples(np.vstack([outputs[0], outputs[0], outputs]), ticks)
+        outside = (values < sampling.low) | (values > sampling.high)
+        warnings = list(input_warnings(sampling, recording.t, outside, ticks.off_grid).values())
+        if np.isnan(estimates).all():
+            warnings.append(
+                f"No sample has an estimate: the observer needs {self.washout} samples without a gap "
+                "before its first. Give it a longer record, or train it on one with similar gaps."
+            )
+        return Estimates(
+            t=recording.t,
+            states=dict(zip(self.targets, estimates.T, strict=True)),
+            outside=outside.any(axis=1),
+            verdict=worst([self.verdict, "poor_fit" if warnings else "ok"]),
+            warnings=(*self.warnings, *warnings),
+        )
+
+    def stream(self) -> Stream:
+        """The step-by-step form: `stream.step({"x": 1.2, "y": 0.4}, t)` for each sample as it comes."""
+        return Stream(self)
+
+    def at_samples(self, outputs: Floats, ticks: Ticks) -> Floats:
+        """The estimates at the samples' times, from the outputs at two earlier ticks and at `ticks`.
+
+        Between ticks it extrapolates, because the next tick depends on the next sample.
+        """
+        tick = np.floor(ticks.position).astype(int)
+        latest, before = outputs[tick + 2], outputs[tick + 1]
+        estimates: Floats = latest + (ticks.position - tick - self.lead)[:, None] * (latest - before)
+        estimates[ticks.age < self.washout] = np.nan
+        return estimates
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model file that `echolens.load` reads."""
+        from echolens.storage import save
+
+        save(path, self)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "reservoir": {"name": self.recipe.name, **self.recipe.settings},
+            "washout": self.washout,
+            "held_out_nrmse": self.held_out,
+        }
+
+    def headlines(self) -> dict[str, str]:
+        errors = list(self.held_out.items())[:MOST_TARGETS_SHOWN]
+        return {
+            "reservoir": f"{self.recipe.name}, {len(self.network.readout)} features",
+            "reads": f"{', '.join(self.sampling.names)} every {self.sampling.dt:.6g}",
+            "washout": f"{self.washout} samples",
+            **{f"held-out nrmse of {name}": f"{error:.2g}" for name, error in errors},
+        }
+
+    def to_frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame({"target": list(self.held_out), "held_out_nrmse": list(self.held_out.values())})

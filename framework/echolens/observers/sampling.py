@@ -1,0 +1,109 @@
+"""The signals and the sampling that a model was trained on, and the check of new data against them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.recording import Recording
+
+RATE_TOLERANCE = 0.01  # a clock this far off changes a derivative by as much
+UNEVEN_RATE_TOLERANCE = 0.5  # uneven records are resampled, so only their density has to be similar
+ON_GRID = 0.02  # of an interval
+RANGE_MARGIN = 0.25  # of the training range; a new stretch of the same process stays within it
+SAMPLES_PER_RESTART = 4000  # gaps more frequent than this are the record's nature, and are learnt
+LONGEST_BRIDGE = 1000  # intervals; it bounds the work that one sample can cause
+
+
+@dataclass(frozen=True)
+class Sampling:
+    measured: Sequence[str]
+    inputs: Sequence[str]
+    dt: float
+    even: bool
+    """Whether every training sample lay on a grid of `dt`."""
+    bridge: int
+    """The longest wait for a signal's next sample, in intervals, that does not restart the washout."""
+    low: Sequence[float]
+    high: Sequence[float]
+    """Past these, a signal is far outside its training range."""
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> "Sampling":
+        """What a model trained on `recordings` can take."""
+        measured, inputs = list(recordings[0].measured), list(recordings[0].inputs)
+        tables = [table(recording, measured + inputs) for recording in recordings]
+        intervals = np.concatenate([np.diff(recording.t) for recording in recordings])
+        dt = _base_interval(intervals)
+        even = bool(np.mean(np.abs(intervals / dt - np.rint(intervals / dt)) < ON_GRID) > 0.99)
+        dt = dt if even else float(np.median(intervals))
+
+        bridge = 1
+        for column, name in enumerate(measured + inputs):
+            present = [np.isfinite(values[:, column]) for values in tables]
+            waits = np.concatenate([np.diff(r.t[seen]) for r, seen in zip(recordings, present, strict=True)])
+            if not len(waits):
+                raise InputError(f"{name!r} has fewer than two samples. Leave it out, or record more.")
+            restarts = min(2 + len(intervals) // SAMPLES_PER_RESTART, len(waits) // 10)
+            usual = round(np.sort(waits)[-1 - restarts] / dt)
+            bridge = max(bridge, usual)
+        values = np.concatenate(tables)
+        bridge = min(max(bridge, 1 + min(map(_harmless_hold, values.T))), LONGEST_BRIDGE)
+
+        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        margin = RANGE_MARGIN * (high - low)
+        return cls(measured, inputs, dt, even, bridge, (low - margin).tolist(), (high + margin).tolist())
+
+    @property
+    def names(self) -> list[str]:
+        """The reservoir's inputs, in order."""
+        return [*self.measured, *self.inputs]
+
+    def check_intervals(self, intervals: Floats) -> None:
+        """Raise an `InputError` if these intervals come from another sampling rate."""
+        if not len(intervals):
+            return
+        dt = _base_interval(intervals) if self.even else float(np.median(intervals))
+        tolerance = RATE_TOLERANCE if self.even else UNEVEN_RATE_TOLERANCE
+        rounding = min(1 / len(intervals), np.ptp(intervals) / dt)  # a few rounded stamps say little
+        if abs(np.log(dt / self.dt)) > tolerance + rounding:
+            raise InputError(
+                f"The samples are {dt:.6g} apart, and the model was trained on samples {self.dt:.6g} apart. "
+                "Check the unit of time, resample the data, or train at this interval."
+            )
+
+
+def check_names(needed: Sequence[str], given: Collection[str]) -> None:
+    """Raise an `InputError` unless every signal that a model needs is given."""
+    for name in needed:
+        if name not in given:
+            raise InputError(
+                f"The model needs the signal {name!r}, and the data has {', '.join(map(repr, given))}. "
+                f"Supply all of {', '.join(needed)} under those names."
+            )
+
+
+def table(recording: Recording, names: Sequence[str]) -> Floats:
+    """The named signals as columns."""
+    signals = recording.measured | recording.inputs
+    check_names(names, signals)
+    return np.column_stack([signals[name] for name in names])
+
+
+def _base_interval(intervals: Floats) -> float:
+    """The interval of a grid from which rows may be missing, and whose stamps may be rounded."""
+    ratio = intervals / np.quantile(intervals, 0.25, method="higher")
+    return float(intervals[(ratio > 0.4) & (ratio < 1.6)].mean())
+
+
+def _harmless_hold(signal: Floats) -> int:
+    """For how many samples a held value is off by little more than the noise."""
+
+    def power(differences: Floats) -> float:
+        return float(np.nansum(differences**2) / max(np.isfinite(differences).sum(), 1))
+
+    noise = power(np.diff(signal, 3)) / 20  # the third difference of white noise has 20 times its variance
+    lags = (1, 2, 4, 8, 16, 32)
+    return max((lag for lag in lags if 0 < power(signal[lag:] - signal[:-lag]) < 4 * noise), default=0)

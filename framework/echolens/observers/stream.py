@@ -1,0 +1,95 @@
+"""An observer run a sample at a time."""
+
+from collections.abc import Mapping
+from math import isfinite, nan
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.observers.clock import Clock
+from echolens.observers.estimates import input_warnings
+from echolens.observers.sampling import check_names
+from echolens.precision import float64
+from echolens.results import Verdict, worst
+
+if TYPE_CHECKING:
+    from echolens.observers.observer import Observer
+
+RATE_CHECKS = (4, 32, 256)  # after so many intervals; each check is finer than the last
+
+
+class Stream:
+    """Carries the reservoir's state from sample to sample, and gives the numbers of `Observer.apply`."""
+
+    @float64
+    def __init__(self, observer: "Observer") -> None:
+        self.observer = observer
+        self.outside = False
+        """Whether the last sample was far outside the training range."""
+        network, sampling = observer.network, observer.sampling
+        self._names = sampling.names
+        self._state = network.reservoir.initial_state()
+        self._tick = jax.jit(lambda state, u: network.step(state, u))  # the weights become constants
+        self._tick(self._state, np.zeros(len(self._names)))  # compile before the first sample is waiting
+        self._outputs = [np.zeros(len(observer.targets))] * 2
+        self._clock: Clock | None = None
+        self._intervals: list[float] = []
+        self._warnings: dict[int, str] = {}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The observer's own, then one for each kind of fault that the samples have shown."""
+        return (*self.observer.warnings, *self._warnings.values())
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst([self.observer.verdict, "poor_fit" if self._warnings else "ok"])
+
+    @float64
+    def step(self, sample: Mapping[str, float], t: float | None = None) -> dict[str, float]:
+        """The targets at this sample; NaN in the washout. Without `t`, it comes one interval after the last."""
+        observer, sampling = self.observer, self.observer.sampling
+        check_names(self._names, sample.keys())
+        values = np.array([sample[name] for name in self._names], float)
+        t, clock = self._time(t)
+        off_grid = False
+        if clock.keeps_time(t, values):
+            self._advance(values)
+            estimates = self._outputs[-1 - observer.lead] * (1 if clock.age >= observer.washout else nan)
+        else:
+            ticks = clock.push(np.array([t]), values[None])
+            outputs = [*self._outputs, *map(self._advance, ticks.u)]
+            estimates, off_grid = observer.at_samples(np.array(outputs), ticks)[0], ticks.off_grid[0]
+
+        bounds = zip(sampling.low, values.tolist(), sampling.high, strict=True)
+        outside = [value < low or value > high for low, value, high in bounds]
+        self.outside = any(outside)
+        if self.outside or off_grid:
+            for cause, text in input_warnings(sampling, *map(np.array, ([t], [outside], [off_grid]))).items():
+                self._warnings.setdefault(cause, text)
+        return dict(zip(observer.targets, estimates.tolist(), strict=True))
+
+    def _advance(self, u: Floats) -> Floats:
+        self._state, output = self._tick(self._state, u)
+        self._outputs = [self._outputs[1], np.asarray(output)]
+        return self._outputs[1]
+
+    def _time(self, t: float | None) -> tuple[float, Clock]:
+        """This sample's time, checked against the last one's and against the model's rate."""
+        sampling = self.observer.sampling
+        if t is None:
+            t = self._clock.t + sampling.dt if self._clock else 0.0
+        if not isfinite(t):
+            raise InputError(f"A sample's time is {t}. Give each sample a time, or none of them.")
+        if self._clock is None:
+            self._clock = Clock(sampling, t)
+        elif t <= self._clock.t:
+            raise InputError(f"Time goes from {self._clock.t:.15g} to {t:.15g}. Send the samples in order.")
+        elif len(self._intervals) < RATE_CHECKS[-1]:
+            self._intervals.append(t - self._clock.t)
+            if len(self._intervals) in RATE_CHECKS[0 if sampling.even else 1 :]:
+                sampling.check_intervals(np.array(self._intervals))
+        return t, self._clock

@@ -1,0 +1,228 @@
+"""Finding the table among the rows of a text file or a sheet: its header, its units and its data."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.reading import labels
+from echolens.reading.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
+from echolens.reading.table import Column, Table, numbered
+
+Row: TypeAlias = Sequence[str]
+
+ROWS_INSPECTED = 1000
+TYPICAL_ROWS = 60
+SHORTEST_TABLE = 5  # a shorter run of numbers above a header is metadata
+COMMENT = re.compile(r"\s*(#+|%+|//|!|```)\s*")
+RULED = re.compile(r"[-=:_]{2,}")
+STARTS_AS_NUMBER = re.compile(r"\s*[-+]?\d[-+\d.,:/eET ]*$")
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int
+    """The index of the first row of data."""
+    valued: tuple[int, ...]
+    """The columns that usually hold a number or a date."""
+    width: int
+    """The number of columns that the header names, or else that a row usually has."""
+    names: Row
+    units: Row
+    aliases: Sequence[Row]
+    decimal: Mark | None
+    skipped: int
+    """The number of filled rows above the data that are not the header."""
+
+    def is_data(self, row: Row) -> bool:
+        """Whether a row below the header is a sample, be it damaged, rather than a remark or a total."""
+        key = self.valued[0]
+        if key < len(row) and STARTS_AS_NUMBER.match(row[key]) and row[0][:1] not in ("#", "%", "/"):
+            return True
+        if is_comment(row):
+            return False
+        cells = [row[at] for at in self.valued if at < len(row)]
+        if self.width == 1:  # with no time column, a blank line holds a missing sample's place
+            return True
+        if cells and is_words(cells[0]) and not re.search(r"\d", cells[0]):
+            return False
+        return any(map(is_value, cells)) or (all(map(is_missing, cells)) and any(map(str.strip, cells)))
+
+    def is_footer(self, row: Row) -> bool:
+        """Whether a row at the very end is no sample."""
+        key = self.valued[0]
+        blank = not any(map(str.strip, row))
+        return blank or not self.is_data(row) or (key < len(row) and is_words(row[key]))
+
+    def table(
+        self, source: str, cells: Sequence[Floats | Sequence[str]], lines: Sequence[int], remarks: int
+    ) -> Table:
+        """The columns `cells` under their headings. A column with neither a name nor a value is left out."""
+        columns = []
+        for at, values in enumerate(cells):
+            name, unit, *aliases = (_cell(row, at) for row in (self.names, self.units, *self.aliases))
+            column = Column(name or numbered(at), values, unit, tuple(filter(None, aliases)))
+            if name or column.kind != "nothing":
+                columns.append(column)
+        notes = [
+            f"skipped {count:,} {'line' if count == 1 else 'lines'} {where}"
+            for count, where in [
+                (self.skipped, "above the table"),
+                (remarks, "of text among or after the data"),
+            ]
+            if count
+        ]
+        return Table(source, columns, lines, self.decimal, tuple(notes))
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row) and COMMENT.match(row[0]) is not None and not is_missing(row[0])
+
+
+def find_layout(rows: Sequence[Row], source: str) -> Layout:
+    """The layout of a file that starts with `rows`."""
+    typical = [row for row in rows if not is_comment(row) and any(map(is_value, row))]
+    typical = typical[len(typical) // 2 :][:TYPICAL_ROWS]
+    votes = Counter(at for row in typical for at, cell in enumerate(row) if is_value(cell))
+    if not votes:
+        raise InputError(f"{source} has no rows of numbers. Check that the export finished.")
+    valued = tuple(sorted(at for at, count in votes.items() if 2 * count >= max(votes.values())))
+    dated = 2 * sum(is_moment(_cell(row, valued[0])) for row in typical) > len(typical)
+    start = _first_data_row(rows, valued, dated)
+    block = _header_rows(rows[:start], valued)
+    names, units, aliases = _roles(block, valued[0])
+    usual_width = Counter(map(filled_width, typical)).most_common(1)[0][0]
+    return Layout(
+        start,
+        valued,
+        max(filled_width(names), usual_width),
+        names,
+        units,
+        aliases,
+        decimal_mark(cell for row in rows[start:] if not is_comment(row) for cell in row),
+        sum(any(map(str.strip, row)) for row in rows[:start]) - len(block),
+    )
+
+
+def from_rows(layout: Layout, rows: Iterable[tuple[int, Row]], source: str) -> Table:
+    """The table in the numbered `rows` that follow the header."""
+    lines, data, remarks = [], [], 0
+    for line, row in rows:
+        if layout.is_data(row):
+            lines.append(line)
+            data.append(row)
+        else:
+            remarks += any(map(str.strip, row))
+    while len(data) > 1 and layout.is_footer(data[-1]):
+        remarks += any(map(str.strip, data.pop()))
+        lines.pop()
+    for line, row in zip(lines, data, strict=True):
+        if len(row) > layout.width and layout.names and any(map(is_value, row[layout.width :])):
+            raise too_many_cells(source, line, filled_width(row), layout.width)
+    cells: list[Sequence[str]] = [
+        [row[at] if at < len(row) else "" for row in data] for at in range(layout.width)
+    ]
+    return layout.table(source, cells, lines, remarks)
+
+
+def too_many_cells(source: str, line: int, cells: int, columns: int) -> InputError:
+    return InputError(
+        f"{source}, line {line}: there are {cells} cells for {columns} columns. If a number holds the "
+        "separator, as in 1,5 or 1,000, put it in quotes or write it without. Otherwise name every column."
+    )
+
+
+def filled_width(row: Row) -> int:
+    """The length of `row` without the empty cells at its end."""
+    return max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def _first_data_row(rows: Sequence[Row], valued: Sequence[int], dated: bool) -> int:
+    """The start of the first run of data that is long enough, or else of the longest."""
+    runs: list[list[int]] = [[]]
+    for index, row in enumerate(rows):
+        key, *others = cells = [_cell(row, at) for at in valued]
+        if is_comment(row):
+            continue
+        if is_value(key) and is_moment(key) == dated and len(row) > min(valued[1:], default=0):
+            if any(map(is_value, others)) or not any(map(is_words, others)) or runs[-1]:
+                runs[-1].append(index)
+        elif all(map(is_words, cells)):
+            runs.append([])
+        elif is_missing(key) and any(map(is_value, others)) and not any(map(is_words, others)):
+            runs[-1].append(index)
+        if len(runs[-1]) >= SHORTEST_TABLE:
+            break
+    start = max(runs, key=len)[0] if any(runs) else len(rows)
+    while start > 1 and _is_damaged(rows[start - 1], rows[start - 2], valued):
+        start -= 1
+    return start
+
+
+def _is_damaged(row: Row, above: Row, valued: Sequence[int]) -> bool:
+    """Whether `row` is a faulty sample such as `about 0.5`: under a header, with digits in each cell."""
+    cells = [_cell(row, at) for at in valued]
+    headed = all(is_words(_cell(above, at)) for at in valued)
+    return (
+        headed
+        and any(map(is_value, cells))
+        and (is_value(cells[0]) or all(re.search(r"\d", c) for c in cells))
+    )
+
+
+def _header_rows(above: Sequence[Row], valued: Sequence[int]) -> list[Row]:
+    """The last paragraph of rows above the data that have a heading for most of its columns."""
+    block: list[Row] = []
+    for row in reversed(above):
+        if is_comment(row):  # NumPy's `savetxt` writes its header as a comment
+            if block and not _like_units(block[0], valued[0]):
+                break
+            row = _uncommented(row)
+            if filled_width(row) != valued[-1] + 1:
+                continue
+        cells = [_cell(row, at) for at in valued]
+        if all(RULED.fullmatch(cell) for cell in cells):
+            continue
+        wide = len(row) > valued[-1]
+        spans = 2 * sum(map(bool, cells)) > len(cells) or (wide and any(map(is_words, cells[1:])))
+        units = wide and not block and any(map(labels.is_unit, cells))
+        channel_numbers = labels.names_time(cells[0]) and not any(labels.names_time(r[0]) for r in block)
+        if (spans or units) and (channel_numbers or not any(map(is_value, cells))):
+            block.insert(0, row)
+        elif block:
+            break
+    return block
+
+
+def _like_units(row: Row, key: int) -> bool:
+    """`s, V` and `ms, whatever` are units, but `Year, Hare` are names."""
+    cell = _cell(row, key)
+    timed = bool(labels.time_unit(cell)) and (not cell.istitle() or labels.time_unit_in(cell) is not None)
+    return timed or all(labels.is_unit(cell) for cell in row if cell.strip())
+
+
+def _roles(block: Sequence[Row], key: int) -> tuple[Row, Row, list[Row]]:
+    """Which of the header's rows has the names, which the units, and the rest."""
+    if not block:
+        return [], [], []
+
+    def like_names(at: int) -> tuple[bool, bool, int, int]:
+        row = block[at]
+        distinct = len(set(filter(None, map(str.strip, row))))
+        return not _like_units(row, key), labels.names_time(_cell(row, key)), distinct, at
+
+    best = max(range(len(block)), key=like_names)
+    units = next((row for row in block[best + 1 :] if _like_units(row, key)), [])
+    return block[best], units, [row for row in block if row is not block[best]]
+
+
+def _uncommented(row: Row) -> Row:
+    marker = COMMENT.match(row[0])
+    return [row[0][marker.end() :], *row[1:]] if marker and row[0].strip() != "#" else row
+
+
+def _cell(row: Row, at: int) -> str:
+    return row[at].strip() if at < len(row) else ""

@@ -1,0 +1,108 @@
+"""The columns of a file, whatever its format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.errors import InputError, unknown
+from echolens.reading import labels
+from echolens.reading.cells import CellError, Mark, is_missing, is_moment, is_value, numbers
+
+OVERLOAD = (9.9e37, 9.91e37)  # what SCPI instruments write for infinity and for not-a-number
+CELLS_INSPECTED = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    cells: Floats | Sequence[str]
+    """Numbers, or text that is read when the column is used."""
+    unit: str = ""
+    aliases: tuple[str, ...] = ()
+    """What other rows of the header call it."""
+
+    @cached_property
+    def kind(self) -> str:
+        """What most of its first cells hold: `numbers`, `dates`, `words` or `nothing`."""
+        if isinstance(self.cells, np.ndarray):
+            return "nothing" if np.isnan(self.cells).all() else "numbers"
+        filled = list(islice((cell for cell in self.cells if cell and not is_missing(cell)), CELLS_INSPECTED))
+        if not filled:
+            return "nothing"
+        if 2 * sum(map(is_moment, filled)) > len(filled):
+            return "dates"
+        return "numbers" if 2 * sum(map(is_value, filled)) >= len(filled) else "words"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns. Those of a MAT or NPZ file may differ in length."""
+
+    source: str
+    """The file's name, for messages."""
+    columns: Sequence[Column]
+    lines: Sequence[int] | None = None
+    """Each row's line in the file, counted from 1, where the file has lines."""
+    decimal: Mark | None = None
+    notes: tuple[str, ...] = ()
+    """What was skipped or assumed."""
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, name: str | int) -> Column:
+        """The column called `name`, by the closest match there is, or else at that position from 1."""
+        wanted = str(name)
+        for spelling in SPELLINGS:
+            for headings in (lambda column: [column.name]), (lambda column: column.aliases):
+                found = [c for c in self.columns if spelling(wanted) in map(spelling, headings(c))]
+                if len(found) > 1 and spelling(wanted):
+                    places = " and ".join(str(self.columns.index(column) + 1) for column in found)
+                    raise InputError(
+                        f"{self.source}: {wanted!r} could be any of columns {places}. "
+                        "Give the column's full name or its number."
+                    )
+                if found and spelling(wanted):
+                    return found[0]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.columns):
+            return self.columns[int(wanted) - 1]
+        raise InputError(f"{self.source}: {unknown('column', wanted, self.names)}")
+
+    def column(self, name: str | int) -> Floats:
+        """The numbers in the column called `name`, with NaN for a missing one."""
+        return self.numbers(self.find(name))
+
+    def numbers(self, column: Column) -> Floats:
+        with self.blaming(column):
+            cells = column.cells
+            values = cells if isinstance(cells, np.ndarray) else numbers(cells, self.decimal)
+        size = np.abs(values)
+        return np.where(np.isinf(size) | np.isin(size, OVERLOAD), np.nan, values)
+
+    @contextmanager
+    def blaming(self, column: Column) -> Iterator[None]:
+        """Turn a `CellError` into an `InputError` that gives the file, the line and the column."""
+        try:
+            yield
+        except CellError as error:
+            place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
+            raise InputError(f"{self.source}, {place}, column {column.name!r}: {error}") from None
+
+
+SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str.strip,
+    labels.folded,
+    lambda name: "".join(labels.words(name)),
+    lambda name: "".join(labels.words(labels.without_unit(name))),
+)
+
+
+def numbered(position: int) -> str:
+    """The name of a column that has none, from its index."""
+    return f"column_{position + 1}"

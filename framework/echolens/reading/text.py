@@ -1,0 +1,173 @@
+"""Delimited text: its separator, and its rows as columns."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from echolens import limits
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.reading.cells import DATE, Mark, is_moment, is_value, is_words
+from echolens.reading.layout import (
+    COMMENT,
+    ROWS_INSPECTED,
+    TYPICAL_ROWS,
+    Layout,
+    Row,
+    filled_width,
+    find_layout,
+    from_rows,
+    too_many_cells,
+)
+from echolens.reading.table import Table
+
+SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of trust; a space stands for any run of blanks
+HEAD_CHARACTERS = 200_000
+QUICK_FROM = 200_000  # characters: below this, importing Arrow takes longer than it saves
+DECIMAL_COMMA_COLUMN = re.compile(r"\s*-?\d+(,\d+)?\s*")
+BLANK_SEPARATED = re.compile(rf'"([^"]*)"|((?:{DATE}) +\d+:\S+(?: [AP]M)?|\S+(?: +(?:[(\[].*?[)\]]|/ \S+))?)')
+
+
+def text_table(text: str, source: str, separator: str | None = None, decimal: Mark | None = None) -> Table:
+    """The table in `text`, whose lines end in a line feed."""
+    if text.count("\n") > limits.SAMPLES + ROWS_INSPECTED:
+        raise InputError(f"{source} has more than {limits.SAMPLES:,} rows. Split it, or keep fewer.")
+    head = _head(text)
+    separator = separator or find_separator(head)
+    layout = text_layout(head, separator, source, decimal)
+    body = text[sum(map(len, head[: layout.start])) + layout.start :]
+    if len(body) > QUICK_FROM and separator != " " and (quick := _regular(body, separator, layout, source)):
+        return quick
+    lines = body.split("\n")
+    if layout.width == 1 and not any(lines[1::2]):  # double-spaced, not every other sample missing
+        return from_rows(
+            layout,
+            zip(range(layout.start + 1, len(text), 2), split(lines[::2], separator), strict=False),
+            source,
+        )
+    return from_rows(layout, enumerate(split(lines, separator), layout.start + 1), source)
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The separator that cuts the most cells of typical lines into numbers and dates."""
+    filled = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
+    typical = filled[len(filled) // 2 :][:TYPICAL_ROWS]
+    if all(map(DECIMAL_COMMA_COLUMN.fullmatch, typical)) and any(
+        re.search(r",0\d", line) for line in typical
+    ):
+        headed = any("," in line and not is_value(line) for line in lines[: len(lines) // 2 + 1])
+        return "," if headed else ";"
+
+    def share_of_values(separator: str) -> float:
+        rows = [row for row in split(typical, separator) if len(row) > 1]
+        cells = [cell for row in rows for cell in row]
+        values = sum(map(is_value, cells))
+        torn = sum(is_words(cell) and bool(re.search(r"\d.*[\t;,| ].*\d", cell.strip())) for cell in cells)
+        return len(rows) * values / (values + 2 * torn) if values else 0
+
+    return max(SEPARATORS, key=share_of_values)
+
+
+def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The cells of each line. A stray quote spoils its own line and no other."""
+    for line in lines:
+        if separator == " ":
+            plain = '"' not in line and ":" not in line
+            yield line.split() if plain else [a or b for a, b in BLANK_SEPARATED.findall(line)]
+        elif '"' in line and len(line) < csv.field_size_limit():
+            yield next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        else:
+            yield line.split(separator)
+
+
+def text_layout(head: Sequence[str], separator: str, source: str, decimal: Mark | None = None) -> Layout:
+    """The layout of text that starts with the lines `head`."""
+    rows = list(split(head, separator))
+    layout = find_layout(rows, source)
+    if separator == " ":
+        rows[: layout.start] = (_blank_separated_heading(line, layout) for line in head[: layout.start])
+        layout = find_layout(rows, source)
+    data = rows[layout.start : layout.start + 2]
+    named = filled_width(layout.names)
+    if named and layout.valued[-1] >= max(named, len(layout.names)):
+        if named != layout.valued[-1] or [row[0].strip() for row in data] not in (["0", "1"], ["1", "2"]):
+            raise too_many_cells(source, layout.start + 1, layout.valued[-1] + 1, named)
+        layout = replace(layout, names=["", *layout.names])  # R numbers the rows under no heading
+    usual: Mark | None = (
+        "," if separator == ";" and any("," in cell for row in data for cell in row) else None
+    )
+    return replace(layout, decimal=decimal or layout.decimal or usual)
+
+
+def _blank_separated_heading(line: str, layout: Layout) -> Row:
+    """Names may hold spaces, so take the cut that gives one for each column. If none does, it is a title."""
+    line = COMMENT.sub("", line, count=1) if COMMENT.match(line) else line
+    cuts = [[a or b for a, b in BLANK_SEPARATED.findall(line)], re.split(r"\s{2,}|\t", line.strip())]
+    if re.match(r"(?i)\s*date\s+time\s", line):
+        cuts.append(cuts[0][1:])
+    return next(
+        (cut for cut in cuts if len(cut) == layout.valued[-1] + 1 or len(cut) == layout.width), [line]
+    )
+
+
+def _head(text: str) -> list[str]:
+    end = 0
+    for count in range(ROWS_INSPECTED):
+        end = text.find("\n", end) + 1
+        if end == 0:
+            return text.split("\n")
+        if end > HEAD_CHARACTERS and count > 2 * TYPICAL_ROWS:
+            break
+    return text[: end - 1].split("\n")
+
+
+def _regular(body: str, separator: str, layout: Layout, source: str) -> Table | None:
+    """Arrow's reading of a body with a sample on every line and no faults, ten times as fast. Else None."""
+    import pyarrow
+    import pyarrow.csv
+
+    end, remarks = len(body), 0
+    while layout.is_footer(
+        row := next(split([body[(cut := body.rfind("\n", 0, end)) + 1 : end]], separator))
+    ):
+        if cut < 0:
+            return None
+        end, remarks = cut, remarks + any(map(str.strip, row))
+    first = next(split([body[: body.find("\n")]], separator))
+    numeric = [at in layout.valued and not is_moment(cell) for at, cell in enumerate(first)]
+    types = {str(at): pyarrow.float64() if number else pyarrow.string() for at, number in enumerate(numeric)}
+    try:
+        read = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(body[:end].encode()),
+            pyarrow.csv.ReadOptions(column_names=list(types)),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=types, decimal_point=layout.decimal or "."),
+        )
+    except pyarrow.ArrowInvalid:
+        return None
+    if read.num_rows != body.count("\n", 0, end) + 1 or len(first) < layout.width:
+        return None
+    cells = [
+        _floats(column) if number else column.to_pylist()
+        for column, number in zip(read, numeric, strict=True)
+    ]
+    if any(map(any, cells[layout.width :])) or not (numeric[0] or is_moment(first[0])):
+        return None
+    lines = range(layout.start + 1, layout.start + 1 + read.num_rows)
+    return layout.table(source, cells[: layout.width], lines, remarks)
+
+
+def _floats(column: Any) -> Floats:
+    """Arrow's float64 column with NaN for null. Its `to_numpy` would import pandas, which is slow."""
+    array = column.combine_chunks()
+    valid, data = array.buffers()
+    values = np.frombuffer(data, float, len(array))
+    if not array.null_count:
+        return values
+    return np.where(
+        np.unpackbits(np.frombuffer(valid, np.uint8), count=len(array), bitorder="little"), values, np.nan
+    )

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Denoiser(ABC):
+    """Estimates each measured signal without its noise."""
+
     class Options(options.Options):
         pass
 
@@ -18,4 +20,8 @@ class Denoiser(ABC):
         self.options: Any = options
 
     @abstractmethod
-    def denoise(self, recording: Recording) -> "Denoised": ...
+    def denoise(self, recording: Recording) -> "Denoised":
+        """Return `Denoised(recording=recording, signals=..., width=...)`, with an entry for each signal.
+
+        Every signal varies and has enough samples, but some may be NaN and the times may be uneven.
+        """

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Identifier(ABC):
+    """Finds the linear system behind a recording."""
+
     class Options(options.Options):
         pass
 
@@ -18,4 +20,8 @@ class Identifier(ABC):
         self.options: Any = options
 
     @abstractmethod
-    def identify(self, recording: Recording) -> "LinearModel": ...
+    def identify(self, recording: Recording) -> "LinearModel":
+        """Return `LinearModel.from_state_space(recording, StateSpace(...))`, which derives all the rest.
+
+        Every signal varies and has enough samples, but some may be NaN and the times may be uneven.
+        """

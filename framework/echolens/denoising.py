@@ -1,0 +1,68 @@
+"""The `denoise` step and its result."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.interfaces.denoiser import Denoiser
+from echolens.recording import Recording
+from echolens.registry import create
+from echolens.results import Result, Verdict
+from echolens.signals import check_signals
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+DEFAULT_DENOISER = "autocorr_gaussian"
+
+
+class Curve(NamedTuple):
+    """The criterion at each width that was tried. Lower is better."""
+
+    widths: Floats
+    criterion: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Denoised(Result):
+    """A smoothed copy of each measured signal of `recording`. A missing sample stays missing."""
+
+    recording: Recording
+    signals: dict[str, Floats]
+    width: dict[str, float]
+    """In samples. Zero means that the signal was left as it is."""
+    curves: dict[str, Curve] = field(default_factory=dict)
+    verdict: Verdict = "ok"
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def removed(self) -> dict[str, float]:
+        """The standard deviation of what was taken out of each signal."""
+        samples = self.recording.measured
+        return {name: float(np.nanstd(samples[name] - signal)) for name, signal in self.signals.items()}
+
+    def summary(self) -> dict[str, Any]:
+        return {"width": {name: float(width) for name, width in self.width.items()}, "removed": self.removed}
+
+    def headlines(self) -> dict[str, str]:
+        return {
+            f"width of {name}": f"{self.width[name]:.3g} samples, removing noise of sd {removed:.3g}"
+            for name, removed in self.removed.items()
+        }
+
+    def to_frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame({"t": self.recording.t, **self.signals})
+
+
+def denoise(recording: Recording, denoiser: str | Denoiser | None = None, **options: Any) -> Denoised:
+    """Smooth each measured signal. `denoiser` is a name, which `options` configure, or an instance."""
+    if not isinstance(denoiser, Denoiser):
+        return denoise(recording, create("denoiser", denoiser or DEFAULT_DENOISER, **options))
+    if options:
+        raise TypeError("Give options with a denoiser's name; an instance already has its own.")
+    check_signals(recording, "denoise")
+    return denoiser.denoise(recording)

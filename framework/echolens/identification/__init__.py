@@ -1,0 +1,24 @@
+"""The `identify` step: from a recording to the linear model behind it."""
+
+from typing import Any
+
+from echolens.identification.model import LinearModel
+from echolens.identification.modes import Mode
+from echolens.interfaces.identifier import Identifier
+from echolens.recording import Recording
+from echolens.registry import create
+from echolens.signals import check_signals
+
+__all__ = ["DEFAULT_IDENTIFIER", "LinearModel", "Mode", "identify"]
+
+DEFAULT_IDENTIFIER = "pruned_rnn"
+
+
+def identify(recording: Recording, identifier: str | Identifier | None = None, **options: Any) -> LinearModel:
+    """Find the order and the model. `identifier` is a name, which `options` configure, or an instance."""
+    if not isinstance(identifier, Identifier):
+        return identify(recording, create("identifier", identifier or DEFAULT_IDENTIFIER, **options))
+    if options:
+        raise TypeError("Give options with an identifier's name; an instance already has its own.")
+    check_signals(recording, "identify")
+    return identifier.identify(recording)

@@ -1,0 +1,64 @@
+"""The colour of a residual, as an autoregression."""
+
+from dataclasses import dataclass
+from math import log
+from typing import Self
+
+import numpy as np
+
+from echolens.arrays import Floats
+
+HIGHEST_ORDER = 16
+SAMPLES_PER_COEFFICIENT = 12  # with fewer, the coefficients would follow a signal as readily as the noise
+PATIENCE = 3  # orders tried beyond the best so far
+ROUNDING = 1e-14  # keeps a perfect prediction from dividing by zero
+
+
+@dataclass(frozen=True, eq=False)
+class Autoregression:
+    """Σ polynomial[k] r[n − k] = innovations[n], fitted by Burg's method with the order that BIC prefers."""
+
+    polynomial: Floats
+    innovations: Floats
+    """White, and as long as the residual: the first few come from the lower orders, rescaled."""
+    cost: float
+    """What the colour adds to −2 log L and BIC, beside N log of the innovations' variance."""
+
+    @classmethod
+    def fit(cls, residual: Floats, highest_order: int = HIGHEST_ORDER) -> Self:
+        count = len(residual)
+        forward, backward, first = residual, residual, np.zeros(0)
+        polynomial, cost = np.ones(1), 0.0
+        best, lowest = cls(polynomial, residual, cost), _deviance(residual @ residual, count)
+        for order in range(1, min(highest_order, count // SAMPLES_PER_COEFFICIENT) + 1):
+            if order > best.order + PATIENCE:
+                break
+            opening, forward, backward = forward[0], forward[1:], backward[:-1]
+            power = float(forward @ forward + backward @ backward) * (1 + ROUNDING)
+            reflection = -2 * float(forward @ backward) / (power or 1)
+            forward, backward = forward + reflection * backward, backward + reflection * forward
+            polynomial = np.concatenate([polynomial, [0]])
+            polynomial = polynomial + reflection * polynomial[::-1]
+            first = np.concatenate([first, [opening]]) * (1 - reflection**2) ** 0.5
+            cost += log(count) - order * log(1 - reflection**2)
+            score = _deviance(first @ first + forward @ forward, count) + cost
+            if score < lowest:
+                best, lowest = cls(polynomial, np.concatenate([first, forward]), cost), score
+        return best
+
+    @property
+    def order(self) -> int:
+        return len(self.polynomial) - 1
+
+    @property
+    def variance(self) -> float:
+        """Of the innovations: the part of the residual that its past does not predict."""
+        return float(self.innovations @ self.innovations) / len(self.innovations)
+
+    def spectrum(self, frequency: float) -> float:
+        """The variance of a white noise that is as strong at `frequency`, in radians a sample."""
+        return self.variance / float(abs(np.polyval(self.polynomial, np.exp(1j * frequency)))) ** 2
+
+
+def _deviance(energy: float, count: int) -> float:
+    return count * log(energy + np.finfo(float).tiny)

@@ -24,7 +24,7 @@ class Options(BaseModel):
     def parse(cls, settings: Mapping[str, Any]) -> Self:
         """Validate `settings`, or raise an `InputError` for the first fault."""
         try:
-            return cls.model_validate(_plain(settings))
+            return cls.model_validate(plain(settings))
         except ValidationError as error:
             raise _first_fault(error, settings) from None
 
@@ -38,12 +38,12 @@ class Options(BaseModel):
         return settings
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """NumPy values, tuples and other mappings as the builtin types that strict validation accepts."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 

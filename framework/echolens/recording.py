@@ -149,12 +149,14 @@ def _signals(role: str, given: Mapping[str, ArrayLike] | None, samples: int) -> 
 
 
 def _vector(given: ArrayLike, label: str, key: tuple[str, ...]) -> Floats:
-    if np.iscomplexobj(given):
-        raise InputError(f"{label} is complex. Give its real and imaginary parts as two signals.", key)
     try:
+        if np.iscomplexobj(given):
+            raise TypeError("it is complex, so give its real and imaginary parts as two signals")
         values = np.array(given, float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{label} must hold numbers, with NaN for a missing one: {error}.", key) from None
+        raise InputError(
+            f"{label} must hold real numbers, with NaN for a missing one: {error}.", key
+        ) from None
     if np.ma.isMaskedArray(given):
         values[np.ma.getmaskarray(given)] = np.nan
     if values.ndim == 0 or values.size not in values.shape:

@@ -75,7 +75,7 @@ def _table(source: str, variables: Iterable[tuple[str, Any]]) -> Table:
     if not columns:
         raise InputError(f"{source} holds no vector or matrix of real numbers. Save the signals as such.")
     notes = (f"skipped {', '.join(skipped)} (not columns of real numbers)",) if skipped else ()
-    return Table(source, columns, notes=notes)
+    return Table(source, columns, decimal=".", notes=notes)
 
 
 def _columns(name: str, value: Any) -> Iterator[Column]:

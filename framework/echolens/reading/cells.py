@@ -24,7 +24,7 @@ DATE = (
     r"|\d\d?\.?[- /][^\W\d]{3,9}\.?[- /](?:\d{4}|\d\d)|[^\W\d]{3,9}\.? (?:\d\d?,? )?\d{4}"
 )
 MOMENT = re.compile(
-    rf"(?:[^\W\d]{{3,9}},? +)??(?P<date>{DATE})?(?:(?:^|T|,? +|_)"
+    rf"(?:[^\W\d]{{3,9}},? +)??(?:(?P<date>{DATE})|(?P<days>\d+) days?)?(?:(?:^|T|,? +|_)"
     r"(?P<first>\d+):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
 )
@@ -83,9 +83,8 @@ def numbers(cells: Sequence[str], mark: Mark | None) -> Floats:
 
 
 def number(cell: str, mark: Mark | None) -> float:
-    """One cell's number. Without a `mark`, a point is decimal and a comma is in doubt."""
-    grouping = "." if mark == "," else ","
-    if grouping not in cell:
+    """One cell's number. Without a `mark`, one such as 1,250 is refused."""
+    if mark and ("." if mark == "," else ",") not in cell:
         try:
             return float(cell.replace(",", "."))
         except ValueError:
@@ -97,10 +96,9 @@ def number(cell: str, mark: Mark | None) -> float:
         raise ValueError(
             f"{cell!r:.40} is not a number. Correct it, or empty the cell if the sample is missing."
         )
-    if (mark := decimal_mark([cell]) or mark) is None and "," in cell:
+    if (mark := decimal_mark([cell]) or mark) is None and re.search("[.,]", cell):
         raise ValueError(
-            f"{cell!r} reads two ways, with the comma as a decimal mark or between thousands. "
-            "Set `decimal` to ',' or '.'."
+            f"{cell!r} reads two ways, as a decimal or in thousands. Set `decimal` to ',' or '.'."
         )
     plain = cell.replace(".", "").replace(",", ".") if mark == "," else cell.replace(",", "")
     return float(plain.translate(PLAIN_SPELLING))

@@ -83,10 +83,11 @@ def _minutes_first(cells: Sequence[str], row: int, heading: str) -> bool:
 
 def _clock(found: re.Match[str], minutes_first: bool) -> tuple[int, float]:
     """Whole seconds since midnight (in UTC, where there is a zone), and their fraction."""
-    _, first, second, third, fraction, half, zone = found.groups()
+    _, days, first, second, third, fraction, half, zone = found.groups()
     if first is None:
         return 0, 0.0
     hours, minutes, seconds = map(int, (0, first, second) if minutes_first else (first, second, third or 0))
+    hours += 24 * int(days or 0)
     if half:
         hours = hours % 12 + (12 if half[0] in "Pp" else 0)
     if zone:

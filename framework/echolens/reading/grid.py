@@ -29,10 +29,12 @@ def evened(stamps: Floats, origin: float = 0.0) -> Floats | None:
     if (summed := _summed_interval(stamps)) is not None:
         return t[0] + summed * np.arange(len(t), dtype=float)
     last_digit = _last_digit(stamps)
+    if last_digit.max() > COARSE * usual and len(t) < FEWEST_COARSE_STAMPS:
+        last_digit = np.zeros_like(t)
     coarsest = min(float(last_digit.max()), usual / 2)
-    interval = steps[np.abs(steps - usual) <= 1.01 * coarsest + NEGLIGIBLE * usual].mean()
-    if coarsest > COARSE * interval and len(t) < FEWEST_COARSE_STAMPS:
-        return None
+    interval = steps[
+        np.abs(steps - usual) <= coarsest + NEGLIGIBLE * usual + 4 * np.spacing(abs(stamps[-1]))
+    ].mean()
     index = np.concatenate([[0.0], np.cumsum(np.maximum(np.rint(steps / interval), 1))])
     allowed = np.clip(SLACK * last_digit, NEGLIGIBLE * interval, interval / 2)
     slope, start = np.polyfit(index, t, 1, w=1 / allowed)

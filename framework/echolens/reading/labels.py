@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 TimeUnit: TypeAlias = Literal[
@@ -35,7 +36,7 @@ TIME_NAME = re.compile(
 )
 UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°1]|.*[/^²].*|°[cf]|[kmμun]?(v|a|m|g|n|w|pa|hz|l)|cm|deg\w*|rad|rpm|volts?|bar|db|k"
-    r"|counts?|units?|a\.u\."
+    r"|sequence|counts?|units?|a\.u\."
 )
 UNIT_AFTER_NAME = re.compile(r"\s*(\(.*\)|\[.*\]|/.*| in .*)$")
 
@@ -77,7 +78,8 @@ def time_unit_in(heading: str) -> TimeUnit | None:
         unit = time_unit(parts[0])
         return unit if unit and SECONDS[unit] <= 1 else None
     bracketed = [word for inside in re.findall(r"[(\[](.*?)[)\]]", heading) for word in words(inside)]
-    return next(filter(None, map(time_unit, [*bracketed, *parts[-1:]])), None)
+    after_in = [word for before, word in pairwise(parts) if before == "in"]
+    return next(filter(None, map(time_unit, [*bracketed, *after_in, *parts[-1:]])), None)
 
 
 def is_unit(cell: str) -> bool:

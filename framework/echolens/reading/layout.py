@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
@@ -12,6 +12,7 @@ from echolens.reading import labels
 from echolens.reading.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
 from echolens.reading.table import Column, Table, numbered
 
+T = TypeVar("T")
 Row: TypeAlias = Sequence[str]
 
 ROWS_INSPECTED = 1000
@@ -29,7 +30,7 @@ class Layout:
     valued: tuple[int, ...]
     """The columns that usually hold a number or a date."""
     width: int
-    """The number of columns that the header names, or else that a row usually has."""
+    """The number of columns that the header names, or else of the widest row."""
     names: Row
     units: Row
     aliases: Sequence[Row]
@@ -49,7 +50,7 @@ class Layout:
             return True
         if cells and is_words(cells[0]) and not re.search(r"\d", cells[0]):
             return False
-        return any(map(is_value, cells)) or (all(map(is_missing, cells)) and any(map(str.strip, cells)))
+        return any(map(is_value, cells)) or (len(cells) == len(self.valued) and all(map(is_missing, cells)))
 
     def is_footer(self, row: Row) -> bool:
         """Whether a row at the very end is no sample."""
@@ -78,6 +79,11 @@ class Layout:
         return Table(source, columns, lines, self.decimal, tuple(notes))
 
 
+def typical_of(rows: Sequence[T]) -> Sequence[T]:
+    """Some late rows, which are past any metadata."""
+    return rows[len(rows) // 2 :][-TYPICAL_ROWS:]
+
+
 def is_comment(row: Row) -> bool:
     return bool(row) and COMMENT.match(row[0]) is not None and not is_missing(row[0])
 
@@ -85,7 +91,7 @@ def is_comment(row: Row) -> bool:
 def find_layout(rows: Sequence[Row], source: str) -> Layout:
     """The layout of a file that starts with `rows`."""
     typical = [row for row in rows if not is_comment(row) and any(map(is_value, row))]
-    typical = typical[len(typical) // 2 :][:TYPICAL_ROWS]
+    typical = typical_of(typical)
     votes = Counter(at for row in typical for at, cell in enumerate(row) if is_value(cell))
     if not votes:
         raise InputError(f"{source} has no rows of numbers. Check that the export finished.")
@@ -94,15 +100,16 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
     start = _first_data_row(rows, valued, dated)
     block = _header_rows(rows[:start], valued)
     names, units, aliases = _roles(block, valued[0])
-    usual_width = Counter(map(filled_width, typical)).most_common(1)[0][0]
+    data = [row for row in rows[start:] if not is_comment(row) and is_value(_cell(row, valued[0]))]
+    width = max(filled_width(names), valued[-1] + 1) if names else max(map(filled_width, data or typical))
     return Layout(
         start,
         valued,
-        max(filled_width(names), usual_width),
+        width,
         names,
         units,
         aliases,
-        decimal_mark(cell for row in rows[start:] if not is_comment(row) for cell in row),
+        decimal_mark(cell for row in data for cell in row),
         sum(any(map(str.strip, row)) for row in rows[:start]) - len(block),
     )
 
@@ -120,7 +127,7 @@ def from_rows(layout: Layout, rows: Iterable[tuple[int, Row]], source: str) -> T
         remarks += any(map(str.strip, data.pop()))
         lines.pop()
     for line, row in zip(lines, data, strict=True):
-        if len(row) > layout.width and layout.names and any(map(is_value, row[layout.width :])):
+        if len(row) > layout.width and any(map(is_value, row[layout.width :])):
             raise too_many_cells(source, line, filled_width(row), layout.width)
     cells: list[Sequence[str]] = [
         [row[at] if at < len(row) else "" for row in data] for at in range(layout.width)
@@ -145,12 +152,12 @@ def _first_data_row(rows: Sequence[Row], valued: Sequence[int], dated: bool) -> 
     runs: list[list[int]] = [[]]
     for index, row in enumerate(rows):
         key, *others = cells = [_cell(row, at) for at in valued]
-        if is_comment(row):
+        if is_comment(row) or _numbers_its_columns(rows[index : index + 2]):
             continue
         if is_value(key) and is_moment(key) == dated and len(row) > min(valued[1:], default=0):
             if any(map(is_value, others)) or not any(map(is_words, others)) or runs[-1]:
                 runs[-1].append(index)
-        elif all(map(is_words, cells)):
+        elif all(map(is_words, cells)) and row not in rows[:index]:
             runs.append([])
         elif is_missing(key) and any(map(is_value, others)) and not any(map(is_words, others)):
             runs[-1].append(index)
@@ -160,6 +167,13 @@ def _first_data_row(rows: Sequence[Row], valued: Sequence[int], dated: bool) -> 
     while start > 1 and _is_damaged(rows[start - 1], rows[start - 2], valued):
         start -= 1
     return start
+
+
+def _numbers_its_columns(rows: Sequence[Row]) -> bool:
+    """Whether the first of `rows` is the header `0,1,2` of pandas, which a sample at time 0 follows."""
+    heading = [cell for cell in rows[0] if cell]
+    counts = len(heading) > 1 and heading == [str(at) for at in range(len(heading))]
+    return counts and len(rows) > 1 and re.fullmatch(r"0([.,]0*)?", _cell(rows[1], 0)) is not None
 
 
 def _is_damaged(row: Row, above: Row, valued: Sequence[int]) -> bool:
@@ -174,7 +188,7 @@ def _is_damaged(row: Row, above: Row, valued: Sequence[int]) -> bool:
 
 
 def _header_rows(above: Sequence[Row], valued: Sequence[int]) -> list[Row]:
-    """The last paragraph of rows above the data that have a heading for most of its columns."""
+    """The last paragraph of rows above the data that name time, or have a heading for most columns."""
     block: list[Row] = []
     for row in reversed(above):
         if is_comment(row):  # NumPy's `savetxt` writes its header as a comment
@@ -186,11 +200,13 @@ def _header_rows(above: Sequence[Row], valued: Sequence[int]) -> list[Row]:
         cells = [_cell(row, at) for at in valued]
         if all(RULED.fullmatch(cell) for cell in cells):
             continue
+        named = any(labels.names_time(below[0]) for below in block)
         wide = len(row) > valued[-1]
         spans = 2 * sum(map(bool, cells)) > len(cells) or (wide and any(map(is_words, cells[1:])))
         units = wide and not block and any(map(labels.is_unit, cells))
-        channel_numbers = labels.names_time(cells[0]) and not any(labels.names_time(r[0]) for r in block)
-        if (spans or units) and (channel_numbers or not any(map(is_value, cells))):
+        channel_numbers = labels.names_time(cells[0]) and all(is_words(c) or c.isdecimal() for c in cells)
+        timed = not block and filled_width(row) > 1 and labels.names_time(cells[0])
+        if (spans or units or timed) and ((channel_numbers and not named) or not any(map(is_value, cells))):
             block.insert(0, row)
         elif block:
             break
@@ -201,7 +217,7 @@ def _like_units(row: Row, key: int) -> bool:
     """`s, V` and `ms, whatever` are units, but `Year, Hare` are names."""
     cell = _cell(row, key)
     timed = bool(labels.time_unit(cell)) and (not cell.istitle() or labels.time_unit_in(cell) is not None)
-    return timed or all(labels.is_unit(cell) for cell in row if cell.strip())
+    return timed or all(labels.is_unit(cell) for cell in row if is_words(cell))
 
 
 def _roles(block: Sequence[Row], key: int) -> tuple[Row, Row, list[Row]]:

@@ -24,7 +24,7 @@ def sheet_table(path: Path, sheet: str | None) -> Table:
         rows = {}
         for page in book.worksheets:
             page.reset_dimensions()  # some writers state a wrong size
-            rows[page.title] = ([_text(cell) for cell in row] for row in page.iter_rows(values_only=True))
+            rows[page.title] = map(_row, page.iter_rows(values_only=True))
         if sheet is not None and sheet not in rows:
             raise InputError(f"{path.name}: {unknown('sheet', sheet, rows)}", ("sheet",))
         heads = {title: list(islice(rows[title], ROWS_INSPECTED)) for title in ([sheet] if sheet else rows)}
@@ -33,6 +33,10 @@ def sheet_table(path: Path, sheet: str | None) -> Table:
         layout = find_layout(heads[title], source)
         body = chain(heads[title][layout.start :], rows[title])
         return from_rows(layout, enumerate(body, layout.start + 1), source)
+
+
+def _row(cells: tuple[object, ...]) -> list[str]:
+    return [] if all(cell is None for cell in cells) else [_text(cell) for cell in cells]
 
 
 def _text(cell: object) -> str:

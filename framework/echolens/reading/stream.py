@@ -109,17 +109,13 @@ def _lines(stream: BinaryIO, encoding: str | None) -> Iterator[str]:
 
 
 def _up_to_data(lines: Iterator[str]) -> list[str]:
-    """The lines up to the first sample: one that starts with a value and has no more words than values."""
+    """The lines up to the first sample: one that is mostly values, unlike `Rate,50`."""
     head = []
     for line in lines:
         head.append(line)
         row = next(split([line], find_separator([line])))
-        if (
-            row
-            and not is_comment(row)
-            and not is_words(row[0])
-            and sum(map(is_value, row)) >= max(sum(map(is_words, row)), 1)
-        ):
+        values, words = sum(map(is_value, row)), sum(map(is_words, row))
+        if values and not is_comment(row) and values + (not is_words(row[0])) > words:
             return head
         if len(head) > ROWS_INSPECTED:
             break

@@ -15,6 +15,7 @@ from echolens.reading.cells import CellError, Mark, is_missing, is_moment, is_va
 
 OVERLOAD = (9.9e37, 9.91e37)  # what SCPI instruments write for infinity and for not-a-number
 CELLS_INSPECTED = 50
+MOST_SETTINGS = 30  # some oscilloscopes list their settings in columns beside the first rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,17 @@ class Column:
 
     @cached_property
     def kind(self) -> str:
-        """What most of its first cells hold: `numbers`, `dates`, `words` or `nothing`."""
+        """What it mostly holds: `numbers`, `dates`, `words`, a few `settings` at its top, or `nothing`."""
         if isinstance(self.cells, np.ndarray):
-            return "nothing" if np.isnan(self.cells).all() else "numbers"
-        filled = list(islice((cell for cell in self.cells if cell and not is_missing(cell)), CELLS_INSPECTED))
-        if not filled:
-            return "nothing"
+            rows = np.flatnonzero(~np.isnan(self.cells))[:CELLS_INSPECTED].tolist()
+        else:
+            present = (row for row, cell in enumerate(self.cells) if cell and not is_missing(cell))
+            rows = list(islice(present, CELLS_INSPECTED))
+        if not rows:
+            return "settings" if is_value(self.unit) else "nothing"
+        if rows[-1] < min(MOST_SETTINGS, len(self.cells) // 4):
+            return "settings"
+        filled = [str(self.cells[row]) for row in rows]
         if 2 * sum(map(is_moment, filled)) > len(filled):
             return "dates"
         return "numbers" if 2 * sum(map(is_value, filled)) >= len(filled) else "words"

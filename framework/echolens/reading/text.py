@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from echolens.reading.layout import (
     find_layout,
     from_rows,
     too_many_cells,
+    typical_of,
 )
 from echolens.reading.table import Table
 
@@ -29,6 +31,7 @@ SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of trust; a space stands for
 HEAD_CHARACTERS = 200_000
 QUICK_FROM = 200_000  # characters: below this, importing Arrow takes longer than it saves
 DECIMAL_COMMA_COLUMN = re.compile(r"\s*-?\d+(,\d+)?\s*")
+QUOTED_LINE = re.compile(r'^"([^"\n]*)"$', re.MULTILINE)  # a spreadsheet took each line for one cell
 BLANK_SEPARATED = re.compile(rf'"([^"]*)"|((?:{DATE}) +\d+:\S+(?: [AP]M)?|\S+(?: +(?:[(\[].*?[)\]]|/ \S+))?)')
 
 
@@ -37,25 +40,24 @@ def text_table(text: str, source: str, separator: str | None = None, decimal: Ma
     if text.count("\n") > limits.SAMPLES + ROWS_INSPECTED:
         raise InputError(f"{source} has more than {limits.SAMPLES:,} rows. Split it, or keep fewer.")
     head = _head(text)
+    if all(QUOTED_LINE.fullmatch(line) for line in typical_of(head) if line):
+        text = QUOTED_LINE.sub(r"\1", text)
+        head = _head(text)
     separator = separator or find_separator(head)
     layout = text_layout(head, separator, source, decimal)
     body = text[sum(map(len, head[: layout.start])) + layout.start :]
-    if len(body) > QUICK_FROM and separator != " " and (quick := _regular(body, separator, layout, source)):
+    hopeful = len(body) > QUICK_FROM and separator != " " and (layout.decimal or separator != ";")
+    if hopeful and (quick := _regular(body, separator, layout, source)):
         return quick
     lines = body.split("\n")
-    if layout.width == 1 and not any(lines[1::2]):  # double-spaced, not every other sample missing
-        return from_rows(
-            layout,
-            zip(range(layout.start + 1, len(text), 2), split(lines[::2], separator), strict=False),
-            source,
-        )
-    return from_rows(layout, enumerate(split(lines, separator), layout.start + 1), source)
+    step = 2 if layout.width == 1 and not any(lines[1::2]) else 1  # double-spaced, not half missing
+    rows = zip(count(layout.start + 1, step), split(lines[::step], separator))
+    return from_rows(layout, rows, source)
 
 
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that cuts the most cells of typical lines into numbers and dates."""
-    filled = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
-    typical = filled[len(filled) // 2 :][:TYPICAL_ROWS]
+    typical = typical_of([line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)])
     if all(map(DECIMAL_COMMA_COLUMN.fullmatch, typical)) and any(
         re.search(r",0\d", line) for line in typical
     ):
@@ -89,6 +91,7 @@ def text_layout(head: Sequence[str], separator: str, source: str, decimal: Mark 
     rows = list(split(head, separator))
     layout = find_layout(rows, source)
     if separator == " ":
+        layout = replace(layout, width=len(rows[min(layout.start, len(rows) - 1)]))
         rows[: layout.start] = (_blank_separated_heading(line, layout) for line in head[: layout.start])
         layout = find_layout(rows, source)
     data = rows[layout.start : layout.start + 2]
@@ -97,10 +100,17 @@ def text_layout(head: Sequence[str], separator: str, source: str, decimal: Mark 
         if named != layout.valued[-1] or [row[0].strip() for row in data] not in (["0", "1"], ["1", "2"]):
             raise too_many_cells(source, layout.start + 1, layout.valued[-1] + 1, named)
         layout = replace(layout, names=["", *layout.names])  # R numbers the rows under no heading
-    usual: Mark | None = (
-        "," if separator == ";" and any("," in cell for row in data for cell in row) else None
-    )
-    return replace(layout, decimal=decimal or layout.decimal or usual)
+    return replace(layout, decimal=decimal or layout.decimal or _usual_mark(rows[layout.start :], separator))
+
+
+def _usual_mark(data: Sequence[Row], separator: str) -> Mark | None:
+    """The decimal mark where no number shows it. Semicolons go with commas, so 1.250 by 980 is in doubt."""
+    cells = [cell.strip() for row in data for cell in row if is_value(cell) and not is_moment(cell)]
+    if any("," in cell for cell in cells):
+        return "," if separator == ";" else None
+    if separator == ";" and any(re.fullmatch(r"-?[1-9]\d\d", row[-1].strip()) for row in data if row):
+        return None
+    return "." if separator == "," or any("." in cell for cell in cells) else None
 
 
 def _blank_separated_heading(line: str, layout: Layout) -> Row:
@@ -116,11 +126,11 @@ def _blank_separated_heading(line: str, layout: Layout) -> Row:
 
 def _head(text: str) -> list[str]:
     end = 0
-    for count in range(ROWS_INSPECTED):
+    for lines in range(ROWS_INSPECTED):
         end = text.find("\n", end) + 1
         if end == 0:
             return text.split("\n")
-        if end > HEAD_CHARACTERS and count > 2 * TYPICAL_ROWS:
+        if end > HEAD_CHARACTERS and lines > 2 * TYPICAL_ROWS:
             break
     return text[: end - 1].split("\n")
 

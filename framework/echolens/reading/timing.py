@@ -1,5 +1,6 @@
 """A table's time axis: which column it is, in what unit, and whether it runs forwards."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,11 +10,11 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.reading import labels
-from echolens.reading.cells import MOMENT, CellError
+from echolens.reading.cells import MOMENT, CellError, is_value, number
 from echolens.reading.dates import DateOrder, elapsed
 from echolens.reading.grid import evened
 from echolens.reading.labels import SECONDS, TimeUnit
-from echolens.reading.table import Column, Table
+from echolens.reading.table import Column, Table, numbered
 
 Times = TypeVar("Times", float, Floats)
 
@@ -23,6 +24,7 @@ CLOCK_READING = (
 UNIX_TIME = (1e9, 4e9)  # seconds from 1970 to the years 2001 and 2096
 SERIAL_DATES = (10_000, 80_000)  # a spreadsheet's day numbers for the years 1927 and 2119
 DIGIT_DATES = (1000_01_01, 2999_12_31)
+ROUGHLY_EVEN = 0.1  # of the interval
 SPLIT_STAMP = ("date", "clock")
 
 
@@ -38,13 +40,18 @@ class TimeAxis:
 
 
 def default_time(table: Table) -> Column:
-    """The first column, unless another is named as time and it is not: a row number, say."""
+    """The first column, unless another is named as time and it is not, or it only numbers the rows."""
     usable = [column for column in table.columns if column.kind in ("numbers", "dates")]
+    if not usable or labels.time_unit_in(usable[0].name):
+        return (usable or table.columns)[0]
     for column in usable:
         if column.kind == "dates" or (labels.names_time(column.name) and _mostly_rises(table, column)):
-            counted = column is not usable[0] and labels.time_unit_in(usable[0].name)
-            return usable[0] if counted else column
-    return (usable or table.columns)[0]
+            return column
+    if len(usable) > 2 and usable[0].name == numbered(0):
+        first, second = (np.diff(table.numbers(column)) for column in usable[:2])
+        if len(second) > 1 and (first == 1).all() and np.ptp(second) < ROUGHLY_EVEN * second.mean():
+            return usable[1]
+    return usable[0]
 
 
 def time_axis(table: Table, column: Column, unit: TimeUnit | None, order: DateOrder | None) -> TimeAxis:
@@ -108,6 +115,9 @@ def _stamps(
         notes = [f"time counts from {next(filter(str.strip, cells)).strip()}"]
         return elapsed(cells, order, column.name + column.unit), "second", notes
     stamps = table.numbers(column)
+    scale = {other.name: other.unit for other in table.columns if is_value(other.unit)}
+    if scale.keys() == {"Start", "Increment"}:  # Rigol oscilloscopes number the rows and put these above them
+        return number(scale["Start"], ".") + number(scale["Increment"], ".") * stamps, "second", []
     if (unit := stated_unit(column)) or np.isnan(stamps).all():
         return stamps, unit, []
     low, high = np.nanmin(stamps), np.nanmax(stamps)
@@ -142,8 +152,10 @@ def _half(column: Column) -> str | None:
 
 def _mostly_rises(table: Table, column: Column) -> bool:
     """Tells time from a temperature called T."""
-    steps = np.diff(table.numbers(column))
-    return bool(np.sum(steps > 0) > 9 * np.sum(steps < 0))
+    with suppress(InputError):  # a faulty cell is reported when the column is used
+        steps = np.diff(table.numbers(column))
+        return bool(np.sum(steps > 0) > 9 * np.sum(steps < 0))
+    return True
 
 
 def _check_rising(stamps: Floats, rows: NDArray[np.intp], column: Column) -> None:

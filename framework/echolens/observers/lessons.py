@@ -36,6 +36,10 @@ class Run(NamedTuple):
         following = np.searchsorted(ticks.position, grid)
         return cls(ticks.u, on_grid, (ticks.age - ticks.position)[following] + grid)
 
+    def ahead(self) -> "Run":
+        """With each target paired with the tick before it: u(n) = z(n − 1) in Doan et al."""
+        return Run(self.u[:-1], self.targets[1:], np.minimum(self.age[:-1], self.age[1:]))
+
     def excerpt(self, start: int, length: int) -> "Run":
         u, targets, age = (column[start : start + length] for column in self)
         return Run(u, targets, np.minimum(age, np.arange(len(age))))

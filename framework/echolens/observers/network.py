@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from echolens import registry
 from echolens.arrays import Floats
+from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 
 CHUNK = 1024  # ticks; the features of 600 units then stay in the processor's cache
@@ -58,6 +59,49 @@ class Network(eqx.Module):
         """The outputs at every tick, from the initial state."""
         outputs = [_read(features, self.readout) for _, features in drive(self.reservoir, self.inputs(u))]
         return np.asarray(self.outputs.undo(np.concatenate(outputs)[: len(u)]))
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Every number by its path, such as `reservoir.bias`."""
+        leaves = jax.tree.leaves_with_path(self)
+        return {_name(path): np.asarray(leaf) for path, leaf in leaves if eqx.is_array_like(leaf)}
+
+    @classmethod
+    def from_arrays(
+        cls, reservoir: Reservoir, arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int
+    ) -> "Network":
+        """The saved network, given a reservoir that was drawn with the same options."""
+        features = jax.eval_shape(lambda: reservoir.features(reservoir.initial_state(), jnp.zeros(inputs)))
+        blank = cls(
+            reservoir, np.zeros((features.size, outputs)), Scaling.none(inputs), Scaling.none(outputs)
+        )
+
+        def restore(path: Any, leaf: Any) -> Any:
+            if not eqx.is_array_like(leaf):
+                return leaf
+            saved = arrays.get(_name(path))
+            if (
+                saved is None
+                or saved.ndim != np.ndim(leaf)
+                or (path[0].name != "reservoir" and saved.shape != leaf.shape)
+            ):
+                raise InputError(
+                    f"Its array {_name(path)!r} does not fit the installed reservoir plugin. "
+                    "Install the plugin's version that wrote the model, or train again."
+                )
+            return (
+                jnp.asarray(saved)
+                if isinstance(leaf, Array)
+                else saved
+                if eqx.is_array(leaf)
+                else saved.item()
+            )
+
+        network: Network = jax.tree.map_with_path(restore, blank)
+        return network
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
 def draw(name: str, settings: Mapping[str, Any], input_size: int, seed: int) -> Reservoir:

@@ -1,26 +1,31 @@
 """A fitted observer."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens.arrays import Floats
+from echolens.errors import InputError
 from echolens.observers.clock import Clock, Ticks
 from echolens.observers.estimates import Estimates, input_warnings
-from echolens.observers.network import Network
+from echolens.observers.network import Network, draw
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.stream import Stream
 from echolens.precision import float64
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import ReservoirRecipe, catalogue
 from echolens.results import Result, Verdict, worst
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 MOST_TARGETS_SHOWN = 8
+_PLAIN_FIELDS = ("targets", "washout", "held_out", "lead", "verdict", "warnings")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -84,6 +89,28 @@ class Observer(Result):
         from echolens.storage import save
 
         save(path, self)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """All that `from_arrays` needs. The weights are kept, because another version may draw others."""
+        plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        header = {"recipe": asdict(self.recipe), "sampling": asdict(self.sampling), **plain}
+        return {"header": np.array(json.dumps(header)), **self.network.to_arrays()}
+
+    @classmethod
+    @float64
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Observer":
+        header = json.loads(arrays["header"].item())
+        recipe, sampling = ReservoirRecipe(**header["recipe"]), Sampling(**header["sampling"])
+        if recipe.name not in (c.name for c, _ in catalogue().offers if c.kind == "reservoir"):
+            raise InputError(
+                f"The model needs the reservoir plugin {recipe.name!r}. Install the package that offers it; "
+                "`echolens list` shows any that failed to load."
+            )
+        reservoir = draw(recipe.name, recipe.settings, len(sampling.names), seed=0)
+        plain = {name: header[name] for name in _PLAIN_FIELDS}
+        plain |= {name: tuple(value) for name, value in plain.items() if isinstance(value, list)}
+        network = Network.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
+        return cls(network=network, recipe=recipe, sampling=sampling, **plain)
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -92,8 +92,8 @@ class Regression(NamedTuple):
 def regress(reservoir: Reservoir, lessons: Sequence[Lesson], task: str | None = None) -> Regression:
     """Run the reservoir over `lessons` and sum the moments, without ever holding all the features."""
     sums: list[list[Array] | None] = [None, None]
-    blocks = _blocks(reservoir, lessons)
-    for features, targets, parts in track(blocks, task) if task else blocks:
+    each = blocks(reservoir, lessons)
+    for features, targets, parts in track(each, task) if task else each:
         for index, rows in enumerate(parts):
             if rows.any():
                 so_far = sums[index] or _zeros(features.shape[1] + targets.shape[1])
@@ -104,9 +104,10 @@ def regress(reservoir: Reservoir, lessons: Sequence[Lesson], task: str | None = 
     return Regression(*(Moments(_assemble(bands or []), features.shape[1], rows) for bands, rows in parts))
 
 
-def _blocks(
+def blocks(
     reservoir: Reservoir, lessons: Sequence[Lesson]
 ) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:
+    """For each chunk, its features, its targets, and which of its ticks are fitted and held out."""
     for u, *columns in lessons:
         for (_, features), targets, *parts in zip(drive(reservoir, u), *map(chunks, columns), strict=True):
             yield features, targets, parts

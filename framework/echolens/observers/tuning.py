@@ -17,10 +17,10 @@ LEAST_GAIN = 0.02  # a smaller share of the error is within the luck of the held
 def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], trials: int) -> dict[str, Any]:
     """Every option of the recipe's reservoir, with those left out chosen to lower `error`."""
     plugin = registry.find("reservoir", recipe.name)
-    settings = plugin.Options.parse(recipe.settings).model_dump()
+    settings = complete(recipe)
     ladders = {name: values for name, values in plugin.tunable.items() if name not in recipe.settings}
     if not ladders:
-        return dict(settings)
+        return settings
     cheap = {name: min(settings[name], most) for name, most in plugin.pilot.items() if name not in ladders}
 
     errors: dict[tuple[int, ...], float] = {}
@@ -34,7 +34,12 @@ def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], tria
             errors[rungs] = error(settings | cheap | chosen(rungs))
         except InputError:  # a combination that the plugin refuses
             errors[rungs] = np.inf
-    return dict(settings | chosen(min(errors, key=errors.__getitem__)))
+    return settings | chosen(min(errors, key=errors.__getitem__))
+
+
+def complete(recipe: ReservoirRecipe) -> dict[str, Any]:
+    """Every option of the recipe's reservoir, with defaults for those left out."""
+    return dict(registry.find("reservoir", recipe.name).Options.parse(recipe.settings).model_dump())
 
 
 def shared_options(settings: Mapping[str, Any]) -> Reservoir.Options:

@@ -1,0 +1,112 @@
+"""The trainer of Doan et al.: a reservoir's readout fitted to data and equations by gradient descent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+
+from echolens.dynamics.flow import angles, observe
+from echolens.dynamics.integrators import Scheme
+from echolens.errors import InputError
+from echolens.interfaces.system import PhysicsResidual
+from echolens.options import Options
+from echolens.precision import float64
+from echolens.reconstruction.result import Reconstruction
+from echolens.recording import Recording
+from echolens.registry import ReservoirRecipe
+from echolens.results import Estimate, worst
+
+if TYPE_CHECKING:
+    from echolens.arrays import Floats
+
+MISLEADING_ERROR = 0.15  # of a state's standard deviation, or of a parameter's value
+
+
+class AdamOptions(Options):
+    """Settings of the `adam` trainer."""
+
+    steps: int = Field(20_000, ge=1, le=10_000_000)
+    """Gradient steps."""
+    learning_rate: float = Field(0.003, gt=0)
+    """Adam's first rate, relative to each hidden state's size. It falls 300-fold."""
+    batch: int = Field(256, ge=1, le=4096)
+    """Samples in each step."""
+    difference: Literal["auto", "forward", "midpoint"] = "auto"
+    """Where the equations hold: at each sample, as in the paper, or halfway to the next. `auto` takes
+    `forward` for data that Euler's method explains best."""
+
+
+@float64
+def train_adam(
+    recordings: Sequence[Recording],
+    system: PhysicsResidual,
+    recipe: ReservoirRecipe | None,
+    options: AdamOptions | None,
+    seed: int,
+) -> Reconstruction:
+    """The states as a physics-informed echo state network gives them; NaN in its washout.
+
+    A low loss does not show that they are right, so the verdict compares them with a trajectory solve.
+    """
+    from echolens.observers.physics_informed import fit_to_equations
+    from echolens.reconstruction import reconstruct
+
+    if recipe is None:
+        raise InputError(
+            "The adam trainer trains a reservoir. Remove `reservoir: null`, or use the trajectory trainer.",
+            ("reservoir",),
+        )
+    options = options or AdamOptions()
+    reference = reconstruct(list(recordings), system, reservoir=None, seed=seed)
+    forward = options.difference == "forward" or (
+        options.difference == "auto" and reference.scheme.method == "euler"
+    )
+    observer, parameters = fit_to_equations(recordings, system, recipe, options, forward, seed)
+    estimates = [observer.apply(recording) for recording in recordings]
+    states = {name: np.concatenate([run[name] for run in estimates]) for name in system.states}
+
+    misfits = _misfits(states, parameters, reference)
+    verdict = worst([reference.verdict, "poor_fit" if misfits else "ok"])
+    warnings = (*reference.warnings, *misfits)
+    path = np.column_stack(list(states.values()))
+    return Reconstruction(
+        system=system,
+        t=reference.t,
+        run=reference.run,
+        states=states,
+        measured=reference.measured,
+        fitted=observe(
+            system, list(reference.measured), reference.t, path, system.values | parameters, reference.inputs
+        ),
+        inputs=reference.inputs,
+        scheme=Scheme("euler") if forward else reference.scheme,
+        verdict=verdict,
+        warnings=warnings,
+        parameters={name: Estimate(value, np.nan, np.nan) for name, value in parameters.items()},
+        unidentifiable=reference.unidentifiable,
+        observer=replace(observer, verdict=verdict, warnings=warnings),
+    )
+
+
+def _misfits(
+    states: dict[str, "Floats"], parameters: dict[str, float], reference: Reconstruction
+) -> list[str]:
+    errors, periodic = {}, angles(reference.system)
+    for name, solved in reference.states.items():
+        difference = states[name] - solved
+        if name in periodic:
+            difference = (difference + np.pi) % (2 * np.pi) - np.pi
+        size = np.std(solved) or np.abs(solved).max() or 1.0
+        errors[name] = np.sqrt(np.nanmean(difference**2)) / size
+    for name, value in parameters.items():
+        estimate = reference.parameters[name]
+        errors[name] = abs(value - estimate.value) / (abs(estimate.value) + estimate.high - estimate.low)
+    misfits = [f"{name} by {error:.0%}" for name, error in errors.items() if not error < MISLEADING_ERROR]
+    if not misfits:
+        return []
+    return [
+        f"The adam trainer's answer differs from a trajectory solve of the same data: {', '.join(misfits)}. "
+        "It needs nearly clean samples and hundreds of units. Use `trainer: trajectory`, or more `units`."
+    ]

@@ -1,0 +1,1 @@
+"""Denoisers that choose their width from the autocorrelation of what they remove."""

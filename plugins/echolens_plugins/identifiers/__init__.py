@@ -1,0 +1,1 @@
+"""Identifiers: from a recording to a linear state-space model."""

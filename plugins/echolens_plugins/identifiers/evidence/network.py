@@ -1,0 +1,138 @@
+"""The network in modal form: its poles, and the signals that its outputs are weighted sums of.
+
+Poles are taken two at a time, as σ ± √q. Such a section has the responses even = (f₊ + f₋) / 2 and
+odd = (f₊ − f₋) / 2√q, which are smooth in q, so training passes freely between an oscillation (q < 0), a
+repeated pole and two real ones.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import pi
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from echolens import Floats, Hold
+from echolens_plugins.identifiers.evidence.samples import Samples
+
+FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
+MOST_GROWTH = 30.0  # the exponent over the whole record
+SMALLEST_SPLIT = 1e-4  # of a pole's linewidth: two closer poles cannot be told from a repeated one
+
+
+class Section(NamedTuple):
+    """The poles σ ± √q, or the single real pole σ if q is None."""
+
+    first_state: int
+    sigma: float
+    q: float | None
+
+
+@dataclass(frozen=True)
+class Network:
+    poles: tuple[complex, ...] = ()
+    """A sample. Each complex pole stands for its conjugate too."""
+    delays: tuple[int, ...] = ()
+    hold: Hold = "constant"
+    direct: bool = True
+    """Whether the inputs also reach the outputs without passing through a state."""
+    drift: bool = False
+
+    @cached_property
+    def order(self) -> int:
+        return sum(2 if pole.imag else 1 for pole in self.poles)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """Complex poles first, in their order; then real ones, paired where they are close."""
+        blocks: list[tuple[float, float | None]] = [(p.real, -(p.imag**2)) for p in self.poles if p.imag]
+        reals = sorted(pole.real for pole in self.poles if not pole.imag)
+        while len(reals) > 1:
+            apart = [(b - a) / (abs(a) + abs(b) or 1) for a, b in zip(reals, reals[1:], strict=False)]
+            closest = apart.index(min(apart))
+            low, high = reals.pop(closest), reals.pop(closest)
+            close = apart[closest] < 1 / 2
+            blocks += [((low + high) / 2, ((high - low) / 2) ** 2)] if close else [(low, None), (high, None)]
+        blocks += [(pole, None) for pole in reals]
+        sections, state = [], 0
+        for sigma, q in blocks:
+            sections.append(Section(state, sigma, q))
+            state += 1 if q is None else 2
+        return sections
+
+    def with_poles(self, poles: Iterable[complex]) -> Self:
+        return replace(self, poles=tuple(poles))
+
+    def without(self, *poles: complex) -> Self:
+        return self.with_poles(pole for pole in self.poles if pole not in poles)
+
+    def moved(self, step: list[float], span: float) -> Self:
+        """After adding `step` to each section's σ and q."""
+        poles: list[complex] = []
+        for state, sigma, q in self.sections:
+            sigma += step[state]
+            if q is None:
+                poles.append(sigma)
+            elif (q := q + step[state + 1]) < 0:
+                poles.append(complex(sigma, min((-q) ** 0.5, pi)))
+            else:
+                poles += [sigma - q**0.5, sigma + q**0.5]
+        return self.with_poles(complex(min(max(p.real, -FASTEST), MOST_GROWTH / span), p.imag) for p in poles)
+
+    def weights(self, outputs: int) -> int:
+        """How many numbers are fitted, offsets aside."""
+        inputs = len(self.delays)
+        return self.order * (1 + inputs + outputs) + outputs * (inputs * self.direct + self.drift)
+
+    def regressors(self, samples: Samples) -> tuple[Floats, Floats]:
+        """Rows, and the tensor M that ties them together.
+
+        The first rows are each state's response to its own start and then to each input; next come the
+        direct inputs, the drift and a constant. The last rows, as many as the first, span their derivatives:
+        ∂ row k / ∂ parameter i = Σ M[i, l, k] × last row l, up to a sum of the first rows.
+        """
+        clock, order = samples.clock, self.order
+        inputs = [
+            clock.delayed(u, delay, self.hold)
+            for u, delay in zip(samples.inputs.values, self.delays, strict=True)
+        ]
+        static = [
+            *(inputs if self.direct else []),
+            *([clock.t / samples.span - 1 / 2] if self.drift else []),
+            1,
+        ]
+        dynamic = order * (1 + len(inputs))
+        rows, mixing = np.empty((2 * dynamic + len(static), len(clock.t))), np.zeros((order,) * 3)
+        for row, signal in enumerate(static, dynamic):
+            rows[row] = signal
+
+        def responses(pole: complex) -> Iterator[tuple[Any, Any]]:
+            wave = clock.free(pole)
+            yield wave, clock.t * wave
+            for u in inputs:
+                wave = clock.forced(pole, u, self.hold)
+                yield wave, clock.forced_slope(pole, u, self.hold, wave)
+
+        for i, sigma, q in self.sections:
+            values, slopes = rows[i:dynamic:order], rows[dynamic + len(static) + i :: order]
+            if q is None:
+                mixing[i, i, i] = 1
+                for source, (wave, slope) in enumerate(responses(sigma)):
+                    values[source], slopes[source] = wave, slope
+                continue
+            split = max(abs(q) ** 0.5, SMALLEST_SPLIT * (abs(sigma) + 1 / samples.span))
+            if q < 0:
+                q = -(split**2)
+                parts = ((f.real, f.imag, g.real, g.imag) for f, g in responses(complex(sigma, split)))
+            else:
+                q = split**2
+                both = zip(responses(sigma + split), responses(sigma - split), strict=True)
+                parts = (((f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (f, g), (h, k) in both)
+            mixing[i : i + 2, i : i + 2, i : i + 2] = [[[0, 1], [2 * q, 0]], [[1 / 2, 0], [0, 1]]]
+            for source, (even, odd, even_slope, odd_slope) in enumerate(parts):
+                row = source * order + i + 1
+                values[source], rows[row] = even, odd / split
+                slopes[source] = odd_slope / split
+                rows[row + dynamic + len(static)] = (even_slope - rows[row]) / (2 * q)
+        return rows, mixing

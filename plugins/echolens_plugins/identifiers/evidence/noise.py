@@ -1,0 +1,109 @@
+"""The noise that a residual implies, and its likelihood.
+
+Colour, a size that changes over the record and correlation between outputs each make spurious modes look
+significant, so each is allowed for wherever BIC supports it.
+"""
+
+from dataclasses import dataclass
+from math import log
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from echolens import Autoregression, Floats
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask
+
+SHORTEST_BLOCK = 16  # samples, to estimate a local variance from
+BLOCK_EDGES = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4])  # dense where transients are
+QUIETEST = 0.01  # of the mean variance; stops a quantised tail that is exactly constant from ruling the fit
+DISTINCT = 1e-3  # of its variance is taken to be an output's own, even if another repeats it
+
+
+class Weighting(NamedTuple):
+    """How training weighs a residual: r[n] − memory × r[n − 1], times each output's scale.
+
+    A filter of higher order could cancel a resonance, and the fit would then ignore it.
+    """
+
+    scale: Floats
+    memory: float = 0.0
+
+    def whiten(self, rows: Floats) -> Floats:
+        if not self.memory:
+            return rows
+        white = np.empty_like(rows)
+        np.multiply(rows[:, :-1], -self.memory, out=white[:, 1:])
+        white[:, 1:] += rows[:, 1:]
+        white[:, 0] = rows[:, 0] * (1 - self.memory**2) ** 0.5
+        return white
+
+
+class Channel(NamedTuple):
+    """The noise of one output."""
+
+    residual: Floats
+    colour: Autoregression
+    block_sizes: Floats
+    block_variances: Floats
+    """Of the innovations, in consecutive blocks."""
+    deviance: float
+
+    @classmethod
+    def of(cls, residual: Floats) -> Self:
+        count = len(residual)
+        resolved = residual @ residual > RESOLUTION * count
+        colour = Autoregression.fit(residual) if resolved else Autoregression.fit(residual, highest_order=0)
+        mean = colour.variance + RESOLUTION
+        edges = (BLOCK_EDGES * count).astype(int)
+        edges = np.concatenate([[0], edges[edges >= SHORTEST_BLOCK], [count]])
+        sizes = edges[1:] - edges[:-1]
+        variances = np.add.reduceat(colour.innovations**2, edges[:-1]) / sizes
+        variances = np.maximum(variances + RESOLUTION, QUIETEST * mean)
+        varying, steady = float(sizes @ np.log(variances)) + (len(sizes) - 1) * log(count), count * log(mean)
+        if steady <= varying:
+            variances[:] = mean
+        return cls(residual, colour, sizes, variances, min(steady, varying) + colour.cost)
+
+    @property
+    def variance(self) -> float:
+        return float(self.residual @ self.residual) / len(self.residual) + RESOLUTION
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    channels: list[Channel]
+    deviance: float
+    """−2 log L, plus BIC's charge for the noise's own parameters."""
+    redundancy: float = 1.0
+    """By how much the outputs' shared noise inflates a variance."""
+
+    @classmethod
+    def of(cls, residual: Floats, used: Mask) -> Self:
+        channels = [Channel.of(row[kept]) for row, kept in zip(residual, used, strict=True)]
+        deviance, outputs = sum(channel.deviance for channel in channels), len(channels)
+        if outputs == 1 or (count := int((shared := used.all(axis=0)).sum())) <= 2 * outputs:
+            return cls(channels, deviance)
+        white = np.array([c.colour.innovations[shared[kept]] for c, kept in zip(channels, used, strict=True)])
+        covariance = white @ white.T / count + RESOLUTION * np.eye(outputs)
+        sd = np.sqrt(covariance.diagonal())
+        strengths = np.maximum(np.linalg.eigvalsh(covariance / sd / sd[:, None]), DISTINCT)
+        saving = count * float(np.log(strengths).sum()) + outputs * (outputs - 1) / 2 * log(count)
+        return cls(channels, deviance + saving, strengths[-1]) if saving < 0 else cls(channels, deviance)
+
+    @property
+    def coloured(self) -> bool:
+        return any(channel.colour.order for channel in self.channels)
+
+    def plain_weighting(self) -> Weighting:
+        return Weighting(np.array([channel.variance**-0.5 for channel in self.channels]))
+
+    def weighting(self) -> Weighting:
+        """The one that suits this noise."""
+        if not self.coloured:
+            return self.plain_weighting()
+        memories = np.array(
+            [c.residual[1:] @ c.residual[:-1] / len(c.residual) / c.variance for c in self.channels]
+        )
+        memory = float(memories.mean())
+        whitened = 1 + memory**2 - 2 * memory * memories
+        return Weighting(self.plain_weighting().scale / np.sqrt(whitened), memory)

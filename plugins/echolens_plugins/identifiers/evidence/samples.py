@@ -1,0 +1,69 @@
+"""A recording without its units: time in samples, and signals of zero mean and unit variance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echolens import Clock, Floats, Recording, input_rows
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+RESOLUTION = 1e-12  # a variance this small is rounding, and fitting it any better is no evidence
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """A row a signal, and the level and the scale that give its units back."""
+
+    values: Floats
+    level: Floats
+    scale: Floats
+
+    @classmethod
+    def standardise(cls, rows: Floats) -> Self:
+        present = [row[~np.isnan(row)] for row in rows]
+        level, scale = np.array([row.mean() for row in present]), np.array([row.std() for row in present])
+        return cls(
+            (np.where(np.isnan(rows), level[:, None], rows) - level[:, None]) / scale[:, None], level, scale
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    clock: Clock
+    outputs: Signals
+    inputs: Signals
+    used: Mask
+    """Which samples of each output are fitted."""
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        t = (
+            np.arange(float(len(recording)))
+            if recording.uniform
+            else (recording.t - recording.t[0]) / recording.dt
+        )
+        y, u = np.array(list(recording.measured.values())), input_rows(recording, tuple(recording.inputs))
+        return cls(Clock(t), Signals.standardise(y), Signals.standardise(u), ~np.isnan(y))
+
+    @property
+    def span(self) -> float:
+        return float(self.clock.t[-1])
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.used))
+
+    @cached_property
+    def groups(self) -> list[tuple[list[int], Mask | slice]]:
+        """Outputs that use the same samples, and so share their normal equations, with those samples."""
+        alike: dict[bytes, list[int]] = {}
+        for output, used in enumerate(self.used):
+            alike.setdefault(used.tobytes(), []).append(output)
+        return [
+            (group, slice(None) if self.used[group[0]].all() else self.used[group[0]])
+            for group in alike.values()
+        ]

@@ -1,0 +1,92 @@
+"""Samples that no linear model should answer for: outliers, clipped ones, and those before a delayed input."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from echolens import Floats
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
+from echolens_plugins.identifiers.evidence.training import Fit
+
+OUTLYING = 4.5  # standard deviations; Gaussian noise goes further once in 150,000 samples
+MAD_TO_SD = 1.4826
+NEIGHBOURS = 12  # on each side, to judge a sample against where the noise varies in size
+PILE_UP = 3  # times as many samples at an extreme as at the next value; a quantised sine reaches 2.4
+FEWEST_CLIPPED = 4
+MOST_CLIPPED = 0.75  # a signal that sits at its limits for longer is a switching one, not a clipped one
+CLIP_MARGIN = 2.0  # standard deviations; nearer the limit, the samples that survive are biased
+MOST_CHANGES = 12
+
+
+@dataclass
+class Screen:
+    """Called with a fit, it gives the samples to use next: the same object if nothing changes."""
+
+    samples: Samples
+    limits: list[tuple[float, float]] = field(init=False)
+    clipped: Mask = field(init=False)
+    outliers: Mask = field(init=False)
+    changes: int = 0
+
+    def __post_init__(self) -> None:
+        y, present = self.samples.outputs.values, self.samples.used
+        self.limits = [_limits(row[kept]) for row, kept in zip(y, present, strict=True)]
+        self.clipped = np.array(
+            [(row <= low) | (row >= high) for row, (low, high) in zip(y, self.limits, strict=True)]
+        )
+        self.outliers = np.zeros_like(present)
+
+    def __call__(self, fit: Fit) -> Samples:
+        if self.changes == MOST_CHANGES:
+            return fit.samples
+        used = self.samples.used & ~self.clipped
+        # The inputs from before the record, which these samples answer, are unknown.
+        used[:, : int(np.searchsorted(self.samples.clock.t, max(fit.network.delays, default=0)))] = False
+        for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
+            kept = used[output]
+            spikes, sd = _spikes(residual[kept])
+            self.outliers[output] = False
+            self.outliers[output, np.flatnonzero(kept)[spikes]] = True
+            if high - low < np.inf or np.isfinite(low) or np.isfinite(high):
+                fitted = self.samples.outputs.values[output] - residual
+                clear = kept & (fitted > low + CLIP_MARGIN * sd) & (fitted < high - CLIP_MARGIN * sd)
+                if clear.sum() > kept.sum() / 2:
+                    used[output] = clear
+        used &= ~self.outliers
+        if np.array_equal(used, fit.samples.used):
+            return fit.samples
+        self.changes += 1
+        return replace(self.samples, used=used)
+
+
+def _limits(y: Floats) -> tuple[float, float]:
+    """The levels at which `y` is clipped, infinite where it is not."""
+    low, high = -_ceiling(-y), _ceiling(y)
+    return (low, high) if np.mean((y <= low) | (y >= high)) < MOST_CLIPPED else (-np.inf, np.inf)
+
+
+def _ceiling(y: Floats) -> float:
+    at_top = y == y.max()
+    if at_top.sum() < FEWEST_CLIPPED or at_top[-1]:  # a signal that ends there has settled
+        return np.inf
+    below = y[~at_top]
+    return float(y.max()) if at_top.sum() > PILE_UP * np.sum(below == below.max()) else np.inf
+
+
+def _spikes(residual: Floats) -> tuple[Floats, float]:
+    """The indices of samples far outside the scatter of their neighbours, and the usual scatter."""
+    middle = len(residual) // 2
+    centred = residual - np.partition(residual, middle)[middle]
+    size = np.abs(centred)
+    sd = MAD_TO_SD * float(np.partition(size, middle)[middle]) + RESOLUTION**0.5
+    suspects = np.flatnonzero(size > OUTLYING * sd)
+    if len(suspects):
+        width = min(2 * NEIGHBOURS + 1, len(residual))
+        around = size[np.clip(suspects - NEIGHBOURS, 0, len(size) - width)[:, None] + np.arange(width)]
+        local = MAD_TO_SD * np.median(around, axis=1)
+        # A transient that is not yet modelled falls off gradually, where an outlier stands alone.
+        beside = np.minimum(
+            size[np.abs(suspects - 1)], size[len(size) - 1 - np.abs(len(size) - 2 - suspects)]
+        )
+        suspects = suspects[(size[suspects] > (OUTLYING - 1) * local) & (beside < size[suspects] / 3)]
+    return suspects, sd

@@ -1,0 +1,50 @@
+"""The uncertainty of the poles, under the noise that the residual shows."""
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+from scipy.special import ndtri, stdtrit
+
+from echolens import Floats
+from echolens_plugins.identifiers.evidence.training import Fit, mix, solve
+
+
+def deviations(fit: Fit) -> Floats:
+    """Independent errors of the state matrix, a sample, of one standard deviation each."""
+    order = fit.network.order
+    directions = np.zeros((order,) * 3)
+    if not order:
+        return directions
+    for i, _, q in fit.network.sections:
+        directions[i, i, i] = 1
+        if q is not None:
+            directions[i, i + 1, i + 1] = directions[i + 1, i + 1, i] = 1
+    root = solve(fit.curvature, _gradient_spread(fit))
+    spare = fit.samples.count - fit.network.weights(len(fit.residual)) - len(fit.residual)
+    student = stdtrit(spare, 0.975) / ndtri(0.975) * (fit.samples.count / spare) ** 0.5
+    errors: Floats = (root.T @ directions.reshape(order, -1)).reshape(directions.shape)
+    return errors * student * fit.noise.redundancy**0.5
+
+
+def _gradient_spread(fit: Fit) -> Floats:
+    """A square root of the covariance of the loss's gradient: the filling of the sandwich estimate."""
+    rows, mixing = fit.network.regressors(fit.samples)
+    size, weighting = len(fit.weights), fit.weighting
+    mixed = mix(mixing, fit.weights[: len(rows) - size] * weighting.scale**2)
+    covariance = np.zeros_like(fit.curvature)
+    for (outputs, used), gram in zip(fit.samples.groups, fit.grams, strict=True):
+        white = weighting.whiten(rows[:, used])
+        slopes = white[size:] - solve(gram, white[:size] @ white[size:].T).T @ white[:size]
+        # The gradient is slopes · whitening · colouring · innovations, so apply the transposed filters.
+        if weighting.memory:
+            slopes[:, 0] *= (1 - weighting.memory**2) ** 0.5
+            slopes[:, :-1] -= weighting.memory * slopes[:, 1:]
+        for output in outputs:
+            channel, effect = fit.noise.channels[output], mixed[:, :, output] @ slopes
+            if channel.colour.order:
+                band = np.tile(channel.colour.polynomial, (effect.shape[1], 1)).T
+                effect = dtbtrs(band, effect.T, uplo="L", trans="T", diag="U")[0].T
+            covariance += effect * np.repeat(channel.block_variances, channel.block_sizes) @ effect.T
+    scale = np.sqrt(covariance.diagonal()) + np.finfo(float).tiny ** 0.5
+    variances, axes = np.linalg.eigh(covariance / scale / scale[:, None])
+    root: Floats = scale[:, None] * axes * np.sqrt(np.abs(variances))
+    return root

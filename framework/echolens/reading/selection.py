@@ -25,6 +25,7 @@ from echolens.recording import EVEN_WITHIN, FEWEST_SAMPLES, Recording
 
 Columns: TypeAlias = dict[str, str | int] | list[str]
 
+ROLES = ("measured", "inputs", "truth")
 REMARKS = re.compile(r"comments?|notes?|remarks?|markers?|events?|annotations?|status|flags?")
 
 
@@ -88,18 +89,22 @@ def read_recording(path: str | PathLike[str], options: DataOptions) -> Loaded:
     return select(table, options)
 
 
-def select(table: Table, options: DataOptions) -> Loaded:
-    """The columns and the rows of `table` that `options` ask for."""
-    chosen = {
-        role: _find(table, role, getattr(options, role) or {}) for role in ("measured", "inputs", "truth")
-    }
+def choose(table: Table, options: DataOptions) -> tuple[TimeAxis, dict[str, dict[str, Column]]]:
+    """The time axis, and the column of each name under `measured`, `inputs` and `truth`."""
+    chosen = {role: _find(table, role, getattr(options, role) or {}) for role in ROLES}
     named = [column for columns in chosen.values() for column in columns.values()]
     with _under("time"):
         axis = _axis(table, options, named)
-    if options.measured is None:
+    if not options.measured:
         last = _last_signal(table, [*named, *axis.columns], len(axis.present))
         chosen["measured"] = {last.name: last}
-    inside = _window(axis.t, options.window)
+    return axis, chosen
+
+
+def select(table: Table, options: DataOptions) -> Loaded:
+    """The columns and the rows of `table` that `options` ask for."""
+    axis, chosen = choose(table, options)
+    inside = within(axis.t, options.window)
     signals: dict[str, dict[str, Floats]] = {role: {} for role in chosen}
     for role, columns in chosen.items():
         for name, column in columns.items():
@@ -163,7 +168,8 @@ def _last_signal(table: Table, taken: list[Column], rows: int) -> Column:
     return left[-1]
 
 
-def _window(t: Floats, window: list[float | None] | None) -> NDArray[np.bool_]:
+def within(t: Floats, window: list[float | None] | None) -> NDArray[np.bool_]:
+    """Which of the times `t` lie in the half-open `window`."""
     if len(t) < FEWEST_SAMPLES or window is None:
         return np.full(len(t), True)
     low, high = -np.inf if window[0] is None else window[0], np.inf if window[1] is None else window[1]

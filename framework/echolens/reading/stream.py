@@ -23,10 +23,11 @@ SOURCE = "standard input"
 
 
 def stream_rows(
-    stream: BinaryIO, columns: Sequence[str | int], options: DataOptions | None = None
+    stream: BinaryIO, columns: Sequence[str | tuple[str, ...]], options: DataOptions | None = None
 ) -> Iterator[tuple[float | None, list[float]]]:
     """Each row's time and its value in each of `columns`, before the next row is read.
 
+    A tuple lists alternative names.
     Of `options`, those about time and text apply. Time is None if there is no column for it: `options.time`,
     or else one named as time, or else the first if that is not among `columns`. It is not put on a grid.
     """
@@ -37,7 +38,9 @@ def stream_rows(
     layout = text_layout(head, separator, SOURCE, options.decimal)
     first = [*next(split(head[-1:], separator)), *[""] * layout.width][: layout.width]
     table = layout.table(SOURCE, [[cell or "0"] for cell in first], [len(head)], 0)
-    places = [table.columns.index(table.find(name)) for name in columns]
+    places = [
+        table.columns.index(table.find(*([name] if isinstance(name, str) else name))) for name in columns
+    ]
     clock = _Clock.of(table, places, options)
     mark = layout.decimal
     for line, row in enumerate(split(chain(head[-1:], lines), separator), len(head)):

@@ -17,6 +17,13 @@ OVERLOAD = (9.9e37, 9.91e37)  # what SCPI instruments write for infinity and for
 CELLS_INSPECTED = 50
 MOST_SETTINGS = 30  # some oscilloscopes list their settings in columns beside the first rows
 
+SPELLINGS: tuple[Callable[[str], str], ...] = (  # by which two names can match, closest first
+    str.strip,
+    labels.folded,
+    lambda name: "".join(labels.words(name)),
+    lambda name: "".join(labels.words(labels.without_unit(name))),
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -62,23 +69,28 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def find(self, name: str | int) -> Column:
-        """The column called `name`, by the closest match there is, or else at that position from 1."""
-        wanted = str(name)
-        for spelling in SPELLINGS:
-            for headings in (lambda column: [column.name]), (lambda column: column.aliases):
-                found = [c for c in self.columns if spelling(wanted) in map(spelling, headings(c))]
-                if len(found) > 1 and spelling(wanted):
+    def find(self, name: str | int, *alternatives: str | int) -> Column:
+        """The column called `name` by the closest match there is, or else at that position from 1."""
+        for wanted in map(str, (name, *alternatives)):
+            if found := self._called(wanted):
+                if found[1:]:
                     places = " and ".join(str(self.columns.index(column) + 1) for column in found)
                     raise InputError(
                         f"{self.source}: {wanted!r} could be any of columns {places}. "
                         "Give the column's full name or its number."
                     )
-                if found and spelling(wanted):
-                    return found[0]
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.columns):
-            return self.columns[int(wanted) - 1]
-        raise InputError(f"{self.source}: {unknown('column', wanted, self.names)}")
+                return found[0]
+            if wanted.isdecimal() and 1 <= int(wanted) <= len(self.columns):
+                return self.columns[int(wanted) - 1]
+        raise InputError(f"{self.source}: {unknown('column', str(name), self.names)}")
+
+    def _called(self, name: str) -> list[Column]:
+        for spelling in SPELLINGS:
+            if wanted := spelling(name):
+                named = [column for column in self.columns if spelling(column.name) == wanted]
+                if found := named or [c for c in self.columns if wanted in map(spelling, c.aliases)]:
+                    return found
+        return []
 
     def column(self, name: str | int) -> Floats:
         """The numbers in the column called `name`, with NaN for a missing one."""
@@ -99,14 +111,6 @@ class Table:
         except CellError as error:
             place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
             raise InputError(f"{self.source}, {place}, column {column.name!r}: {error}") from None
-
-
-SPELLINGS: tuple[Callable[[str], str], ...] = (
-    str.strip,
-    labels.folded,
-    lambda name: "".join(labels.words(name)),
-    lambda name: "".join(labels.words(labels.without_unit(name))),
-)
 
 
 def numbered(position: int) -> str:

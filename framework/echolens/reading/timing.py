@@ -45,7 +45,7 @@ def default_time(table: Table) -> Column:
     if not usable or labels.time_unit_in(usable[0].name):
         return (usable or table.columns)[0]
     for column in usable:
-        if column.kind == "dates" or (labels.names_time(column.name) and _mostly_rises(table, column)):
+        if column.kind == "dates" or (labels.names_time(column.name) and mostly_rises(table, column)):
             return column
     if len(usable) > 2 and usable[0].name == numbered(0):
         first, second = (np.diff(table.numbers(column)) for column in usable[:2])
@@ -150,7 +150,7 @@ def _half(column: Column) -> str | None:
     return "date" if found["date"] else "clock"
 
 
-def _mostly_rises(table: Table, column: Column) -> bool:
+def mostly_rises(table: Table, column: Column) -> bool:
     """Tells time from a temperature called T."""
     with suppress(InputError):  # a faulty cell is reported when the column is used
         steps = np.diff(table.numbers(column))

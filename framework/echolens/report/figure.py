@@ -1,0 +1,90 @@
+"""Charts as a matplotlib figure, for notebooks and papers."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from echolens.errors import InputError
+from echolens.report.charts import Chart, Matrix, Panel
+from echolens.report.panels import panels
+from echolens.results import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+WIDTH, WIDE_ROW, NARROW_ROW = 10.0, 2.0, 2.8  # inches
+STYLES: dict[str, dict[str, Any]] = {
+    "line": {"linewidth": 1.1},
+    "dashed": {"linewidth": 0.9, "linestyle": "--"},
+    "dots": {"linestyle": "", "marker": ".", "markersize": 4},
+    "marks": {"linestyle": "", "marker": "o", "markersize": 5},
+}
+
+
+def plot(result: Result) -> "Figure":
+    """The charts that the report shows for `result`. A notebook displays the figure; `savefig` saves it."""
+    if not (found := panels(result, {})):
+        raise InputError(
+            f"This {type(result).__name__} has nothing to plot. Use `to_frame()` or `summary()`."
+        )
+    return figure(found)
+
+
+def figure(shown: Sequence[Panel]) -> "Figure":
+    """Outside pyplot, so that no window opens and no figure is kept alive."""
+    from matplotlib.figure import Figure
+
+    rows = [
+        (panel, panel.charts[at : at + (1 if panel.wide else 2)])
+        for panel in shown
+        for at in range(0, len(panel.charts), 1 if panel.wide else 2)
+    ]
+    heights = [WIDE_ROW if panel.wide else NARROW_ROW for panel, _ in rows]
+    sheet = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
+    grid = sheet.add_gridspec(len(rows), 2, height_ratios=heights)
+    for row, (panel, charts) in enumerate(rows):
+        for column, chart in enumerate(charts):
+            axes = sheet.add_subplot(grid[row, :] if panel.wide else grid[row, column])
+            axes.set_title(_literal(f"{panel.title} · {chart.title}"), loc="left", fontsize="medium")
+            if isinstance(chart, Matrix):
+                reach = np.abs(chart.values).max() or 1
+                sheet.colorbar(axes.imshow(chart.values, cmap="RdBu", vmin=-reach, vmax=reach))
+            else:
+                _draw(axes, chart)
+    vars(sheet)["_repr_png_"] = lambda: _png(sheet)  # notebooks learn to show figures only through pyplot
+    return sheet
+
+
+def _draw(axes: "Axes", chart: Chart) -> None:
+    handles = []
+    for series in chart.series:
+        handle: Any
+        if series.top is None:
+            [handle] = axes.plot(series.x, series.y, color=series.colour, **STYLES[series.style])
+        else:
+            handle = axes.fill_between(series.x, series.y, series.top, color=series.colour, alpha=0.2, lw=0)
+        handles += [(handle, _literal(series.label))] if series.label else []
+    for name, axis, limits in zip("xy", (chart.x, chart.y), chart.limits(), strict=True):
+        axes.set(**{f"{name}scale": "log" if axis.log else "linear", f"{name}label": _literal(axis.label)})
+        axes.set(**{f"{name}lim": 10 ** np.array(limits) if axis.log else limits})
+        if axis.names:
+            getattr(axes, f"{name}axis").set_ticks(range(len(axis.names)), [*map(_literal, axis.names)])
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    if handles:
+        place: dict[str, Any] = {"loc": "upper right", "ncols": len(handles), "fontsize": "small"}
+        axes.legend(*zip(*handles, strict=True), **place)
+
+
+def _literal(text: str) -> str:
+    """matplotlib reads what stands between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _png(sheet: "Figure") -> bytes:
+    image = BytesIO()
+    sheet.savefig(image, format="png")
+    return image.getvalue()

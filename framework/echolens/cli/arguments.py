@@ -1,0 +1,75 @@
+"""The arguments that several commands share, and their meaning."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from typer import Argument, Option
+
+from echolens.errors import InputError
+
+Experiment: TypeAlias = Annotated[str, Argument(help="A YAML file, or the name of a shipped experiment.")]
+DataFile: TypeAlias = Annotated[Path, Argument(help="Text, xlsx, MAT, NPY, NPZ, Parquet or LabVIEW.")]
+Out: TypeAlias = Annotated[
+    Path | None, Option(metavar="DIR", help="The output folder. By default a new one, NAME-results.")
+]
+Force: TypeAlias = Annotated[
+    bool, Option("--force", help="Replace the results in the output folder. Other files there stay.")
+]
+Assignments: TypeAlias = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting by its dotted key, as in data.window=[0,40]."
+    ),
+]
+Time: TypeAlias = Annotated[str | None, Option(metavar="COL", help="The time column. By default the first.")]
+Interval: TypeAlias = Annotated[
+    float | None, Option("--dt", metavar="X", help="The sampling interval, in place of a time column.")
+]
+TimeUnit: TypeAlias = Annotated[
+    str | None, Option(metavar="UNIT", help="The unit of time in results. By default the second.")
+]
+Window: TypeAlias = Annotated[
+    tuple[float, float] | None, Option(metavar="FROM TO", help="Use only this span of time.")
+]
+Encoding: TypeAlias = Annotated[
+    str | None, Option(metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252.")
+]
+Decimal: TypeAlias = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 leaves it in doubt.")
+]
+DateOrder: TypeAlias = Annotated[
+    str | None, Option(metavar="ORDER", help="dmy, mdy or ymd, where 01/02/2024 leaves it in doubt.")
+]
+Sheet: TypeAlias = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The flags that the user gave."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def pairs(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
+    """Each `KEY=VALUE` of a repeated flag."""
+    split = [text.partition("=") for text in texts or ()]
+    for text, (key, equals, _) in zip(texts or (), split, strict=True):
+        if not key.strip() or not equals:
+            raise InputError(f"{flag} {text}: Write it as KEY=VALUE, with no spaces around the = sign.")
+    return {key.strip(): value for key, _, value in split}
+
+
+def overrides(assignments: Sequence[str] | None) -> dict[str, Any]:
+    """Each `--set` value, read as YAML."""
+    from echolens.experiments.yaml_text import parse
+
+    return {key: parse(text, f"--set {key}")[0] for key, text in pairs("--set", assignments).items()}
+
+
+def output_folder(out: Path | None, source: str | Path, force: bool) -> Path:
+    """`out`, or else the first of NAME-results, NAME-results-2, … that is free."""
+    from echolens.experiments.folder import holds_files
+
+    name = f"{Path(source).stem}-results"
+    choices = (Path(name if number == 1 else f"{name}-{number}") for number in count(1))
+    return out or next(folder for folder in choices if force or not holds_files(folder))

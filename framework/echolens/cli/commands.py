@@ -1,0 +1,196 @@
+"""The commands."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+from typer import Argument, Exit, Option, Typer
+
+from echolens.cli import arguments as arg
+from echolens.cli.display import say, show_outcome, showing_progress
+from echolens.cli.new import new
+from echolens.cli.process import cache_compilations
+from echolens.errors import InputError
+
+if TYPE_CHECKING:
+    from echolens.experiments.applying import Application
+
+NOT_OK = 3
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Exit 0: the verdict is ok. 2: bad input, nothing written. 3: results with another verdict.",
+)
+app.add_typer(new, name="new")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"echolens {version('echolens')}")
+        raise Exit
+
+
+@app.callback()
+def echolens(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Recover what an experiment did not measure: hidden states, constants and the linear model."""
+
+
+@app.command()
+def run(
+    experiment: arg.Experiment,
+    out: arg.Out = None,
+    assignments: arg.Assignments = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Run a sweep in N local processes.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run a sweep on a Dask cluster.")] = None,
+    force: arg.Force = False,
+) -> None:
+    """Run an experiment and write its output folder."""
+    cache_compilations()
+    from echolens.experiments import running
+
+    folder, changes = arg.output_folder(out, experiment, force), arg.overrides(assignments)
+    with showing_progress():
+        outcome = running.run(
+            experiment, folder, overrides=changes, force=force, workers=workers, scheduler=scheduler
+        )
+    show_outcome(outcome, folder)
+    _leave(outcome.verdict)
+
+
+@app.command()
+def validate(experiment: arg.Experiment, assignments: arg.Assignments = None) -> None:
+    """Check an experiment and its data without running the steps."""
+    cache_compilations()
+    from echolens.experiments import running
+
+    for line in running.validate(experiment, arg.overrides(assignments)):
+        say(line)
+    print(f"{experiment} is valid.")
+
+
+@app.command("list")
+def list_installed(
+    name: Annotated[str | None, Argument(help="A component or an experiment.")] = None,
+) -> None:
+    """List components and shipped experiments, or show one's options."""
+    from echolens.cli.listing import show_catalogue, show_named
+
+    show_catalogue() if name is None else show_named(name)
+
+
+@app.command()
+def identify(
+    file: arg.DataFile,
+    time: arg.Time = None,
+    dt: arg.Interval = None,
+    measured: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="An output's column; repeat for more. By default the last."),
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, Option("--input", metavar="COL", help="An input's column; repeat for more.")
+    ] = None,
+    out: arg.Out = None,
+    force: arg.Force = False,
+    assignments: arg.Assignments = None,
+    window: arg.Window = None,
+    time_unit: arg.TimeUnit = None,
+    encoding: arg.Encoding = None,
+    decimal: arg.Decimal = None,
+    date_order: arg.DateOrder = None,
+    sheet: arg.Sheet = None,
+) -> None:
+    """Find the order, modes and equation of a linear system."""
+    cache_compilations()
+    from echolens.experiments import running
+    from echolens.experiments.document import Document
+
+    columns = arg.given(
+        time=time, dt=dt, measured=measured, inputs=inputs, window=window, time_unit=time_unit
+    )
+    text = arg.given(encoding=encoding, decimal=decimal, date_order=date_order, sheet=sheet)
+    document = Document(
+        {"data": {"file": str(file), **columns, **text}, "steps": {"identify": {}}}, file.stem
+    )
+    folder = arg.output_folder(out, file, force)
+    with showing_progress():
+        outcome = running.run(document, folder, overrides=arg.overrides(assignments), force=force)
+    show_outcome(outcome, folder)
+    _leave(outcome.verdict)
+
+
+@app.command()
+def apply(
+    model: Annotated[Path, Argument(help="A model.npz, or the output folder that holds it.")],
+    file: Annotated[str, Argument(help="A data file, or - to answer CSV on standard input row by row.")],
+    out: arg.Out = None,
+    force: arg.Force = False,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="SIGNAL=COL", help="Where a signal is, if not as when it was fitted."),
+    ] = None,
+    kind: Annotated[
+        str | None, Option(metavar="observer|linear", help="Of a file with both. By default the observer.")
+    ] = None,
+    time: arg.Time = None,
+    dt: arg.Interval = None,
+    window: arg.Window = None,
+    time_unit: arg.TimeUnit = None,
+    encoding: arg.Encoding = None,
+    decimal: arg.Decimal = None,
+    date_order: arg.DateOrder = None,
+    sheet: arg.Sheet = None,
+) -> None:
+    """Apply a saved observer or linear model to new data."""
+    cache_compilations()
+    from echolens.experiments.applying import Application
+    from echolens.experiments.folder import Folder
+
+    model = model / "model.npz" if model.is_dir() else model
+    clock = arg.given(time=time, dt=dt, window=window, time_unit=time_unit)
+    text = arg.given(encoding=encoding, decimal=decimal, date_order=date_order, sheet=sheet)
+    application = Application.of(model, kind, arg.pairs("--column", columns), clock | text)
+    if file == "-":
+        if out or window:
+            raise InputError("A stream answers every row on standard output. Leave out --out and --window.")
+        _stream(application)
+    folder = Folder(arg.output_folder(out, file, force), force, [Path(file)])
+    with showing_progress():
+        outcome = application.on_file(Path(file))
+        outcome.write(folder)
+    show_outcome(outcome, folder.name)
+    _leave(outcome.verdict)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of experiment files, for editors."""
+    from echolens.experiments.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+def _stream(application: "Application") -> NoReturn:
+    stream, warned = application.model.stream(), 0
+    for line in application.lines(sys.stdin.buffer, stream):
+        sys.stdout.write(line)
+        sys.stdout.flush()
+        for warning in stream.warnings[warned:]:
+            print(f"Warning: {warning}", file=sys.stderr)
+            warned += 1
+    _leave(stream.verdict)
+
+
+def _leave(verdict: str) -> NoReturn:
+    raise Exit(0 if verdict == "ok" else NOT_OK)

@@ -1,0 +1,1 @@
+"""Experiment files: reading them, running their steps, scoring and writing the results."""

@@ -1,0 +1,160 @@
+"""An experiment's settings as written, with the place that each came from."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from echolens import limits
+from echolens.errors import InputError, unknown
+from echolens.experiments import yaml_text
+from echolens.experiments.schema import STEPS, Experiment
+from echolens.experiments.shipped import shipped
+from echolens.experiments.yaml_text import Key
+from echolens.options import plain
+from echolens.reading.formats import decode
+
+
+@dataclass(frozen=True)
+class Document:
+    settings: dict[str, Any]
+    """As in the file, except that `steps` is a mapping from each step's name."""
+    name: str = "experiment"
+    path: Path | None = None
+    folder: Path = Path()
+    """What the names of files are relative to."""
+    places: Mapping[Key, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, experiment: str | PathLike[str] | Mapping[str, Any]) -> Self:
+        """From a file, the name of a shipped experiment, or a mapping."""
+        if isinstance(experiment, Mapping):
+            return cls(plain(experiment))._with_steps_by_name()
+        path = Path(experiment).expanduser()
+        folder, origin = path.parent, str(experiment)
+        if not path.exists() or path.is_dir():
+            if origin not in shipped():
+                choices = unknown("shipped experiment", origin, shipped())
+                raise InputError(f"There is no file {origin}. Check the path. {choices}")
+            path = shipped()[origin]
+        settings, lines = yaml_text.parse(_text(path), origin)
+        if not isinstance(settings, dict):
+            fault = "is empty" if settings is None else "is no experiment, which has keys such as `data:`"
+            raise InputError(
+                f"{origin} {fault}. `echolens new experiment DATA_FILE` writes one to start from."
+            )
+        places = {key: f"{origin}, line {line}" for key, line in lines.items()} | {(): origin}
+        return cls(settings, path.stem, path, folder, places)._with_steps_by_name()
+
+    def assign(self, dotted: str, value: Any, place: str) -> Self:
+        """With one setting changed. A step is addressed by its name: `reconstruct.reservoir.units`."""
+        key = self.key(dotted)
+        places = {old: text for old, text in self.places.items() if old[: len(key)] != key}
+        places = {key[:length]: place for length in range(1, len(key) + 1)} | places
+        with replace(self, places={(): place}).locating():
+            if key[0] == "steps" and len(key) > 1 and key[1] not in self.settings["steps"]:
+                missing = unknown("step", key[1], self.settings["steps"])
+                raise InputError(f"{missing} Only a step listed under `steps` can be changed.")
+            settings = _assigned(self.settings, key, plain(value))
+        return replace(self, settings=settings, places=places)._with_steps_by_name()
+
+    def override(self, changes: Mapping[str, Any]) -> Self:
+        """With the user's `changes`. A swept key that is given a value is no longer swept."""
+        for dotted, value in changes.items():
+            if isinstance(sweep := self.settings.get("sweep"), dict):
+                kept = {axis: values for axis, values in sweep.items() if self.key(axis) != self.key(dotted)}
+                self = replace(self, settings=self.settings | {"sweep": kept})
+            self = self.assign(dotted, value, f"--set {dotted}")
+        return self
+
+    def place(self, key: Key) -> str:
+        """Where `key`, or the closest key above it, was written."""
+        above = (key[:length] for length in range(len(key), -1, -1))
+        return next((self.places[parent] for parent in above if parent in self.places), "")
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Start the message of bad input with its file and line."""
+        try:
+            yield
+        except InputError as error:
+            place = self.place(error.key)
+            raise InputError(f"{place}: {error}" if place else str(error), error.key) from error.__cause__
+
+    def locate(self, name: str) -> Path:
+        """The file that the experiment calls `name`."""
+        return self.folder / Path(name.replace("\\", "/")).expanduser()
+
+    @staticmethod
+    def key(dotted: str) -> tuple[str, ...]:
+        """The path into `settings` that a dotted key stands for."""
+        first, *rest = dotted.split(".")
+        if first == "sweep" and rest:
+            return first, ".".join(rest)
+        return ("steps", first, *rest) if first in STEPS else (first, *rest)
+
+    def _with_steps_by_name(self) -> Self:
+        # A heading whose entries are all commented out has no value.
+        settings = {key: value for key, value in self.settings.items() if value is not None}
+        steps = settings.get("steps", ["reconstruct" if "system" in settings else "identify"])
+        places = dict(self.places)
+        with self.locating():
+            for key in settings:
+                if key in STEPS:
+                    raise InputError(f"{key!r} is a step. Write it under `steps:` as `- {key}: ...`.", (key,))
+                if key not in Experiment.model_fields:
+                    raise InputError(unknown("key", key, [*Experiment.model_fields]), (key,))
+            if not isinstance(steps, dict):
+                steps = _steps_by_name(steps if isinstance(steps, list) else [steps])
+                for old, place in self.places.items():
+                    if len(old) > 1 and old[0] == "steps" and isinstance(old[1], int):
+                        places["steps", list(steps)[old[1]], *old[3:]] = place
+        return replace(self, settings=settings | {"steps": steps}, places=places)
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.EXPERIMENT_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from None
+    if len(content) > limits.EXPERIMENT_BYTES:
+        limit = f"{limits.EXPERIMENT_BYTES // 1024} KiB, the limit for an experiment"
+        raise InputError(
+            f"{path} is over {limit}. Keep samples in a file of their own, named by `data.file`."
+        )
+    try:
+        return decode(content, path.name)
+    except InputError:
+        raise InputError(f"{path} is not text. Give an experiment file, saved as UTF-8.") from None
+
+
+def _steps_by_name(entries: list[Any]) -> dict[str, Any]:
+    steps: dict[str, Any] = {}
+    for index, entry in enumerate(entries):
+        entry = {entry: {}} if isinstance(entry, str) else entry
+        if not isinstance(entry, dict) or len(entry) != 1:
+            fix = "Write `- reconstruct:` and indent its options further than its name."
+            raise InputError(f"Each entry of `steps` names one step. {fix}", ("steps", index))
+        [(name, options)] = entry.items()
+        if name in steps:
+            raise InputError(f"The step {name!r} appears twice. Keep one, or use `sweep`.", ("steps", index))
+        steps[name] = options
+    return steps
+
+
+def _assigned(settings: Any, key: tuple[str, ...], value: Any) -> Any:
+    """A copy of `settings` with `value` at `key`."""
+    if not key:
+        return value
+    if len(key) > limits.YAML_DEPTH:
+        raise InputError(f"The key is nested over {limits.YAML_DEPTH} deep. Check its spelling.")
+    if isinstance(settings, list):
+        raise InputError(f"{key[0]!r} lies inside a list. Give the whole list a value instead.")
+    if not isinstance(settings, dict):
+        settings = {"name": settings} if isinstance(settings, str) else {}
+    return settings | {key[0]: _assigned(settings.get(key[0]), key[1:], value)}

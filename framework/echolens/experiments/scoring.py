@@ -1,0 +1,71 @@
+"""Errors against the truth, which is looked at only here, after every step has finished."""
+
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.experiments.data import Records, joined
+
+if TYPE_CHECKING:
+    from echolens.forecasting import Forecast
+    from echolens.identification import LinearModel
+    from echolens.reconstruction import Reconstruction
+
+
+def scores(
+    estimates: Mapping[str, Floats], truth: Mapping[str, Floats], angles: Collection[str] = ()
+) -> dict[str, Any]:
+    """`rmse` and `nrmse` by name, over the samples that both have. `angles` are compared modulo 2π."""
+    rmse, nrmse = {}, {}
+    for name in (name for name in estimates if name in truth):
+        both = ~np.isnan(estimates[name]) & ~np.isnan(truth[name])
+        if not both.any():
+            continue
+        with np.errstate(all="ignore"):
+            error = estimates[name][both] - truth[name][both]
+            if name in angles:
+                error -= 2 * np.pi * np.round(error / (2 * np.pi))
+            rmse[name] = np.sqrt(np.mean(error**2))
+            nrmse[name] = rmse[name] / truth[name][both].std()
+    return {"rmse": rmse, "nrmse": nrmse} if rmse else {}
+
+
+def validation_scores(
+    fit: "Reconstruction | None", model: "LinearModel | None", records: Records, angles: Collection[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """The `validation` section, and a warning for what could not be scored.
+
+    The linear model answers for the signals that it predicts, and the observer for the others.
+    """
+    reference, recordings = records.measured | records.truth, records.recordings
+    estimates, section, warnings = {}, {}, []
+    if fit and fit.observer:
+        try:
+            estimates |= joined([fit.observer.apply(recording) for recording in recordings])
+        except InputError as error:
+            warnings.append(f"The observer was not validated. {error}")
+    if model:
+        estimates |= joined([model.simulate(recording) for recording in recordings])
+    if fit:
+        from echolens.reconstruction import free_run
+
+        driven = joined([free_run(fit, recording) for recording in recordings])
+        # A run that blows up has an infinite error, not the error of its finite start.
+        driven = {name: np.where(np.isnan(signal), np.inf, signal) for name, signal in driven.items()}
+        section["free_run"] = scores(driven, reference, angles)
+    return scores(estimates, reference, angles) | section, warnings
+
+
+def truth_ahead(forecast: "Forecast", records: Records) -> dict[str, Floats]:
+    """What the first of `records` that covers the forecast holds at its times; NaN where it has no sample."""
+    for run in records.runs:
+        t = run.recording.t
+        slack = run.recording.dt / 2
+        covered = (t[0] - slack <= forecast.t) & (forecast.t <= t[-1] + slack)
+        if covered[:2].all():
+            known = run.recording.measured | run.truth
+            return {name: np.where(covered, np.interp(forecast.t, t, known[name]), np.nan) for name in known}
+    return {}

@@ -1,0 +1,120 @@
+"""The `steps` section: each step's options, checked, and the function that runs it.
+
+A step's module is imported when the step is named, so that identification starts without JAX.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from echolens import registry
+from echolens.errors import InputError, unknown
+from echolens.experiments.schema import named, under
+from echolens.options import Options
+from echolens.recording import Recording
+from echolens.registry import ReservoirRecipe
+
+if TYPE_CHECKING:
+    from echolens.interfaces.system import PhysicsResidual
+
+
+@dataclass(frozen=True)
+class Context:
+    system: "PhysicsResidual | None"
+    seed: int
+    runs: int
+    earlier: tuple[str, ...]
+    """The steps before this one."""
+
+
+@dataclass(frozen=True)
+class Step:
+    settings: dict[str, Any]
+    """With every default filled in."""
+    run: Callable[[list[Recording], Mapping[str, Any]], Any]
+    """From the recordings and the earlier steps' results to a result, or to a list with one for each run."""
+
+
+def prepare(name: str, settings: Any, context: Context) -> Step:
+    return _PREPARE[name](named(settings), context)
+
+
+def _denoise(settings: dict[str, Any], _: Context) -> Step:
+    from echolens.denoising import DEFAULT_DENOISER, denoise
+
+    name = settings.pop("name", DEFAULT_DENOISER)
+    denoiser = registry.create("denoiser", name, **settings)
+    return Step(
+        {"name": name, **denoiser.options.model_dump()},
+        lambda recordings, _: [denoise(recording, denoiser) for recording in recordings],
+    )
+
+
+def _identify(settings: dict[str, Any], context: Context) -> Step:
+    from echolens.identification import DEFAULT_IDENTIFIER, identify
+
+    if context.runs > 1:
+        raise InputError("This step takes one file. To identify each of several, sweep `data.file`.")
+    name = settings.pop("name", DEFAULT_IDENTIFIER)
+    identifier = registry.create("identifier", name, **settings)
+    return Step(
+        {"name": name, **identifier.options.model_dump()},
+        lambda recordings, _: identify(recordings[0], identifier),
+    )
+
+
+def _reconstruct(settings: dict[str, Any], context: Context) -> Step:
+    from echolens.reconstruction import reconstruct
+    from echolens.reconstruction.options import ReconstructOptions
+
+    if (system := context.system) is None:
+        raise InputError("This step needs equations. Add a `system` section, or use `identify`.")
+    options, recipe = _with_reservoir(ReconstructOptions, {"reservoir": {}} | settings)
+    system.check_integrator(options.integrator)
+    if options.trainer == "adam" and recipe is None:
+        raise InputError("The adam trainer trains a reservoir. Remove `reservoir: null`.", ("reservoir",))
+    return Step(
+        options.model_dump() | {"reservoir": recipe_settings(recipe)},
+        lambda recordings, _: reconstruct(
+            recordings, system, **dict(options), reservoir=recipe, seed=context.seed
+        ),
+    )
+
+
+def _forecast(settings: dict[str, Any], context: Context) -> Step:
+    from echolens.forecasting import ForecastOptions, forecast
+
+    options, recipe = _with_reservoir(ForecastOptions, settings)
+    needed = {"equations": "reconstruct", "linear": "identify"}.get(options.method)
+    if needed and needed not in context.earlier:
+        raise InputError(f"This method needs `{needed}` before it. Add that, or use `auto`.", ("method",))
+
+    def run(recordings: Sequence[Recording], earlier: Mapping[str, Any]) -> Any:
+        models = [earlier[step] for step in ("reconstruct", "identify") if step in earlier]
+        return forecast([*models, *recordings], **dict(options), reservoir=recipe, seed=context.seed)
+
+    return Step(options.model_dump() | {"reservoir": recipe_settings(recipe)}, run)
+
+
+def _with_reservoir(kind: type[Options], settings: dict[str, Any]) -> tuple[Any, ReservoirRecipe | None]:
+    """A step's own options, and the reservoir among them."""
+    for key in settings:
+        if key not in (valid := [*kind.model_fields, "reservoir"]):
+            raise InputError(unknown("key", key, valid), (key,))
+    section = settings.pop("reservoir", None)
+    options = kind.parse(settings)
+    if section is None:
+        return options, None
+    from echolens.observers import DEFAULT_RECIPE
+
+    with under("reservoir"):
+        given = named(section)
+        return options, registry.create("reservoir", given.pop("name", DEFAULT_RECIPE.name), **given)
+
+
+def recipe_settings(recipe: ReservoirRecipe | None) -> dict[str, Any] | None:
+    """A reservoir as an experiment file writes it."""
+    return {"name": recipe.name, **recipe.settings} if recipe else None
+
+
+_PREPARE = {"denoise": _denoise, "reconstruct": _reconstruct, "identify": _identify, "forecast": _forecast}

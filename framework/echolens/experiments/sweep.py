@@ -1,0 +1,155 @@
+"""Every combination of the swept keys, run here or on a cluster, and kept across an interruption."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, TypeAlias
+
+from echolens.errors import InputError
+from echolens.experiments.document import Document
+from echolens.experiments.folder import Folder, explaining
+from echolens.experiments.jobs import FAILED, Job, failure
+from echolens.experiments.outcome import Outcome, Row
+from echolens.experiments.plan import Plan
+from echolens.progress import track
+from echolens.results import worst
+
+Executor: TypeAlias = Callable[[Iterable[tuple[int, Job]]], Generator[tuple[int, Row], None, None]]
+"""Runs numbered jobs, and yields each number with its row in any order."""
+
+POINTS_CHECKED = 100  # a misspelt key fails them all, and so many take well under a second
+MOST_FAULTS_WORDED = 5
+
+
+class Journal:
+    """The finished rows by their jobs' fingerprints, in a hidden file until the output folder is whole."""
+
+    def __init__(self, folder: Folder | None) -> None:
+        self.path = folder.nearest / f".echolens-sweep-{folder.path.name}.jsonl" if folder else None
+        self.rows: dict[str, Row] = {}
+        for line in self.path.read_bytes().splitlines() if self.path and self.path.exists() else []:
+            with suppress(ValueError, TypeError):  # the line that the interruption cut short
+                self.rows.update(json.loads(line))
+
+    def add(self, fingerprint: str, row: Row) -> None:
+        if self.path:
+            with explaining(self.path), self.path.open("a") as file:
+                file.write("\n" + json.dumps({fingerprint: row}))
+
+    def remove(self) -> None:
+        if self.path:
+            self.path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    document: Document
+    axes: Mapping[str, list[Any]]
+
+    def __len__(self) -> int:
+        return prod(map(len, self.axes.values()))
+
+    def values(self, index: int) -> dict[str, Any]:
+        """The swept keys at a point. The last key changes fastest."""
+        chosen = {}
+        for key, values in reversed(list(self.axes.items())):
+            index, position = divmod(index, len(values))
+            chosen[key] = values[position]
+        return {key: chosen[key] for key in self.axes}
+
+    def point(self, index: int) -> Document:
+        document = replace(self.document, settings=self.document.settings | {"sweep": None})
+        for key, value in self.values(index).items():
+            document = document.assign(key, value, self.document.place(("sweep", key)))
+        return document
+
+    def sample(self) -> list[int]:
+        """Points from the first to the last, and all of them in a small sweep."""
+        count = min(len(self), POINTS_CHECKED)
+        return [(len(self) - 1) * step // max(count - 1, 1) for step in range(count)]
+
+    def first_plan(self) -> Plan:
+        """That of the first point with valid settings. If none has them, the fault is the experiment's."""
+        faults = []
+        for index in self.sample():
+            try:
+                point = self.point(index)
+                with point.locating():
+                    return Plan.of(point)
+            except InputError as fault:
+                faults.append(fault)
+        raise faults[0]
+
+    def run(self, executor: Executor, journal: Journal) -> Outcome:
+        first = self.first_plan()
+        rows: dict[int, Row] = {}
+        resumed: list[int] = []
+        with closing(self._finished(executor, journal, resumed)) as finished:
+            for _ in track(range(len(self)), "sweep"):
+                rows.update([next(finished)])
+        ordered = [rows[index] | self.values(index) for index in range(len(self))]
+        faults = [(number, row) for number, row in enumerate(ordered, 1) if row["verdict"] != "ok"]
+        counts = Counter(row["verdict"] for row in ordered)
+        if counts[FAILED] == len(self):
+            raise InputError(f"Every point of the sweep failed. The first: {ordered[0]['error']}")
+        warnings = [_wording(number, row) for number, row in faults[:MOST_FAULTS_WORDED]]
+        if len(faults) > MOST_FAULTS_WORDED:
+            warnings.append(f"{len(faults)} points in all are not ok. sweep.csv has each one's warnings.")
+        kept = f" {len(resumed)} had finished before an interruption." if resumed else ""
+        return Outcome(
+            name=self.document.name,
+            verdict=worst("not_converged" if verdict == FAILED else verdict for verdict in counts),
+            warnings=tuple(warnings),
+            descriptions=[f"Swept {len(self)} points over {', '.join(self.axes)}.{kept}"],
+            sections={"sweep": {"keys": list(self.axes), "points": len(self), "verdicts": counts}},
+            experiment=self._filled(first),
+            rows=ordered,
+        )
+
+    def _finished(
+        self, executor: Executor, journal: Journal, resumed: list[int]
+    ) -> Generator[tuple[int, Row], None, None]:
+        """Each point's row as it becomes known. Files are read only as workers become free."""
+        known: dict[int, Row] = {}
+        fingerprints: dict[int, str] = {}
+
+        def jobs() -> Iterator[tuple[int, Job]]:
+            for index in range(len(self)):
+                try:
+                    job = Job.of(self.point(index))
+                except InputError as error:
+                    known[index] = failure(error)
+                    continue
+                if job.fingerprint in journal.rows:
+                    known[index] = journal.rows[job.fingerprint]
+                    resumed.append(index)
+                else:
+                    fingerprints[index] = job.fingerprint
+                    yield index, job
+
+        with closing(executor(jobs())) as results:
+            for index, row in results:
+                if row["verdict"] != FAILED:  # the cause may be gone by the next attempt
+                    journal.add(fingerprints[index], row)
+                yield index, row
+                while known:
+                    yield known.popitem()
+        yield from known.items()
+
+    def _filled(self, first: Plan) -> dict[str, Any]:
+        """Defaults are filled in where every point shares them: in the sections that are not swept."""
+        written = self.document.settings
+        swept = {Document.key(axis)[0] for axis in self.axes}
+        swept |= {"data", "validation"} if swept & {"system", "data"} else set()
+        swept |= {"system"} if "data" in swept else set()
+        filled = {key: value for key, value in first.filled().items() if key not in swept}
+        steps = [{name: options} for name, options in written["steps"].items()]
+        return {"seed": first.seed} | written | {"steps": steps} | filled
+
+
+def _wording(number: int, row: Row) -> str:
+    reasons = [row["error"]] if row["verdict"] == FAILED else row["warnings"][:1]
+    return " ".join([f"Point {number}, {row['verdict']}:", *reasons])

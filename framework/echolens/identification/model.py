@@ -14,6 +14,7 @@ from echolens.identification import equation
 from echolens.identification.modes import Decay, Mode, modes_and_decays
 from echolens.identification.simulation import Run, fit_start, input_rows
 from echolens.identification.state_space import StateSpace
+from echolens.identification.stream import LinearStream
 from echolens.identification.verdict import misfits, undetermined
 from echolens.recording import Recording
 from echolens.results import Estimate, Result, Verdict, worst
@@ -153,8 +154,20 @@ class LinearModel(Result):
         Without an `initial` state, a free response and a recording that follows straight on from the
         fitted one carry on from it. Any other starts at rest.
         """
-        outputs = self.run.simulate(self.system, recording.t, input_rows(recording, self.inputs), initial)
+        t, u = recording.t, input_rows(recording, self.inputs)
+        if initial is None:
+            outputs = self.run.start_of(self.system, t[0], self.dt).simulate(self.system, t, u)
+        else:
+            outputs = self.system.respond(t, u, np.asarray(initial, float)).outputs + self.run.offset[:, None]
         return dict(zip(self.outputs, outputs, strict=True))
+
+    def range_warnings(self, recording: Recording) -> tuple[str, ...]:
+        """One for each input of `recording` that goes far outside the range that was fitted."""
+        return self.run.range_warnings(self.inputs, input_rows(recording, self.inputs))
+
+    def stream(self) -> LinearStream:
+        """`simulate`, a sample at a time."""
+        return LinearStream(self)
 
     def extend(self, t: ArrayLike) -> dict[str, Floats]:
         """Each output at the times `t` after the fitted record, with the inputs held at their last values."""

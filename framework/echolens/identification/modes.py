@@ -36,7 +36,7 @@ def modes_and_decays(
 ) -> tuple[tuple[Mode, ...], tuple[Decay, ...]]:
     """The complex pairs and the real poles, each by falling share. `scales` are the outputs' sizes.
 
-    A system of two real poles is also listed as one overdamped mode.
+    A system of two real, stable poles is also listed as one overdamped mode.
     """
     poles, vectors, inverse = system.eigen
     if deviations is None:
@@ -53,9 +53,11 @@ def modes_and_decays(
             modes.append(_mode(pole.real, shift.real, abs(pole), (shift * pole.conjugate()).real, share))
         else:
             decays.append(Decay(_estimate(-pole.real, shift.real), share))
-    if len(decays) == len(poles) == 2 and (product := poles.prod().real) > 0:
+    if len(decays) == len(poles) == 2 and all(d.rate.value > 0 and not d.rate.low <= 0 for d in decays):
         change = (poles[::-1] @ shifts).real / 2
-        modes.append(_mode(poles.real.mean(), shifts.real.mean(axis=0), product**0.5, change, 1.0))
+        modes.append(
+            _mode(poles.real.mean(), shifts.real.mean(axis=0), abs(poles.prod()) ** 0.5, change, 1.0)
+        )
     return tuple(modes), tuple(decays)
 
 

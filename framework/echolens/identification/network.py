@@ -15,7 +15,7 @@ class LinearRnn(eqx.Module):
     d: ArrayLike
 
     def __call__(self, initial: ArrayLike, inputs: ArrayLike) -> Array:
-        """The outputs, a row a sample. `inputs` has a row a sample too, of no columns if there is no input."""
+        """The outputs, a row a sample. So has `inputs`, with no columns if there is no input."""
         a, b, c, d, u = map(jax.numpy.asarray, (self.a, self.b, self.c, self.d, inputs))
         _, states = jax.lax.scan(lambda x, push: (a @ x + push, x), jax.numpy.asarray(initial), u @ b.T)
         return states @ c.T + u @ d.T

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
@@ -12,6 +12,7 @@ from echolens.identification.state_space import Response, StateSpace
 from echolens.recording import Recording
 
 NEXT_SAMPLE = 1.5  # a record that starts within this many intervals of another's end follows on from it
+FAR_OUTSIDE = 1.0  # of the fitted range, beyond either end of it
 
 
 def input_rows(recording: Recording, names: Sequence[str]) -> Floats:
@@ -49,6 +50,26 @@ def fit_start(system: StateSpace, t: Floats, u: Floats, y: Floats) -> tuple[Floa
     return solution[:order], solution[order:], np.zeros(outputs)
 
 
+class Start(NamedTuple):
+    """Where a simulation sets out from."""
+
+    t: Floats
+    """Times before it, which reach back past the longest delay."""
+    u: Floats
+    state: Floats
+    offset: Floats
+    """This and `state` are those at the last of `t`."""
+    drift: Floats
+
+    def simulate(self, system: StateSpace, t: Floats, u: Floats) -> Floats:
+        times, last = np.append(self.t, t), len(self.t) - 1
+        forced = system.respond(times, np.hstack([self.u, u]), np.zeros_like(self.state))
+        free = system.respond(times[last:], np.zeros((len(u), len(t) + 1)), self.state - forced.state(last))
+        baseline = self.offset[:, None] + self.drift[:, None] * (t - self.t[-1])
+        outputs: Floats = forced.outputs[:, last + 1 :] + free.outputs[:, 1:] + baseline
+        return outputs
+
+
 class Run(NamedTuple):
     """What a model keeps of the record that it was fitted to."""
 
@@ -61,46 +82,58 @@ class Run(NamedTuple):
     drift: Floats
     rest: Floats
     """The level of each input that a new run starts from: zero if the record reached it, else the mean."""
+    input_range: Floats
+    """The lowest values, then the highest."""
     last_times: Floats
     last_inputs: Floats
-    """At `last_times`, which reach back past the longest delay."""
 
     @classmethod
     def of(
         cls, system: StateSpace, t: Floats, u: Floats, response: Response, offset: Floats, drift: Floats
     ) -> Self:
-        rest = np.where(u.min(axis=1) * u.max(axis=1) <= 0, 0, u.mean(axis=1))
+        extremes = np.array([u.min(axis=1), u.max(axis=1)])
+        rest = np.where(extremes[0] * extremes[1] <= 0, 0, u.mean(axis=1))
         recent = slice(max(int(np.searchsorted(t, t[-1] - system.delay.max(initial=0))) - 2, 0), None)
         ends = response.state(0), response.state(-1)
-        return cls(t[[0, -1]], *ends, offset, drift, rest, t[recent].copy(), u[:, recent].copy())
+        return cls(t[[0, -1]], *ends, offset, drift, rest, extremes, t[recent].copy(), u[:, recent].copy())
 
     def baseline(self, t: Floats) -> Floats:
         baseline: Floats = self.offset[:, None] + self.drift[:, None] * (t - self.span.mean())
         return baseline
 
-    def simulate(self, system: StateSpace, t: Floats, u: Floats, initial: ArrayLike | None) -> Floats:
-        if initial is not None:
-            return system.respond(t, u, np.asarray(initial, float)).outputs + self.offset[:, None]
-        if not len(u):
-            # Times before the fitted record are those of another run, which is taken to start alike.
-            elapsed = t - min(t[0], self.span[0])
-            start = system.respond(np.array([0, elapsed[0]]), np.zeros((0, 2)), self.initial).state(-1)
-            return system.respond(t, u, start).outputs + self.baseline(self.span[0] + elapsed)
-        step = self.last_times[-1] - self.last_times[-2]
-        if 0 < t[0] - self.span[1] < NEXT_SAMPLE * step:
-            return self.carry_on(system, t, u)
-        steady = np.linalg.lstsq(system.a, -system.b @ self.rest)[0]
-        before = np.repeat(self.rest[:, None], 2, axis=1)
-        return _after(system, t[0] - step * np.array([2, 1]), before, steady, t, u) + self.offset[:, None]
-
     def carry_on(self, system: StateSpace, t: Floats, u: Floats) -> Floats:
         """The outputs at times after the record, from its last state."""
-        return _after(system, self.last_times, self.last_inputs, self.final, t, u) + self.baseline(t)
+        return self._end().simulate(system, t, u)
 
+    def start_of(self, system: StateSpace, first: float, dt: float) -> Start:
+        """The start of a simulation whose first sample is at the time `first`."""
+        if 0 < first - self.span[1] < NEXT_SAMPLE * dt:
+            return self._end()
+        before = first - dt * np.array([2.0, 1.0])
+        if len(self.rest):
+            steady = np.linalg.lstsq(system.a, -system.b @ self.rest)[0]
+            return Start(
+                before, np.repeat(self.rest[:, None], 2, axis=1), steady, self.offset, 0 * self.drift
+            )
+        # Times before a free response are those of another run, which is taken to start alike.
+        elapsed = max(first - self.span[0], 0) - dt
+        offset = self.baseline(self.span[:1] + elapsed)[:, 0]
+        return Start(before, np.zeros((0, 2)), system.step(elapsed)[0] @ self.initial, offset, self.drift)
 
-def _after(system: StateSpace, past: Floats, past_u: Floats, state: Floats, t: Floats, u: Floats) -> Floats:
-    """The outputs at `t`, given the state at the last of the `past` times and the inputs still on their way."""
-    times, last = np.append(past, t), len(past) - 1
-    forced = system.respond(times, np.hstack([past_u, u]), np.zeros_like(state))
-    free = system.respond(times[last:], np.zeros((len(u), len(t) + 1)), state - forced.state(last))
-    return forced.outputs[:, last + 1 :] + free.outputs[:, 1:]
+    def outside(self, u: Floats) -> NDArray[np.bool_]:
+        """Which samples of each input lie far outside the fitted range."""
+        low, high = self.input_range[:, :, None]
+        return np.asarray(np.abs(u - (low + high) / 2) > (1 / 2 + FAR_OUTSIDE) * (high - low))
+
+    def range_warnings(self, names: Sequence[str], u: Floats) -> tuple[str, ...]:
+        return tuple(
+            f"{name} goes far outside the range that the model was fitted on, {low:.4g} to {high:.4g}, where "
+            "the system may not be linear. Check its units, or identify again on a record that reaches as far."
+            for name, low, high, outside in zip(names, *self.input_range, self.outside(u), strict=True)
+            if outside.any()
+        )
+
+    def _end(self) -> Start:
+        return Start(
+            self.last_times, self.last_inputs, self.final, self.baseline(self.span[1:])[:, 0], self.drift
+        )

@@ -60,16 +60,20 @@ class StateSpace:
         rates = np.real(logm(step))[:order] / dt if order else step[:0]
         return cls(a=rates[:, :order], b=rates[:, order:], c=c, d=d, delay=delay)
 
-    def discrete(self, dt: float) -> tuple[Floats, Floats, Floats, Floats]:
-        """The four matrices for samples `dt` apart, delay aside."""
+    def step(self, dt: float) -> tuple[Floats, Floats, Floats]:
+        """What the state, the input and the input's change each add to the state `dt` later."""
         order, inputs = self.b.shape
         rates = np.zeros((order + 2 * inputs,) * 2)
         rates[:order, : order + inputs] = np.hstack([self.a, self.b]) * dt
-        rates[order : order + inputs, order + inputs :] = np.eye(inputs)
+        if self.hold == "linear":
+            rates[order : order + inputs, order + inputs :] = np.eye(inputs)
         a, level, ramp = np.split(np.asarray(expm(rates), float)[:order], [order, order + inputs], axis=1)
-        if self.hold == "constant":
-            return a, level, self.c, self.d
-        return a, level + (a - np.eye(order)) @ ramp, self.c, self.d + self.c @ ramp
+        return a, level, ramp
+
+    def discrete(self, dt: float) -> tuple[Floats, Floats, Floats, Floats]:
+        """The four matrices for samples `dt` apart, delay aside."""
+        a, level, ramp = self.step(dt)
+        return a, level + (a - np.eye(len(a))) @ ramp, self.c, self.d + self.c @ ramp
 
     @cached_property
     def eigen(self) -> tuple[NDArray[np.complex128], Wave, Wave]:

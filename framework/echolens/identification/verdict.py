@@ -13,6 +13,7 @@ MISLEADING = 0.1  # a pattern in the residual with this share of the signal's va
 PLAIN_COLOUR_LIMIT = 0.75  # the share that is still taken for noise if it has the plainest colour, AR(1)
 NEARLY_AS_GOOD = 1.03  # AR(1) describes a residual if no higher order predicts it better by this factor
 FEWEST_MEMORIES = 10  # a residual that forgets its past fewer times than this is a trend, not a noise
+CLEAR_EVIDENCE = 10.0  # in BIC; a short white record shows a fainter pattern now and then
 STATED_NOISE_FACTOR = 2.0  # a residual this many times the stated noise is a misfit, whatever its colour
 LEADING = 0.2  # a pole with this share is one that people will quote
 TWO_SIDED_LIMIT = 1.0  # a frequency whose interval is as wide as its value is undetermined
@@ -47,7 +48,8 @@ def _patterned(residual: Floats, variance: float) -> bool:
         and len(residual) * plain.polynomial.sum() > FEWEST_MEMORIES
         and variance < PLAIN_COLOUR_LIMIT
     )
-    return predictable > MISLEADING and not is_noise
+    certain = len(residual) * np.log(variance / colour.variance) > colour.cost + CLEAR_EVIDENCE
+    return bool(predictable > MISLEADING and certain and not is_noise)
 
 
 def undetermined(modes: Sequence[Mode]) -> Iterator[tuple[Verdict, str]]:

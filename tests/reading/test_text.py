@@ -133,7 +133,7 @@ def test_a_missing_sample_keeps_its_place(load, cell, row):
 
 def test_a_single_column(load):
     assert_array_equal(load("y\n" + rows("{y}", comma=True), dt=0.1).recording.measured["y"], Y)
-    assert_array_equal(load("y\n1\n2\n\n4\n5\n\n", dt=0.1).recording.measured["y"], [1, 2, np.nan, 4, 5])
+    assert_array_equal(load('y\n1\n2\n""\n4\n5\n\n', dt=0.1).recording.measured["y"], [1, 2, np.nan, 4, 5])
     assert_array_equal(load("y\n\n1\n\n2\n\n3\n\n", dt=0.1).recording.measured["y"], [1, 2, 3])
 
 
@@ -158,6 +158,10 @@ def test_a_comma_that_could_mark_thousands_is_asked_about(load):
         ("t,y\n0,\n1,\n2,\n", "'y' is empty"),
         ("t,y\n" + BODY.replace("0.905", "OVER"), "line 7, column 'y': 'OVER' is not a number"),
         ("t,y\n" + BODY.replace("2.284", "2.284 V"), "line 2, column 'y'"),
+        ("t,x,y\n" + rows("{t},{n},{y} V"), "line 2, column 'y'"),
+        ("t,x,y\n" + rows("{t} s,{n},{y}"), "line 2, column 't'"),
+        ("t\n" + rows("{t}"), "no column left for a signal"),
+        ("timestamp,y\n45360.25,1\n45360.5,2\n", "as seconds or as a spreadsheet's day number"),
         ("t,y\nabout " + BODY, "line 2, column 't'"),
         ("t,y\n" + BODY.replace("0.905", "0,905"), "line 7: there are 3 cells for 2 columns"),
         ("t,y\n" + rows("{t:.2f},{y}", comma=True), "line 2: there are 4 cells for 2 columns"),

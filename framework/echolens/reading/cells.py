@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -73,6 +74,9 @@ def decimal_mark(cells: Iterable[str]) -> Mark | None:
 def numbers(cells: Sequence[str], mark: Mark | None) -> Floats:
     """A column of numbers, NaN where missing. `mark` is the file's, for cells that do not show their own."""
     mark = decimal_mark(cells) or mark
+    if mark == ".":
+        with suppress(ValueError):
+            return np.array(cells, float)
     values = np.empty(len(cells))
     for row, cell in enumerate(cells):
         try:

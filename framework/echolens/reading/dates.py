@@ -1,7 +1,9 @@
 """Dates and clock times as seconds."""
 
 import re
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any, Literal, TypeAlias
 
@@ -19,6 +21,7 @@ MONTHS = (  # how each starts in English, German and French
     *("jan", "feb|fév", "mar|mär|mrz", "apr|avr", "may|mai", "jun|juin"),
     *("jul|juil", "aug|aoû", "sep", "oct|okt", "nov", "dec|dez|déc"),
 )
+PLAIN_ISO = re.compile(r"(19|20)\d\d-\d\d-\d\d[T ][\d:.]+Z?")  # NumPy reads these twenty times as fast
 CENTURY_PIVOT = 69  # POSIX: 69 is 1969 and 68 is 2068
 
 
@@ -43,6 +46,9 @@ def as_seconds(stamps: NDArray[Any]) -> Floats:
 
 def elapsed(cells: Sequence[str], order: DateOrder | None = None, heading: str = "") -> Floats:
     """Seconds since the first stamp, NaN where a cell is empty."""
+    if PLAIN_ISO.fullmatch(cells[0]) and PLAIN_ISO.fullmatch(cells[-1]):
+        with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):  # it warns of a zone
+            return as_seconds(np.array([cell.removesuffix("Z") for cell in cells], "M8[ns]"))
     rows, dates, clocks = [], [], []
     minutes_first = None
     for row, cell in enumerate(cells):
@@ -98,13 +104,14 @@ def _clock(found: re.Match[str], minutes_first: bool) -> tuple[int, float]:
 
 def _turns(clock: Floats, period: int) -> Floats:
     """What to add to a clock without a date, which falls back by most of `period` when it passes midnight."""
-    return period * np.cumsum(np.diff(clock, prepend=clock[0]) < -period / 2, dtype=float)
+    return np.asarray(period * np.cumsum(np.diff(clock, prepend=clock[0]) < -period / 2), float)
 
 
 def _days(dates: list[str | None], rows: list[int], clock: Floats, order: DateOrder | None) -> Floats:
     """Days since the first date, in the one order of day and month that makes sense of the whole column."""
     distinct = dict.fromkeys(dates)
-    readings, faults = [], []
+    readings: list[Floats] = []
+    faults = []
     for attempt in [order] if order else _orders(next(filter(None, dates))):
         ordinals = {text: _ordinal(text or "", attempt) for text in distinct}
         if invalid := [text for text, ordinal in ordinals.items() if ordinal is None]:

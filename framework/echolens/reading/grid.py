@@ -27,7 +27,7 @@ def evened(stamps: Floats, origin: float = 0.0) -> Floats | None:
     if np.abs(steps - usual * np.rint(steps / usual)).max() <= EXACT * usual:
         return None
     if (summed := _summed_interval(stamps)) is not None:
-        return t[0] + summed * np.arange(len(t), dtype=float)
+        return np.arange(len(t), dtype=float) * summed
     last_digit = _last_digit(stamps)
     if last_digit.max() > COARSE * usual and len(t) < FEWEST_COARSE_STAMPS:
         last_digit = np.zeros_like(t)

@@ -10,7 +10,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.reading import labels
 from echolens.reading.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
-from echolens.reading.table import Column, Table, numbered
+from echolens.reading.table import Column, Table, counted, numbered
 
 T = TypeVar("T")
 Row: TypeAlias = Sequence[str]
@@ -20,7 +20,7 @@ TYPICAL_ROWS = 60
 SHORTEST_TABLE = 5  # a shorter run of numbers above a header is metadata
 COMMENT = re.compile(r"\s*(#+|%+|//|!|```)\s*")
 RULED = re.compile(r"[-=:_]{2,}")
-STARTS_AS_NUMBER = re.compile(r"\s*[-+]?\d[-+\d.,:/eET ]*$")
+STARTS_AS_NUMBER = re.compile(r" *[-+]?[0-9][-+0-9.,:/eET ]*$")
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Layout:
         key = self.valued[0]
         if key < len(row) and STARTS_AS_NUMBER.match(row[key]) and row[0][:1] not in ("#", "%", "/"):
             return True
-        if is_comment(row):
+        if not row or is_comment(row):
             return False
         cells = [row[at] for at in self.valued if at < len(row)]
-        if self.width == 1:  # with no time column, a blank line holds a missing sample's place
+        if self.width == 1:  # with no time column, to skip a line would shift all later samples
             return True
         if cells and is_words(cells[0]) and not re.search(r"\d", cells[0]):
             return False
@@ -69,10 +69,10 @@ class Layout:
             if name or column.kind != "nothing":
                 columns.append(column)
         notes = [
-            f"skipped {count:,} {'line' if count == 1 else 'lines'} {where}"
+            f"skipped {counted(count, 'line')} {where}"
             for count, where in [
                 (self.skipped, "above the table"),
-                (remarks, "of text among or after the data"),
+                (remarks, "among or after the data"),
             ]
             if count
         ]
@@ -90,8 +90,7 @@ def is_comment(row: Row) -> bool:
 
 def find_layout(rows: Sequence[Row], source: str) -> Layout:
     """The layout of a file that starts with `rows`."""
-    typical = [row for row in rows if not is_comment(row) and any(map(is_value, row))]
-    typical = typical_of(typical)
+    typical = typical_of([row for row in rows if not is_comment(row) and any(map(is_value, row))])
     votes = Counter(at for row in typical for at, cell in enumerate(row) if is_value(cell))
     if not votes:
         raise InputError(f"{source} has no rows of numbers. Check that the export finished.")
@@ -116,16 +115,17 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
 
 def from_rows(layout: Layout, rows: Iterable[tuple[int, Row]], source: str) -> Table:
     """The table in the numbered `rows` that follow the header."""
-    lines, data, remarks = [], [], 0
+    lines, data, others = [], [], []
     for line, row in rows:
         if layout.is_data(row):
             lines.append(line)
             data.append(row)
         else:
-            remarks += any(map(str.strip, row))
+            others.append((line, row))
     while len(data) > 1 and layout.is_footer(data[-1]):
-        remarks += any(map(str.strip, data.pop()))
-        lines.pop()
+        others.append((lines.pop(), data.pop()))
+    last = max(lines, default=0)
+    remarks = sum(line < last or any(map(str.strip, row)) for line, row in others)
     for line, row in zip(lines, data, strict=True):
         if len(row) > layout.width and any(map(is_value, row[layout.width :])):
             raise too_many_cells(source, line, filled_width(row), layout.width)

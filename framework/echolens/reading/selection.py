@@ -20,7 +20,7 @@ from echolens.reading.dates import DateOrder
 from echolens.reading.formats import read_table
 from echolens.reading.labels import TimeUnit
 from echolens.reading.table import Column, Table
-from echolens.reading.timing import TimeAxis, default_time, time_axis
+from echolens.reading.timing import TimeAxis, default_time, is_time, time_axis
 from echolens.recording import EVEN_WITHIN, FEWEST_SAMPLES, Recording
 
 Columns: TypeAlias = dict[str, str | int] | list[str]
@@ -135,7 +135,7 @@ def _find(table: Table, role: str, wanted: Columns) -> dict[str, Column]:
 def _axis(table: Table, options: DataOptions, named: list[Column]) -> TimeAxis:
     if options.time is not None:
         return time_axis(table, table.find(options.time), options.time_unit, options.date_order)
-    if options.dt is None and len(table.columns) > 1:
+    if options.dt is None and (table.columns[1:] or is_time(table, table.columns[0])):
         column = default_time(table)
         if column in named:
             raise InputError(
@@ -145,7 +145,9 @@ def _axis(table: Table, options: DataOptions, named: list[Column]) -> TimeAxis:
         return time_axis(table, column, options.time_unit, options.date_order)
     rows = len(named[0].cells) if named else max(len(column.cells) for column in table.columns)
     notes = () if options.dt else ("with no time column and no `dt`, time counts samples",)
-    return TimeAxis((options.dt or 1.0) * np.arange(rows), np.full(rows, True), options.time_unit, (), notes)
+    return TimeAxis(
+        np.arange(rows, dtype=float) * (options.dt or 1.0), np.full(rows, True), options.time_unit, (), notes
+    )
 
 
 def signal_columns(table: Table, taken: list[Column], rows: int) -> list[Column]:

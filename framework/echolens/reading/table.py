@@ -1,5 +1,6 @@
 """The columns of a file, whatever its format."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ OVERLOAD = (9.9e37, 9.91e37)  # what SCPI instruments write for infinity and for
 CELLS_INSPECTED = 50
 MOST_SETTINGS = 30  # some oscilloscopes list their settings in columns beside the first rows
 
+LIKE_NUMBER = re.compile(r"[\s(+−–-]*[.,]?\d")  # so that a column of `2.5 V` is refused, not passed over
 SPELLINGS: tuple[Callable[[str], str], ...] = (  # by which two names can match, closest first
     str.strip,
     labels.folded,
@@ -49,7 +51,9 @@ class Column:
         filled = [str(self.cells[row]) for row in rows]
         if 2 * sum(map(is_moment, filled)) > len(filled):
             return "dates"
-        return "numbers" if 2 * sum(map(is_value, filled)) >= len(filled) else "words"
+        return (
+            "numbers" if 2 * sum(bool(LIKE_NUMBER.match(cell)) for cell in filled) >= len(filled) else "words"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +115,10 @@ class Table:
         except CellError as error:
             place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
             raise InputError(f"{self.source}, {place}, column {column.name!r}: {error}") from None
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def numbered(position: int) -> str:

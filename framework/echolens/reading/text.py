@@ -4,14 +4,10 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
-from typing import Any
-
-import numpy as np
 
 from echolens import limits
-from echolens.arrays import Floats
 from echolens.errors import InputError
+from echolens.reading import bulk
 from echolens.reading.cells import DATE, Mark, is_moment, is_value, is_words
 from echolens.reading.layout import (
     COMMENT,
@@ -46,13 +42,9 @@ def text_table(text: str, source: str, separator: str | None = None, decimal: Ma
     separator = separator or find_separator(head)
     layout = text_layout(head, separator, source, decimal)
     body = text[sum(map(len, head[: layout.start])) + layout.start :]
-    hopeful = len(body) > QUICK_FROM and separator != " " and (layout.decimal or separator != ";")
-    if hopeful and (quick := _regular(body, separator, layout, source)):
-        return quick
-    lines = body.split("\n")
-    step = 2 if layout.width == 1 and not any(lines[1::2]) else 1  # double-spaced, not half missing
-    rows = zip(count(layout.start + 1, step), split(lines[::step], separator))
-    return from_rows(layout, rows, source)
+    if len(body) > QUICK_FROM and (table := _regular(body, separator, layout, source)):
+        return table
+    return from_rows(layout, enumerate(split(body.split("\n"), separator), layout.start + 1), source)
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -77,7 +69,9 @@ def find_separator(lines: Sequence[str]) -> str:
 def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """The cells of each line. A stray quote spoils its own line and no other."""
     for line in lines:
-        if separator == " ":
+        if not line.strip(" \0\x1a"):  # loggers leave zeros at a file's end, and DOS its own mark
+            yield []
+        elif separator == " ":
             plain = '"' not in line and ":" not in line
             yield line.split() if plain else [a or b for a, b in BLANK_SEPARATED.findall(line)]
         elif '"' in line and len(line) < csv.field_size_limit():
@@ -136,48 +130,20 @@ def _head(text: str) -> list[str]:
 
 
 def _regular(body: str, separator: str, layout: Layout, source: str) -> Table | None:
-    """Arrow's reading of a body with a sample on every line and no faults, ten times as fast. Else None."""
-    import pyarrow
-    import pyarrow.csv
-
+    """The table, ten times as fast, if `body` has a faultless sample on every line above its footer."""
     end, remarks = len(body), 0
-    while layout.is_footer(
-        row := next(split([body[(cut := body.rfind("\n", 0, end)) + 1 : end]], separator))
-    ):
-        if cut < 0:
-            return None
-        end, remarks = cut, remarks + any(map(str.strip, row))
-    first = next(split([body[: body.find("\n")]], separator))
+    while (cut := body.rfind("\n", 0, end)) > 0:
+        [last] = split([body[cut + 1 : end]], separator)
+        if not layout.is_footer(last):
+            break
+        end, remarks = cut, remarks + any(map(str.strip, last))
+    [first] = split([body[: body.find("\n")]], separator)
+    if len(first) < layout.width or not is_value(first[0]) or (separator == ";" and not layout.decimal):
+        return None
     numeric = [at in layout.valued and not is_moment(cell) for at, cell in enumerate(first)]
-    types = {str(at): pyarrow.float64() if number else pyarrow.string() for at, number in enumerate(numeric)}
-    try:
-        read = pyarrow.csv.read_csv(
-            pyarrow.py_buffer(body[:end].encode()),
-            pyarrow.csv.ReadOptions(column_names=list(types)),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(column_types=types, decimal_point=layout.decimal or "."),
-        )
-    except pyarrow.ArrowInvalid:
+    cells = bulk.columns(body[:end], separator, layout.decimal or ".", numeric)
+    rows = body.count("\n", 0, end) + 1
+    if cells is None or len(cells[0]) != rows or any(map(any, cells[layout.width :])):
         return None
-    if read.num_rows != body.count("\n", 0, end) + 1 or len(first) < layout.width:
-        return None
-    cells = [
-        _floats(column) if number else column.to_pylist()
-        for column, number in zip(read, numeric, strict=True)
-    ]
-    if any(map(any, cells[layout.width :])) or not (numeric[0] or is_moment(first[0])):
-        return None
-    lines = range(layout.start + 1, layout.start + 1 + read.num_rows)
+    lines = range(layout.start + 1, layout.start + 1 + rows)
     return layout.table(source, cells[: layout.width], lines, remarks)
-
-
-def _floats(column: Any) -> Floats:
-    """Arrow's float64 column with NaN for null. Its `to_numpy` would import pandas, which is slow."""
-    array = column.combine_chunks()
-    valid, data = array.buffers()
-    values = np.frombuffer(data, float, len(array))
-    if not array.null_count:
-        return values
-    return np.where(
-        np.unpackbits(np.frombuffer(valid, np.uint8), count=len(array), bitorder="little"), values, np.nan
-    )

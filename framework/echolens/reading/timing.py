@@ -1,7 +1,7 @@
 """A table's time axis: which column it is, in what unit, and whether it runs forwards."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +14,8 @@ from echolens.reading.cells import MOMENT, CellError, is_value, number
 from echolens.reading.dates import DateOrder, elapsed
 from echolens.reading.grid import evened
 from echolens.reading.labels import SECONDS, TimeUnit
-from echolens.reading.table import Column, Table, numbered
+from echolens.reading.layout import ROWS_INSPECTED
+from echolens.reading.table import Column, Table, counted, numbered
 
 Times = TypeVar("Times", float, Floats)
 
@@ -45,7 +46,7 @@ def default_time(table: Table) -> Column:
     if not usable or labels.time_unit_in(usable[0].name):
         return (usable or table.columns)[0]
     for column in usable:
-        if column.kind == "dates" or (labels.names_time(column.name) and mostly_rises(table, column)):
+        if is_time(table, column):
             return column
     if len(usable) > 2 and usable[0].name == numbered(0):
         first, second = (np.diff(table.numbers(column)) for column in usable[:2])
@@ -54,11 +55,18 @@ def default_time(table: Table) -> Column:
     return usable[0]
 
 
+def is_time(table: Table, column: Column) -> bool:
+    """Whether `column` says so itself, by its name or by holding dates."""
+    return column.kind == "dates" or (labels.names_time(column.name) and mostly_rises(table, column))
+
+
 def time_axis(table: Table, column: Column, unit: TimeUnit | None, order: DateOrder | None) -> TimeAxis:
     """The times in `column`, in `unit` (or seconds) if the file gives their own unit, else as they are."""
     columns = _date_and_clock(table, column)
     with table.blaming(column):
         stamps, written_in, notes = _stamps(table, columns, order)
+        if not (written_in or unit):
+            _check_not_day_numbers(stamps, column)
         present = ~np.isnan(stamps)
         stamps = stamps[present]
         if len(stamps) < 2:
@@ -76,7 +84,7 @@ def time_axis(table: Table, column: Column, unit: TimeUnit | None, order: DateOr
     else:
         notes.append("rounded time stamps were put back on their even grid")
     if not present.all():
-        notes.append(f"skipped {np.sum(~present):,} rows without a time")
+        notes.append(f"skipped {counted(int(np.sum(~present)), 'row')} without a time")
     if written_in:
         unit = unit or "second"
         t = converted(t, written_in, unit)
@@ -111,7 +119,7 @@ def _stamps(
     """The numbers in the time column, their unit if it can be known, and notes on how it was."""
     column = columns[0]
     if column.kind == "dates":
-        cells = [" ".join(map(str, parts)) for parts in zip(*(part.cells for part in columns), strict=True)]
+        cells = list(map(" ".join, zip(*(map(str, part.cells) for part in columns), strict=True)))
         notes = [f"time counts from {next(filter(str.strip, cells)).strip()}"]
         return elapsed(cells, order, column.name + column.unit), "second", notes
     stamps = table.numbers(column)
@@ -153,9 +161,19 @@ def _half(column: Column) -> str | None:
 def mostly_rises(table: Table, column: Column) -> bool:
     """Tells time from a temperature called T."""
     with suppress(InputError):  # a faulty cell is reported when the column is used
-        steps = np.diff(table.numbers(column))
+        steps = np.diff(table.numbers(replace(column, cells=column.cells[:ROWS_INSPECTED])))
         return bool(np.sum(steps > 0) > 9 * np.sum(steps < 0))
     return True
+
+
+def _check_not_day_numbers(stamps: Floats, column: Column) -> None:
+    serial = (SERIAL_DATES[0] < stamps) & (stamps < SERIAL_DATES[1])
+    if "timestamp" in labels.words(column.name) and serial.all() and (stamps % 1).any():
+        raise CellError(
+            0,
+            f"{stamps[0]:.10g} reads two ways, as seconds or as a spreadsheet's day number. "
+            "Add (s) or (days) to the column's name, or set `time_unit`.",
+        )
 
 
 def _check_rising(stamps: Floats, rows: NDArray[np.intp], column: Column) -> None:

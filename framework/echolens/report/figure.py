@@ -37,17 +37,20 @@ def figure(shown: Sequence[Panel]) -> "Figure":
     """Outside pyplot, so that no window opens and no figure is kept alive."""
     from matplotlib.figure import Figure
 
-    rows = [
-        (panel, panel.charts[at : at + (1 if panel.wide else 2)])
-        for panel in shown
-        for at in range(0, len(panel.charts), 1 if panel.wide else 2)
-    ]
-    heights = [WIDE_ROW if panel.wide else NARROW_ROW for panel, _ in rows]
+    rows: list[list[tuple[Panel, Chart | Matrix]]] = []
+    for panel in shown:
+        for at, chart in enumerate(panel.charts):
+            room = rows and len(rows[-1]) == 1 and not rows[-1][0][0].wide
+            if room and not panel.wide and (at % 2 or len(panel.charts) == 1):
+                rows[-1].append((panel, chart))
+            else:
+                rows.append([(panel, chart)])
+    heights = [WIDE_ROW if row[0][0].wide else NARROW_ROW for row in rows]
     sheet = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
     grid = sheet.add_gridspec(len(rows), 2, height_ratios=heights)
-    for row, (panel, charts) in enumerate(rows):
-        for column, chart in enumerate(charts):
-            axes = sheet.add_subplot(grid[row, :] if panel.wide else grid[row, column])
+    for at, row in enumerate(rows):
+        for column, (panel, chart) in enumerate(row):
+            axes = sheet.add_subplot(grid[at, :] if panel.wide else grid[at, column])
             axes.set_title(_literal(f"{panel.title} · {chart.title}"), loc="left", fontsize="medium")
             if isinstance(chart, Matrix):
                 reach = np.abs(chart.values).max() or 1

@@ -65,7 +65,6 @@ def render(
     results: Mapping[str, Result],
     truth: Mapping[str, Floats],
     summary: Mapping[str, Any],
-    recordings: object = (),
     sweep: "DataFrame | None" = None,
     swept: Sequence[str] = (),
 ) -> str:

@@ -62,11 +62,11 @@ def _reconstruction(fit: "Reconstruction", truth: Truth) -> Iterator[Panel]:
         t = fit.t[rows]
         for name in [*seen[:1], *hidden[:1], *seen[1:], *hidden[1:]]:
             estimate = fit.fitted[name] if name in seen else fit.states[name]
-            parts = [estimate, fit.measured.get(name), fit.sd.get(name), matching(truth, name, estimate)]
-            estimate, measured, sd, true = (None if part is None else part[rows] for part in parts)
+            parts = [fit.measured.get(name), fit.sd.get(name), matching(truth, name, estimate)]
+            measured, sd, true = (None if part is None else part[rows] for part in parts)
             title = name + (" (hidden)" if name in hidden else "") + (f", run {number}" if runs[1:] else "")
             colour = RED if name in hidden else BLUE
-            traces.append(Trace(title, t, np.asarray(estimate), "reconstructed", colour, measured, sd, true))
+            traces.append(Trace(title, t, estimate[rows], "reconstructed", colour, measured, sd, true))
     total = len(fit.states | fit.measured) * (int(fit.run[-1]) + 1)
     caption = "Hidden states are inferred from the equations and the measured signals."
     yield signals.overview("States", caption, traces, total)
@@ -156,6 +156,7 @@ def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
     ]
     yield signals.overview("Fit", "The samples and the model's own response.", traces)
     yield signals.zoom(traces)
+    yield signals.spectra(traces)
     charts = [_poles(model)] if model.order else []
     orders, scores = np.array([*model.evidence.items()], float).reshape(-1, 2).T
     if np.isfinite(scores).any():
@@ -171,7 +172,6 @@ def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
         "A lower score is better. A pole to the left of the grey line decays; its height is its frequency."
     )
     yield Panel("Order and poles", caption, charts)
-    yield signals.spectra(traces)
     if model.pruning:
         stages = zip(("Before pruning", "After pruning"), model.pruning, strict=True)
         matrices = [Matrix(title, m[:LARGEST_MATRIX, :LARGEST_MATRIX]) for title, m in stages if m.size]

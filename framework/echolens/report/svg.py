@@ -51,7 +51,7 @@ def draw(chart: Chart, wide: bool) -> Drawing:
     def y_pixels(scaled: Floats | float) -> Floats:
         return np.round(np.interp(scaled, up, (bottom, TOP)), 1)
 
-    paths = []
+    paths: list[tuple[str, str, str]] = []
     for series in chart.series:
         x = x_pixels(chart.x.scaled(series.x))
         edges = [y_pixels(chart.y.scaled(y)) for y in (series.y, series.top) if y is not None]
@@ -65,7 +65,9 @@ def draw(chart: Chart, wide: bool) -> Drawing:
 def ticks(axis: Axis, low: float, high: float, most: float) -> list[tuple[float, str]]:
     """Round values within the scaled range, with their labels."""
     if axis.names:
-        return [(at, _short(name)) for at, name in enumerate(axis.names)][:: ceil(len(axis.names) / most)]
+        return [(float(at), _short(name)) for at, name in enumerate(axis.names)][
+            :: ceil(len(axis.names) / most)
+        ]
     if not axis.log:
         return _round_values(low, high, most)
     if high - low < 1:
@@ -98,7 +100,7 @@ def _short(name: str) -> str:
 
 def _outline(series: Series, x: Floats, edges: list[Floats]) -> str:
     """The `d` of an SVG path. A dot is a stroke of no length with round ends."""
-    present = np.isfinite([x, *edges]).all(axis=0)
+    present = np.isfinite(x + edges[0] + edges[-1])
     if series.style == "band":
         x, y = np.r_[x[present], x[present][::-1]], np.r_[edges[0][present], edges[1][present][::-1]]
         return "".join(f"{'L' if at else 'M'}{a:g} {b:g}" for at, (a, b) in enumerate(zip(x, y, strict=True)))

@@ -14,7 +14,7 @@ import yaml
 from echolens.reading import DataOptions, Table, labels, read_table, select
 from echolens.reading.selection import choose, signal_columns
 from echolens.reading.table import Column
-from echolens.reading.timing import default_time, mostly_rises, stated_unit
+from echolens.reading.timing import default_time, is_time, mostly_rises, stated_unit
 from echolens.recording import Recording
 from echolens.scaffolding.filling import fill
 
@@ -55,8 +55,7 @@ def experiment_text(data_file: Path, options: DataOptions | None = None, folder:
 
 def _has_time(table: Table) -> bool:
     column = default_time(table)
-    named = labels.names_time(column.name) or column.kind == "dates"
-    return len(table.columns) > 1 and (named or mostly_rises(table, column))
+    return is_time(table, column) or (len(table.columns) > 1 and mostly_rises(table, column))
 
 
 def _entries(table: Table, options: DataOptions) -> dict[str, list[tuple[str, str]]]:

@@ -1,0 +1,55 @@
+import re
+
+import numpy as np
+import pytest
+import yaml
+
+import echolens
+from echolens.scaffolding import experiment_text
+
+T = np.arange(400) / 50
+Y = 0.3 + 2 * np.exp(-0.25 * T) * np.cos(4 * np.pi * T) + 0.02 * np.random.default_rng(0).normal(size=400)
+
+
+def write(folder, header, *columns):
+    """The experiment for a file of these columns, saved in a folder beside it."""
+    data, experiment = folder / "run: 1.csv", folder / "plans" / "run.yaml"
+    np.savetxt(data, np.column_stack(columns), delimiter=";", header=header, comments="", encoding="utf-8")
+    experiment.parent.mkdir()
+    experiment.write_text(experiment_text(data, folder=experiment.parent), "utf-8")
+    return experiment
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [
+        ("Déplacement (µm)", "Deplacement"),
+        ("no", "signal"),
+        ("=1+1 # {a}: 'b'", "signal"),
+        ("rate", "rate_2"),
+        ("x", "x"),
+    ],
+)
+def test_it_runs_as_written_whatever_the_columns_are_called(tmp_path, heading, name):
+    experiment = write(tmp_path, f"Time (ms);x;{heading}", 1000 * T, T**2, Y)
+    assert list(yaml.safe_load(experiment.read_text("utf-8"))["data"]["measured"]) == [name]
+    assert echolens.run(experiment)["identify.modes.0.frequency_hz.value"] == pytest.approx(2, rel=1e-3)
+
+
+def test_its_commented_equations_run_too(tmp_path):
+    experiment = write(tmp_path, "t;y", T, Y)
+    before, system = experiment.read_text("utf-8").split("# system:")
+    system = re.sub("(?m)^# ", "", system.partition("\n\n")[0])
+    experiment.write_text(f"{before}system:{system}\nsteps: [{{reconstruct: {{reservoir: null}}}}]", "utf-8")
+    stiffness = echolens.run(experiment)["reconstruct.parameters.stiffness.value"]
+    assert stiffness == pytest.approx((4 * np.pi) ** 2, rel=2e-3)
+
+
+def test_a_file_without_time_is_given_an_interval_to_correct(tmp_path):
+    text = write(tmp_path, "u;y", np.sin(T**2), Y).read_text("utf-8")
+    assert yaml.safe_load(text)["data"]["dt"] == 1
+    assert "No column is time" in text
+
+
+def test_a_record_in_hours_stays_in_hours(tmp_path):
+    assert yaml.safe_load(write(tmp_path, "t (h);y", T, Y).read_text("utf-8"))["data"]["time_unit"] == "hour"

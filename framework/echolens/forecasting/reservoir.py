@@ -1,38 +1,38 @@
 """A forecast by an ensemble of reservoirs that have learnt to predict the next sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.forecasting.closed_loop import Loop, Starts, rehearsal, run_free
+from echolens.forecasting.closed_loop import Loop, Starts, run_free
+from echolens.forecasting.course import Course
 from echolens.forecasting.request import ForecastOptions, Future
 from echolens.forecasting.result import Z95, Forecast
-from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.fitting import as_recipe
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
 from echolens.observers.network import Scaling, draw
-from echolens.observers.readout import Lesson, Regression, regress
+from echolens.observers.readout import regress
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.tuning import shared_options, tune
 from echolens.precision import float64
 from echolens.progress import track
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
+from echolens.results import Verdict, worst
 
 if TYPE_CHECKING:
     from echolens.reconstruction.result import Reconstruction
 
 FEWEST_SAMPLES = 50  # with fewer, the held-out stretches say nothing about the error
-MEMBERS = 5  # their median outvotes a reservoir that goes astray
+FEWEST_MEMBERS, MOST_MEMBERS = 4, 12  # a short record needs more to average, and makes each cheap
+ENSEMBLE_TICKS = 20_000
 TRIALS = 24
 MOST_TICKS = 50_000  # of each run's end; more no longer lowers the error
-SCORED_STEPS = 200  # of each rehearsal while tuning
-MOST_REHEARSED_STEPS = 2000  # for the band, which beyond them spans the whole range
-WORST_ERROR = 4.0  # in variances; a forecast is no more wrong for going further astray
+MOST_REHEARSED_STEPS = 2000  # beyond them, the band spans the whole range
+REHEARSED_SHARE = 0.125  # of the record; a longer rehearsal would run mostly over fitted ticks
 
 
 def state_recordings(fit: "Reconstruction") -> list[Recording]:
@@ -41,33 +41,6 @@ def state_recordings(fit: "Reconstruction") -> list[Recording]:
         Recording(fit.t[rows], *({k: v[rows] for k, v in part.items()} for part in (fit.states, fit.inputs)))
         for rows in (fit.run == run for run in np.unique(fit.run))
     ]
-
-
-@dataclass(frozen=True)
-class Course:
-    """Lessons in predicting the next sample, and the held-out forecasts that judge the result."""
-
-    lessons: list[Lesson]
-    loop: Loop
-    starts: Starts
-    truth: Floats
-    spread: Floats
-    """Of each signal, as the reservoir sees it."""
-
-    def rehearse(self, reservoir: Reservoir, regression: Regression, ridges: Sequence[float]) -> Floats:
-        """The held-out forecasts with each γ."""
-        readouts = np.array([regression.fitted.solve(ridge) for ridge in ridges])
-        return run_free(reservoir, self.loop, readouts, [lesson.u for lesson in self.lessons], self.starts)
-
-    def best_ridge(
-        self, reservoir: Reservoir, regression: Regression, given: float | None
-    ) -> tuple[float, float]:
-        """The γ whose forecasts have the least error, in the geometric mean over starts, and that error."""
-        ridges = regression.fitted.ridges() if given is None else [given]
-        errors = (self.rehearse(reservoir, regression, ridges) - self.truth[:, None]) / self.spread
-        squares = np.nansum(np.minimum(errors**2, WORST_ERROR), axis=(0, 3))
-        scores = np.exp(np.log(squares + np.finfo(float).tiny).mean(axis=1) / 2)
-        return ridges[scores.argmin()], float(scores.min())
 
 
 @float64
@@ -85,72 +58,84 @@ def by_reservoir(
             "Use `reconstruct` with equations, or `identify`, before the forecast."
         )
     shared, sampling = shared_options(recipe.settings), Sampling.of(recordings)
-    names, size = sampling.measured, len(sampling.names)
+    names = sampling.measured
     whole = [Run.of(r, np.column_stack([table(r, names), r.t]), sampling) for r in recordings]
-    future = Future.after(np.array([last.t[0], whole[-1].targets[-1, -1]]), sampling.dt, last.inputs, options)
+    last_tick, end = whole[-1].u[-1, : len(names)], whole[-1].targets[-1, -1]
+    future = Future.after(np.array([last.t[0], end]), sampling.dt, last.inputs, options)
     runs = [_changes(run.excerpt(max(len(run.u) - MOST_TICKS, 0), MOST_TICKS), len(names)) for run in whole]
+
     washout = allowance(runs, shared.washout or None)
     inputs, changes = scalings(runs, shared.standardise)
     signals = Scaling(inputs.centre[: len(names)], inputs.spread[: len(names)])
-    low, high = (inputs(np.array(ends))[: len(names)] for ends in (sampling.low, sampling.high))
-    loop = Loop(Scaling(changes.centre / signals.spread, changes.spread / signals.spread), low, high)
-    spread = Scaling.of(signals(table(last, names))).spread
-
-    def course(runs: Sequence[Run], most_steps: int) -> Course:
-        taught = lessons(runs, inputs, changes, washout)
-        steps = min(len(future.t), most_steps, max(len(run.u) for run in runs) // 8)
-        return Course(taught, loop, *rehearsal(taught, len(names), max(steps, 1)), spread)
-
-    trial, full, final = (
-        course(excerpts(runs, washout), SCORED_STEPS),
-        course(runs, SCORED_STEPS),
-        course(runs, MOST_REHEARSED_STEPS),
+    below, above = _drift(whole[-1].u[:, : len(names)], len(future.t))
+    loop = Loop(
+        Scaling(changes.centre / signals.spread, changes.spread / signals.spread),
+        Scaling.of(signals(table(last, names))),
+        signals(sampling.low[: len(names)] - below),
+        signals(sampling.high[: len(names)] + above),
     )
-
-    def error(settings: dict[str, Any]) -> float:
-        drawn = draw(recipe.name, settings, size, seed)
-        return trial.best_ridge(drawn, regress(drawn, trial.lessons), shared.ridge)[1]
-
-    settings = tune(recipe, error, TRIALS)
-    fed = inputs(
-        np.column_stack([np.tile(whole[-1].u[-1, : len(names)], (len(future.t), 1)), *future.inputs.values()])
+    steps = min(
+        len(future.t), MOST_REHEARSED_STEPS, int(REHEARSED_SHARE * max(len(run.u) for run in runs)) + 1
     )
-    end = Starts([0], [len(runs[-1].u)], fed[:1, : len(names)], fed[:, None, len(names) :])
-    paths, rehearsed = [], []
-    for member in track(range(MEMBERS), "forecasting"):
-        drawn = draw(recipe.name, settings, size, seed * MEMBERS + member)
-        regression = regress(drawn, full.lessons)
-        ridge, _ = full.best_ridge(drawn, regression, shared.ridge)
-        rehearsed.append(final.rehearse(drawn, regression, [ridge])[:, 0])
-        readout = regression.readout(np.full(len(names), ridge))
-        paths.append(run_free(drawn, loop, readout[None], [full.lessons[-1].u], end)[:, 0, 0])
-    best = np.median(paths, axis=0)
-    width = _band(np.median(rehearsed, axis=0) - final.truth, np.array(paths), spread)
+    trial, course = (
+        Course.of(lessons(part, inputs, changes, washout), loop, steps)
+        for part in (excerpts(runs, washout), runs)
+    )
+    fed = inputs(np.column_stack([np.tile(last_tick, (len(future.t), 1)), *future.inputs.values()]))
+    start = Starts([(len(runs) - 1, len(runs[-1].u))], fed[:1, : len(names)], fed[:, None, len(names) :])
+    paths, rehearsed = _ensemble(recipe, trial, course, start, seed)
+    best = _consensus(paths, loop)
+    width = _band(_consensus(rehearsed, loop) - course.truth.swapaxes(0, 1), paths, loop)
 
-    doubts = []
-    if (astray := ((best <= low) | (best >= high))[:, low < high].any(axis=1)).any():
-        doubts.append(
-            f"The reservoir's forecast leaves the range of the record at t = {future.t[astray.argmax()]:.10g}, "
-            "and means nothing from there on. Shorten the horizon, or forecast with equations."
+    findings: list[tuple[Verdict, str]] = []
+    if (lost := loop.astray(paths).mean(axis=0) > 0.5).any():
+        # The mean and the band still hold for a signal that keeps to its range, but not for one that drifts.
+        findings.append(
+            (
+                "poor_fit" if (below + above).any() else "ok",
+                f"Most of the reservoirs go astray by t = {future.t[lost.argmax()]:.10g}, so from there the forecast "
+                "falls back to the record's mean. Shorten the horizon, or forecast with equations.",
+            )
         )
     if whole[-1].age[-1] < washout:
-        doubts.append(
-            "The record has a gap just before its end, so the reservoir starts unsure. End it earlier."
+        findings.append(
+            ("poor_fit", "A gap just before the record's end unsettles the reservoir. End it earlier.")
         )
-    best, low, high = (
-        dict(zip(names, signals.undo(x).T, strict=True)) for x in (best, best - width, best + width)
-    )
+    states, low, high = (dict(zip(names, signals.undo(best + x).T, strict=True)) for x in (0, -width, width))
     return Forecast(
         method="reservoir",
         t=future.t,
-        states=best,
+        states=states,
         low=low,
         high=high,
         history_t=last.t,
         history=dict(last.measured),
-        verdict="poor_fit" if doubts else "ok",
-        warnings=(*future.warnings, *doubts),
+        verdict=worst(verdict for verdict, _ in findings),
+        warnings=(*future.warnings, *(text for _, text in findings)),
     )
+
+
+def _ensemble(
+    recipe: ReservoirRecipe, trial: Course, course: Course, start: Starts, seed: int
+) -> tuple[Floats, Floats]:
+    """Each member's forecast from `start`, and its forecasts from the course's held-out starts."""
+    given, runs = shared_options(recipe.settings).ridge, [lesson.u for lesson in course.lessons]
+    size = runs[0].shape[1]
+
+    def error(settings: dict[str, Any]) -> float:
+        drawn = draw(recipe.name, settings, size, seed)
+        return trial.best_ridge(drawn, regress(drawn, trial.lessons), given)[1]
+
+    settings, paths, rehearsed = tune(recipe, error, TRIALS), [], []
+    members = min(max(ENSEMBLE_TICKS // sum(map(len, runs)), FEWEST_MEMBERS), MOST_MEMBERS)
+    for member in track(range(members), "forecasting"):
+        drawn = draw(recipe.name, settings, size, seed * MOST_MEMBERS + member)
+        regression = regress(drawn, course.lessons)
+        ridge, _ = course.best_ridge(drawn, regression, given)
+        rehearsed.append(course.rehearse(drawn, regression, [ridge], len(course.truth))[:, 0].swapaxes(0, 1))
+        readout = regression.readout(np.full(start.first.size, ridge))
+        paths.append(run_free(drawn, course.loop, readout[None], runs, start)[:, 0, 0])
+    return np.array(paths), np.array(rehearsed)
 
 
 def _changes(run: Run, signals: int) -> Run:
@@ -160,11 +145,27 @@ def _changes(run: Run, signals: int) -> Run:
     return Run(u, ahead.targets[:, :signals] - u[:, :signals], ahead.age)
 
 
-def _band(errors: Floats, paths: Floats, spread: Floats) -> Floats:
+def _drift(signals: Floats, steps: int) -> tuple[Floats, Floats]:
+    """How far below and above its range each signal may go in `steps`, if it is on its way out."""
+    fifths = np.array_split(signals, 5)
+    rates = [np.diff([(sign * fifth).max(axis=0) for fifth in fifths], axis=0) for sign in (-1, 1)]
+    below, above = (np.where((rate > 0).all(axis=0), rate.max(axis=0), 0) for rate in rates)
+    return 2 * below * steps / len(fifths[0]), 2 * above * steps / len(fifths[0])
+
+
+def _consensus(paths: Floats, loop: Loop) -> Floats:
+    """The members' mean, in which one that has gone astray votes for the record's mean."""
+    return np.asarray(np.where(loop.astray(paths), loop.usual.centre, paths).mean(axis=0))
+
+
+def _band(errors: Floats, paths: Floats, loop: Loop) -> Floats:
     """Half its width at each step, from the held-out errors and the members' disagreement."""
-    counts = np.isfinite(errors).sum(axis=1)
-    rehearsed = np.sqrt(np.nansum(errors**2, axis=1) / np.maximum(counts, 1))
-    unrelated = np.sqrt(2) * spread  # the error of a forecast that has nothing to do with the truth
+    counts = np.isfinite(errors).sum(axis=0)
+    rehearsed = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
+    unrelated = (
+        np.sqrt(2) * loop.usual.spread * (loop.low < loop.high)
+    )  # the error of a forecast without skill
     sd = np.tile(unrelated, (paths.shape[1], 1))
-    sd[: len(errors)] = np.where(counts > 0, rehearsed, unrelated)
-    return np.asarray(Z95 * np.hypot(np.maximum.accumulate(sd), paths.std(axis=0)))
+    sd[: len(counts)] = np.where(counts > 0, rehearsed, unrelated)
+    sd = np.maximum(np.maximum.accumulate(sd), unrelated * loop.astray(paths).mean(axis=0))
+    return np.asarray(Z95 * np.hypot(sd, np.where(loop.astray(paths), loop.usual.centre, paths).std(axis=0)))

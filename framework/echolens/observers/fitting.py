@@ -21,10 +21,12 @@ from echolens.registry import ReservoirRecipe
 DEFAULT_RECIPE = ReservoirRecipe("sparse_esn", {})
 FEWEST_SAMPLES = 10
 TRIALS = 20
-MISLEADING_ERROR = 0.5  # of a target's standard deviation, on held-out samples
+# Errors are in standard deviations of the target.
+MISLEADING_ERROR = 0.5  # on held-out samples
+MISLEADING_START = 0.05  # left by the start at the end of the washout
+NEGLIGIBLE_ERROR = 2e-4  # a smaller one is not worth the longer washout that it costs
 RESTARTS = 6  # places at which the washout is measured
 WASHOUT_MARGIN = 1.25  # a start elsewhere may take longer than the slowest of those
-SETTLED = 1e-5  # of a target's standard deviation; float32 states agree no better
 
 
 @float64
@@ -54,7 +56,7 @@ def fit_observer(
         _, errors = regress(draw(recipe.name, settings, len(sampling.names), seed), sample).validate(
             options.ridge
         )
-        return float(np.linalg.norm(errors))
+        return float(np.linalg.norm(np.maximum(errors, NEGLIGIBLE_ERROR)))
 
     settings = tune(recipe, error, TRIALS)
     drawn = draw(recipe.name, settings, len(sampling.names), seed)
@@ -69,12 +71,12 @@ def fit_observer(
         if error > MISLEADING_ERROR
     ]
     if options.washout is None:
-        longest = max(runs, key=lambda run: len(run.u))
-        measured, limit = _washout(network, longest.u, errors)
-        washout = min(measured, limit)
-        if measured > limit:
+        start_errors = _start_errors(network, max((run.u for run in runs), key=len))
+        unsettled = np.flatnonzero((start_errors > np.maximum(errors, NEGLIGIBLE_ERROR)).any(axis=1))
+        washout = min(int(WASHOUT_MARGIN * unsettled.max(initial=0)) + 1, len(start_errors))
+        if (start_errors[-1:] > np.maximum(2 * errors, MISLEADING_START)).any():
             warnings.append(
-                f"The observer still depends on its start after {limit} samples. "
+                f"The observer still depends on its start after {washout} samples. "
                 "Train on a longer record, or give the reservoir a shorter memory."
             )
     return Observer(
@@ -118,15 +120,10 @@ def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple
     return names, tables
 
 
-def _washout(network: Network, u: Floats, errors: Floats) -> tuple[int, int]:
-    """The ticks until a restarted network agrees with a running one within its error, and the most allowed."""
-    limit = min(len(u) // 3, CHUNK)
-    u = u[: (RESTARTS + 2) * CHUNK // 2]
-    running = network.run(u)
-    tolerance = np.maximum(errors / 2, SETTLED) * network.outputs.spread
-    unsettled = np.zeros(limit, bool)
-    for start in np.linspace(limit, len(u) - limit, RESTARTS, dtype=int):
-        restarted = network.run(u[start : start + limit])
-        unsettled |= (np.abs(restarted - running[start : start + limit]) > tolerance).any(axis=1)
-    needed = int(np.flatnonzero(unsettled).max(initial=0)) + 1
-    return limit + 1 if needed == limit else min(int(np.ceil(WASHOUT_MARGIN * needed)), limit), limit
+def _start_errors(network: Network, u: Floats) -> Floats:
+    """At each tick after a restart, the most that each scaled output differs from a running network's."""
+    length = min(len(u) // 3, CHUNK)
+    running = network.run(u[: RESTARTS * CHUNK // 2])
+    starts = np.linspace(length, len(running) - length, RESTARTS, dtype=int)
+    errors = [network.run(u[start : start + length]) - running[start : start + length] for start in starts]
+    return np.asarray(np.abs(errors).max(axis=0) / network.outputs.spread)

@@ -49,14 +49,16 @@ class Moments:
         return [ridge * float(self.products.diagonal()[: self.features].mean()) for ridge in RIDGES]
 
     def solve(self, ridge: float) -> Floats:
-        """The readout, a column a target; NaN where rounding leaves XXᵀ + γI indefinite."""
+        """The readout, a column a target; NaN if the features overflowed."""
         n = self.features
+        if not 0 < self.products.trace() < np.inf:
+            return np.full_like(self.products[:n, n:], np.nan)
         gram = self.products[:n, :n].copy()
         gram.flat[:: n + 1] += ridge
         try:
             factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        except LinAlgError:
-            return np.full_like(self.products[:n, n:], np.nan)
+        except LinAlgError:  # γ is lost in the rounding of XXᵀ
+            return self.solve(max(10 * ridge, self.ridges()[0]))
         return np.asarray(cho_solve(factor, self.products[:n, n:], check_finite=False))
 
     def errors(self, readout: Floats) -> Floats:
@@ -83,8 +85,8 @@ class Regression(NamedTuple):
         readout = np.column_stack([solved[ridge][:, target] for target, ridge in enumerate(ridges)])
         if not np.isfinite(readout).all():
             raise InputError(
-                "The readout cannot be fitted: the reservoir's features overflow, or `ridge` is too small "
-                "for them. Leave out `ridge` and `standardise`, or lower the reservoir's gains."
+                "The readout cannot be fitted: the reservoir's features are NaN or overflow. "
+                "Keep `standardise` on, and lower the reservoir's gains."
             )
         return readout
 

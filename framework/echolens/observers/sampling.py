@@ -48,7 +48,7 @@ class Sampling:
                 raise InputError(f"{name!r} has fewer than two samples. Leave it out, or record more.")
             restarts = min(2 + len(intervals) // SAMPLES_PER_RESTART, len(waits) // 10)
             usual = round(np.sort(waits)[-1 - restarts] / dt)
-            bridge = max(bridge, usual)
+            bridge = max(bridge, 2 * usual - 1)  # where gaps are usual, new data has longer ones
         values = np.concatenate(tables)
         bridge = min(max(bridge, 1 + min(map(_harmless_hold, values.T))), LONGEST_BRIDGE)
 

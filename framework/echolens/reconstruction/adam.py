@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
+from echolens.arrays import Floats
 from echolens.dynamics.flow import angles, observe
-from echolens.dynamics.integrators import Scheme
+from echolens.dynamics.integrators import Method, Scheme
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
 from echolens.options import Options
@@ -17,9 +18,6 @@ from echolens.reconstruction.result import Reconstruction
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 from echolens.results import Estimate, worst
-
-if TYPE_CHECKING:
-    from echolens.arrays import Floats
 
 MISLEADING_ERROR = 0.15  # of a state's standard deviation, or of a parameter's value
 
@@ -45,13 +43,15 @@ def train_adam(
     recipe: ReservoirRecipe | None,
     options: AdamOptions | None,
     seed: int,
+    integrator: Method | None = None,
 ) -> Reconstruction:
     """The states as a physics-informed echo state network gives them; NaN in its washout.
 
     A low loss does not show that they are right, so the verdict compares them with a trajectory solve.
     """
     from echolens.observers.physics_informed import fit_to_equations
-    from echolens.reconstruction import reconstruct
+    from echolens.reconstruction.trajectory.numerics import numerics
+    from echolens.reconstruction.trajectory.training import train_trajectory
 
     if recipe is None:
         raise InputError(
@@ -59,7 +59,8 @@ def train_adam(
             ("reservoir",),
         )
     options = options or AdamOptions()
-    reference = reconstruct(list(recordings), system, reservoir=None, seed=seed)
+    with numerics():
+        reference = train_trajectory(list(recordings), system, integrator, seed)
     forward = options.difference == "forward" or (
         options.difference == "auto" and reference.scheme.method == "euler"
     )
@@ -90,9 +91,7 @@ def train_adam(
     )
 
 
-def _misfits(
-    states: dict[str, "Floats"], parameters: dict[str, float], reference: Reconstruction
-) -> list[str]:
+def _misfits(states: dict[str, Floats], parameters: dict[str, float], reference: Reconstruction) -> list[str]:
     errors, periodic = {}, angles(reference.system)
     for name, solved in reference.states.items():
         difference = states[name] - solved

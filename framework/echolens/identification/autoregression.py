@@ -9,7 +9,7 @@ import numpy as np
 from echolens.arrays import Floats
 
 HIGHEST_ORDER = 16
-SAMPLES_PER_COEFFICIENT = 12  # with fewer, the coefficients would follow a signal as readily as the noise
+SAMPLES_PER_COEFFICIENT = 20  # with fewer, the coefficients would follow a signal as readily as the noise
 PATIENCE = 3  # orders tried beyond the best so far
 ROUNDING = 1e-14  # keeps a perfect prediction from dividing by zero
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from echolens import Denoised, Denoiser, Floats, Recording
 from echolens_plugins.denoisers.criterion import Smoother, choose_width
@@ -10,6 +11,9 @@ from echolens_plugins.denoisers.floor import NoiseFloor
 
 LONGEST_BRIDGE = 4.0  # in usual intervals; a longer gap is shortened to this, so that it weighs no more
 EVEN_WITHIN = 1e-6  # of an interval
+ALMOST_ALL = 0.995  # with fewer interpolated samples than this leaves, the floor's medians ignore them
+SMOOTH_ENOUGH = 1.4  # a line's miss across the wider intervals, over its miss elsewhere or a quintic's
+FEWEST_WIDE = 10  # intervals, to average over
 
 
 class AutocorrDenoiser(Denoiser):
@@ -24,7 +28,9 @@ class AutocorrDenoiser(Denoiser):
             y, scale = samples[present], samples[present].std()
             positions, spacing = _positions(recording, present)
             even = _resampled(positions, (y - y.mean()) / scale)
-            floor = NoiseFloor.under(even)
+            on_grid = np.isclose(positions, np.rint(positions), rtol=0, atol=EVEN_WITHIN).sum()
+            faithful = on_grid >= ALMOST_ALL * len(even) or _interpolates_well(positions, y)
+            floor = NoiseFloor.under(even) if faithful else NoiseFloor(0.0)
             smoother = self.smoother(even, floor)
             width, curve, objection = choose_width(smoother)
             signals[name] = samples.copy()
@@ -49,6 +55,24 @@ def _positions(recording: Recording, present: Floats) -> tuple[Floats, float]:
     steps = np.diff(recording.t[present])
     usual = float(np.median(steps))
     return np.append(0, np.cumsum(np.minimum(steps / usual, LONGEST_BRIDGE))), usual / recording.dt
+
+
+def _interpolates_well(positions: Floats, y: Floats) -> bool:
+    """Whether straight lines between the samples err by less than the noise, and so cannot pass for it."""
+    line, spans = _scatter(positions, y, order=2), positions[2:] - positions[:-2]
+    wide = spans > np.median(spans) + EVEN_WITHIN
+    worst = max(line.mean(), line[wide].mean() if wide.sum() > FEWEST_WIDE else 0)
+    return bool(worst < SMOOTH_ENOUGH * min(line[~wide].mean(), _scatter(positions, y, order=6).mean()))
+
+
+def _scatter(positions: Floats, y: Floats, order: int) -> Floats:
+    """The squared divided differences, each scaled to leave a white noise's variance."""
+    places, values = sliding_window_view(positions, order + 1).T, sliding_window_view(y, order + 1).T
+    weights = np.array(
+        [1 / np.delete(place - places, k, axis=0).prod(axis=0) for k, place in enumerate(places)]
+    )
+    squares: Floats = (weights * values).sum(axis=0) ** 2 / (weights**2).sum(axis=0)
+    return squares
 
 
 def _resampled(positions: Floats, y: Floats) -> Floats:

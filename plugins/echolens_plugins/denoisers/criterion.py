@@ -15,8 +15,8 @@ from echolens import Curve, Floats
 from echolens_plugins.denoisers.floor import NoiseFloor
 
 NEARLY_BEST = 0.8  # the rule's width must give this share of the best gain that any width gives
-SURE_NOISE = 0.8  # the share of the noise floor that a fallback counts on, less its standard errors
-SMALLEST_GAIN = 0.01  # of the noise's variance; for less, the samples are left alone
+SURE_NOISE = 0.75  # the share of the noise floor that a fallback counts on, less its standard errors
+SMALLEST_GAIN = 0.02  # of the noise's variance; for less, the samples are left alone
 FEWEST_FOR_RULE = 64  # samples; in fewer, white noise cannot be told from a quick signal
 LOSS_UNDER_RULE = 0.2  # of the main oscillation's amplitude; the paper's own case loses 0.09
 LOSS_OTHERWISE = 0.015
@@ -95,7 +95,7 @@ def choose_width(smoother: Smoother) -> Choice:
     else:
         return Choice(ruled.width, scan.curve())
     safe = scan.least(lambda trial: -trial.gain(sure) if trial.loss <= LOSS_OTHERWISE else trial.width)
-    helps = safe.loss <= LOSS_OTHERWISE and safe.gain(sure) > SMALLEST_GAIN * floor.innovation > 0
+    helps = safe.loss <= LOSS_OTHERWISE and safe.gain(sure) > SMALLEST_GAIN * floor.variance > 0
     return Choice(safe.width if helps else 0.0, scan.curve(), objection)
 
 

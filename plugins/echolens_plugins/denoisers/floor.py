@@ -12,13 +12,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from echolens import Floats
 
-FRAME = 32  # samples: short enough that most frames miss a step
+FRAME = 64  # samples: short enough that most frames miss a step
+SHORTEST_FRAME = 16
 MOST_FRAMES = 4096
-LEAKY_BINS = 2  # next to zero frequency, where the window spreads the signal's level and slope
+KAISER_BETA = 11.0  # side lobes 80 dB down, so that a clean signal's leakage is not taken for noise
+LEAKY_BINS = 4  # next to zero frequency, where the window spreads the signal's level and slope
 MEMORIES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95])
 LEVELS = np.linspace(0, 4, 17)  # tried above the lowest bin, in standard errors
 SIGNAL_BIN = 4.0  # the χ² of a bin above the floor stops at this: it holds signal
-COLOUR_CHARGE = 10.0  # the χ² that a colour must save, to be preferred to white
+COLOUR_CHARGE = 20.0  # the χ² that a colour must save, to be preferred to white
 LAGS = np.array([1, 2, 4])
 MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 
@@ -29,36 +31,50 @@ class NoiseFloor:
 
     innovation: float
     memory: float = 0.0
+    lowest_seen: float = 0.0
+    """The frequency below which the spectrum is not taken to rise any further."""
 
     @classmethod
     def under(cls, y: Floats) -> Self:
+        if len(y) < 2 * SHORTEST_FRAME:
+            return cls(0.0)
         frequencies, spectrum, error = _median_spectrum(y)
-        bounds = _median_squared_differences(y) * (1 + 3 / np.sqrt(len(y)))
+        bounds = _difference_variances(y) * (1 + 3 / np.sqrt(len(y)))
         if not (spectrum.all() and bounds.all()):
             return cls(0.0)
         best, lowest = cls(0.0), np.inf
         for memory in MEMORIES.tolist():
             excess = np.log(spectrum / cls(1.0, memory).spectrum(frequencies))
-            ceiling = np.log(np.min(bounds * (1 - memory**2) / (2 - 2 * memory**LAGS)))
+            near, far = memory**LAGS, memory ** (2 * LAGS)
+            ceiling = np.log(np.min(bounds * (1 - memory**2) / [2 - 2 * near, 6 - 8 * near + 2 * far]))
             levels = np.minimum(excess.min() + LEVELS * error, ceiling)
             z = (excess - levels[:, None]) / error
             misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=1) + COLOUR_CHARGE * (
                 memory > 0
             )
             if misfit.min() < lowest:
-                best, lowest = cls(float(np.exp(levels[misfit.argmin()])), memory), misfit.min()
+                best, lowest = (
+                    cls(float(np.exp(levels[misfit.argmin()])), memory, frequencies[0]),
+                    misfit.min(),
+                )
         return best
+
+    @property
+    def variance(self) -> float:
+        return self.innovation / (1 - self.memory**2)
 
     def spectrum(self, frequencies: Floats) -> Floats:
         """At these radians a sample, scaled so that a white noise's is its variance."""
-        return self.innovation / (1 + self.memory**2 - 2 * self.memory * np.cos(frequencies))
+        return self.innovation / (
+            1 + self.memory**2 - 2 * self.memory * np.cos(np.maximum(frequencies, self.lowest_seen))
+        )
 
 
 def _median_spectrum(y: Floats) -> tuple[Floats, Floats, float]:
     """Frequencies, the spectrum there, and the standard error of its logarithm."""
-    length = min(FRAME, len(y))
-    frames = sliding_window_view(y, length)[:: max(length // 4, len(y) // MOST_FRAMES)]
-    window = np.hanning(length + 1)[:-1]
+    length = min(FRAME, max(len(y) // 3, SHORTEST_FRAME))
+    frames = sliding_window_view(y, length)[:: max(length // 8, len(y) // MOST_FRAMES)]
+    window = np.kaiser(length, KAISER_BETA)
     power = np.abs(np.fft.rfft(frames * window)[:, LEAKY_BINS:-1]) ** 2 / (window @ window)
     # The power in a bin is exponentially distributed, so its median is log 2 times its mean.
     spectrum = np.median(power, axis=0) / np.log(2)
@@ -66,6 +82,11 @@ def _median_spectrum(y: Floats) -> tuple[Floats, Floats, float]:
     return 2 * np.pi * np.fft.rfftfreq(length)[LEAKY_BINS:-1], spectrum, float(error)
 
 
-def _median_squared_differences(y: Floats) -> Floats:
-    """The variance of the differences at each lag, which bounds that of the noise's."""
-    return np.array([np.median((y[lag:] - y[:-lag]) ** 2) for lag in LAGS]) / MEDIAN_SQUARE
+def _difference_variances(y: Floats) -> Floats:
+    """Of the first and of the second differences at each lag. They bound those of the noise."""
+    first = [y[lag:] - y[:-lag] for lag in LAGS]
+    second = [step[lag:] - step[:-lag] for step, lag in zip(first, LAGS, strict=True)]
+    stride = len(y) // (FRAME * MOST_FRAMES) + 1
+    return (
+        np.array([[np.median(d[::stride] ** 2) for d in order] for order in (first, second)]) / MEDIAN_SQUARE
+    )

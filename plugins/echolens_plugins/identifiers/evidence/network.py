@@ -8,6 +8,7 @@ repeated pole and two real ones.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import pi
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ from echolens_plugins.identifiers.evidence.samples import Samples
 
 FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
 MOST_GROWTH = 30.0  # the exponent over the whole record
+BELOW_NYQUIST = 0.1  # linewidths; at the Nyquist frequency itself the samples miss one phase altogether
 SMALLEST_SPLIT = 1e-4  # of a pole's linewidth: two closer poles cannot be told from a repeated one
 
 
@@ -49,7 +51,7 @@ class Network:
         blocks: list[tuple[float, float | None]] = [(p.real, -(p.imag**2)) for p in self.poles if p.imag]
         reals = sorted(pole.real for pole in self.poles if not pole.imag)
         while len(reals) > 1:
-            apart = [(b - a) / (abs(a) + abs(b) or 1) for a, b in zip(reals, reals[1:], strict=False)]
+            apart = [(b - a) / (abs(a) + abs(b) or 1) for a, b in pairwise(reals)]
             closest = apart.index(min(apart))
             low, high = reals.pop(closest), reals.pop(closest)
             close = apart[closest] < 1 / 2
@@ -75,7 +77,11 @@ class Network:
             if q is None:
                 poles.append(sigma)
             elif (q := q + step[state + 1]) < 0:
-                poles.append(complex(sigma, min((-q) ** 0.5, pi)))
+                poles.append(
+                    complex(
+                        sigma, min((-q) ** 0.5, pi - BELOW_NYQUIST * (min(abs(sigma), FASTEST) + 1 / span))
+                    )
+                )
             else:
                 poles += [sigma - q**0.5, sigma + q**0.5]
         return self.with_poles(complex(min(max(p.real, -FASTEST), MOST_GROWTH / span), p.imag) for p in poles)

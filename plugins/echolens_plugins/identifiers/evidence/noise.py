@@ -11,11 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from echolens import Autoregression, Floats
-from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
 
 SHORTEST_BLOCK = 16  # samples, to estimate a local variance from
-BLOCK_EDGES = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4])  # dense where transients are
-QUIETEST = 0.01  # of the mean variance; stops a quantised tail that is exactly constant from ruling the fit
+BLOCK_EDGES = np.array(
+    [1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4]
+)  # dense where transients are
+PATTERNED = 1.5  # the variance of a residual over that of its innovations
 DISTINCT = 1e-3  # of its variance is taken to be an output's own, even if another repeats it
 
 
@@ -49,16 +51,16 @@ class Channel(NamedTuple):
     deviance: float
 
     @classmethod
-    def of(cls, residual: Floats) -> Self:
+    def of(cls, residual: Floats, floor: float) -> Self:
         count = len(residual)
         resolved = residual @ residual > RESOLUTION * count
         colour = Autoregression.fit(residual) if resolved else Autoregression.fit(residual, highest_order=0)
-        mean = colour.variance + RESOLUTION
+        mean = max(colour.variance, floor)
         edges = (BLOCK_EDGES * count).astype(int)
         edges = np.concatenate([[0], edges[edges >= SHORTEST_BLOCK], [count]])
         sizes = edges[1:] - edges[:-1]
         variances = np.add.reduceat(colour.innovations**2, edges[:-1]) / sizes
-        variances = np.maximum(variances + RESOLUTION, QUIETEST * mean)
+        variances = np.maximum(variances, floor)
         varying, steady = float(sizes @ np.log(variances)) + (len(sizes) - 1) * log(count), count * log(mean)
         if steady <= varying:
             variances[:] = mean
@@ -78,8 +80,12 @@ class Noise:
     """By how much the outputs' shared noise inflates a variance."""
 
     @classmethod
-    def of(cls, residual: Floats, used: Mask) -> Self:
-        channels = [Channel.of(row[kept]) for row, kept in zip(residual, used, strict=True)]
+    def of(cls, residual: Floats, samples: Samples) -> Self:
+        used = samples.used
+        channels = [
+            Channel.of(row[kept], floor)
+            for row, kept, floor in zip(residual, used, samples.floors, strict=True)
+        ]
         deviance, outputs = sum(channel.deviance for channel in channels), len(channels)
         if outputs == 1 or (count := int((shared := used.all(axis=0)).sum())) <= 2 * outputs:
             return cls(channels, deviance)
@@ -93,6 +99,16 @@ class Noise:
     @property
     def coloured(self) -> bool:
         return any(channel.colour.order for channel in self.channels)
+
+    @property
+    def patterned(self) -> bool:
+        """Whether a residual is more predictable than sensor noise tends to be."""
+        return any(c.colour.order > 1 and c.variance > PATTERNED * c.colour.variance for c in self.channels)
+
+    @property
+    def intricate(self) -> bool:
+        """Whether the noise is more than a steady AR(1), so that its description here is only a rough one."""
+        return any(c.colour.order > 1 or np.ptp(c.block_variances) > 0 for c in self.channels)
 
     def plain_weighting(self) -> Weighting:
         return Weighting(np.array([channel.variance**-0.5 for channel in self.channels]))

@@ -11,6 +11,7 @@ from echolens import Clock, Floats, Recording, input_rows
 
 Mask: TypeAlias = NDArray[np.bool_]
 
+FEWEST_LEVELS = 8  # with fewer, the steps are the signal and not its rounding
 RESOLUTION = 1e-12  # a variance this small is rounding, and fitting it any better is no evidence
 
 
@@ -38,6 +39,8 @@ class Samples:
     inputs: Signals
     used: Mask
     """Which samples of each output are fitted."""
+    floors: Floats
+    """The least variance that each output's noise can have, given how finely it is recorded."""
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -47,7 +50,9 @@ class Samples:
             else (recording.t - recording.t[0]) / recording.dt
         )
         y, u = np.array(list(recording.measured.values())), input_rows(recording, tuple(recording.inputs))
-        return cls(Clock(t), Signals.standardise(y), Signals.standardise(u), ~np.isnan(y))
+        outputs = Signals.standardise(y)
+        quanta = np.array([_quantum(row) for row in y]) / outputs.scale
+        return cls(Clock(t), outputs, Signals.standardise(u), ~np.isnan(y), quanta**2 / 12 + RESOLUTION)
 
     @property
     def span(self) -> float:
@@ -67,3 +72,10 @@ class Samples:
             (group, slice(None) if self.used[group[0]].all() else self.used[group[0]])
             for group in alike.values()
         ]
+
+
+def _quantum(values: Floats) -> float:
+    """The step that the values were rounded to, if enough of them repeat to show one."""
+    gaps = np.diff(np.sort(values[~np.isnan(values)]))
+    steps = gaps[gaps > 0]
+    return float(steps.min()) if FEWEST_LEVELS <= len(steps) < len(gaps) else 0.0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
@@ -11,8 +12,9 @@ from echolens_plugins.identifiers.evidence.training import Fit
 OUTLYING = 4.5  # standard deviations; Gaussian noise goes further once in 150,000 samples
 MAD_TO_SD = 1.4826
 NEIGHBOURS = 12  # on each side, to judge a sample against where the noise varies in size
+TRANSIENT_RUN = 3  # large residuals, each within as many samples of the last
 PILE_UP = 3  # times as many samples at an extreme as at the next value; a quantised sine reaches 2.4
-FEWEST_CLIPPED = 4
+FEWEST_CLIPPED = 8
 MOST_CLIPPED = 0.75  # a signal that sits at its limits for longer is a switching one, not a clipped one
 CLIP_MARGIN = 2.0  # standard deviations; nearer the limit, the samples that survive are biased
 MOST_CHANGES = 12
@@ -39,15 +41,16 @@ class Screen:
     def __call__(self, fit: Fit) -> Samples:
         if self.changes == MOST_CHANGES:
             return fit.samples
-        used = self.samples.used & ~self.clipped
+        # The first mode is sought with the clipped samples, without which a harmonic would fit as well.
+        used = self.samples.used & ~(self.clipped & bool(fit.network.order))
         # The inputs from before the record, which these samples answer, are unknown.
         used[:, : int(np.searchsorted(self.samples.clock.t, max(fit.network.delays, default=0)))] = False
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
             kept = used[output]
-            spikes, sd = _spikes(residual[kept])
+            spikes, sd = _spikes(residual[kept], driven=bool(fit.network.delays))
             self.outliers[output] = False
             self.outliers[output, np.flatnonzero(kept)[spikes]] = True
-            if high - low < np.inf or np.isfinite(low) or np.isfinite(high):
+            if fit.network.order and self.clipped[output].any():
                 fitted = self.samples.outputs.values[output] - residual
                 clear = kept & (fitted > low + CLIP_MARGIN * sd) & (fitted < high - CLIP_MARGIN * sd)
                 if clear.sum() > kept.sum() / 2:
@@ -67,13 +70,14 @@ def _limits(y: Floats) -> tuple[float, float]:
 
 def _ceiling(y: Floats) -> float:
     at_top = y == y.max()
-    if at_top.sum() < FEWEST_CLIPPED or at_top[-1]:  # a signal that ends there has settled
+    settled = at_top[::-1].argmin()  # samples at the top that run on to the end
+    if at_top.sum() < max(FEWEST_CLIPPED, 2 * settled):
         return np.inf
     below = y[~at_top]
     return float(y.max()) if at_top.sum() > PILE_UP * np.sum(below == below.max()) else np.inf
 
 
-def _spikes(residual: Floats) -> tuple[Floats, float]:
+def _spikes(residual: Floats, driven: bool) -> tuple[NDArray[np.intp], float]:
     """The indices of samples far outside the scatter of their neighbours, and the usual scatter."""
     middle = len(residual) // 2
     centred = residual - np.partition(residual, middle)[middle]
@@ -84,9 +88,8 @@ def _spikes(residual: Floats) -> tuple[Floats, float]:
         width = min(2 * NEIGHBOURS + 1, len(residual))
         around = size[np.clip(suspects - NEIGHBOURS, 0, len(size) - width)[:, None] + np.arange(width)]
         local = MAD_TO_SD * np.median(around, axis=1)
-        # A transient that is not yet modelled falls off gradually, where an outlier stands alone.
-        beside = np.minimum(
-            size[np.abs(suspects - 1)], size[len(size) - 1 - np.abs(len(size) - 2 - suspects)]
-        )
-        suspects = suspects[(size[suspects] > (OUTLYING - 1) * local) & (beside < size[suspects] / 3)]
+        # A run of them may be a transient that is not yet modelled, where the start or an input can cause one.
+        runs = np.cumsum(np.diff(suspects, prepend=0) > TRANSIENT_RUN)
+        transient = (np.bincount(runs)[runs] >= TRANSIENT_RUN) & (driven | (runs == 0))
+        suspects = suspects[(size[suspects] > (OUTLYING - 1) * local) & ~transient]
     return suspects, sd

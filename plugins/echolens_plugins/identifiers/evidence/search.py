@@ -1,15 +1,15 @@
 """The choice of order: grow the network past what the evidence supports, then prune it back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from math import exp, inf
+from dataclasses import dataclass, field
+from math import inf
 
 import numpy as np
 
 from echolens_plugins.identifiers.evidence.network import Network
 from echolens_plugins.identifiers.evidence.noise import Weighting
 from echolens_plugins.identifiers.evidence.proposals import proposals
-from echolens_plugins.identifiers.evidence.samples import Samples
+from echolens_plugins.identifiers.evidence.pruning import prune
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.timing import first_delays, retimed, simplest_timing
 from echolens_plugins.identifiers.evidence.training import (
@@ -17,16 +17,13 @@ from echolens_plugins.identifiers.evidence.training import (
     Fit,
     penalty,
     project,
-    retrain,
-    solve,
     train,
 )
 
 PATIENCE = 2  # modes added in a row without better evidence, before growth stops
 CLEAR_PROGRESS = 0.7  # a mode that leaves less than this share of the loss does not count against patience
 PROMISING = 0.6  # the share of its penalty that a proposal must be set to earn before it is trained
-MOST_TRAINED = 2  # proposals a round, and removals a round
-HEAVY_DAMPING = 0.3  # above this damping ratio, a pair may be a real pole in disguise
+MOST_TRAINED = 2  # proposals a round
 MOST_ROUNDS = 3
 
 
@@ -38,11 +35,12 @@ class Search:
     """The best score seen at each order, on the samples now in use."""
     largest: Network = field(default_factory=Network)
 
-    def run(self, samples: Samples) -> Fit:
+    def run(self) -> Fit:
+        samples = self.screen.samples
         fit = project(samples, Network(delays=first_delays(samples)), Weighting(np.ones(len(samples.used))))
         for _ in range(MOST_ROUNDS):
             grown = self.grow(fit)
-            fit = self.prune(grown)
+            fit = prune(grown, note=self.note)
             if fit is grown:
                 break
         return self.note(simplest_timing(fit))
@@ -98,21 +96,6 @@ class Search:
             if trials and trials[0][0] > fit.samples.count / 4 and not fit.network.delays:
                 break
 
-    def prune(self, fit: Fit) -> Fit:
-        """Remove or simplify one mode at a time, for as long as the evidence improves."""
-        while fit.network.order:
-            for network in _reductions(fit):
-                saving = penalty(fit.network, fit.samples) - penalty(network, fit.samples)
-                target = inf if fit.noise.coloured else fit.loss * exp(saving / fit.samples.count)
-                smaller = retrain(fit, network, target)
-                smaller = self.note(retimed(smaller) if smaller.score < fit.score + 10 * saving else smaller)
-                if smaller.score < fit.score:
-                    fit = smaller
-                    break
-            else:
-                break
-        return fit
-
 
 def _left(fit: Fit) -> float:
     return float(np.mean([channel.variance for channel in fit.noise.channels]))
@@ -122,34 +105,3 @@ def _reweighted(fit: Fit, weighting: Weighting) -> Fit:
     if len(weighting.scale) == 1 and weighting.memory == fit.weighting.memory:
         return fit
     return train(project(fit.samples, fit.network, weighting))
-
-
-def _reductions(fit: Fit) -> Iterator[Network]:
-    network = fit.network
-    if len(network.poles) > 1 or not network.poles[0].imag or fit.noise.coloured:
-        for pole in sorted(network.poles, key=lambda pole: removal_cost(fit, pole))[: MOST_TRAINED + 1]:
-            yield network.without(pole)
-    for pole in network.poles:
-        rest = network.without(pole)
-        slow = abs(pole) * fit.samples.span < 2 * np.pi
-        if slow and not network.drift:
-            yield replace(rest, drift=True)
-        if pole.imag and (slow or -pole.real > HEAVY_DAMPING * abs(pole)):
-            yield rest.with_poles([*rest.poles, complex(-abs(pole))])
-    if network.drift:
-        yield replace(network, drift=False)
-
-
-def removal_cost(fit: Fit, pole: complex) -> float:
-    """The rise in loss if the section of `pole` went and only the output weights were fitted again."""
-    network = fit.network
-    first, _, q = min(
-        network.sections, key=lambda s: abs(complex(s.sigma, max(-(s.q or 0), 0) ** 0.5) - pole)
-    )
-    states = [first] if q is None else [first, first + 1] if pole.imag else [first + 1]
-    rows = [source * network.order + state for source in range(1 + len(network.delays)) for state in states]
-    cost = 0.0
-    for (outputs, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
-        weights = fit.weights[rows][:, outputs] * fit.weighting.scale[outputs]
-        cost += float(np.vdot(weights, solve(solve(gram, np.eye(len(gram))[:, rows])[rows], weights)))
-    return cost

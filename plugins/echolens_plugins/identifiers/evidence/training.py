@@ -45,7 +45,7 @@ class Fit:
 
     @cached_property
     def noise(self) -> Noise:
-        return Noise.of(self.residual, self.samples.used)
+        return Noise.of(self.residual, self.samples)
 
     @cached_property
     def score(self) -> float:

@@ -1,14 +1,19 @@
 """The uncertainty of the poles, under the noise that the residual shows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 from scipy.special import ndtri, stdtrit
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.training import Fit, mix, solve
+from echolens_plugins.identifiers.evidence.wander import Wander
+
+UPPER = 0.975  # the quantile at the top of a 95% interval
 
 
-def deviations(fit: Fit) -> Floats:
+def deviations(fit: Fit, wanders: Sequence[Wander]) -> Floats:
     """Independent errors of the state matrix, a sample, of one standard deviation each."""
     order = fit.network.order
     directions = np.zeros((order,) * 3)
@@ -20,9 +25,19 @@ def deviations(fit: Fit) -> Floats:
             directions[i, i + 1, i + 1] = directions[i + 1, i + 1, i] = 1
     root = solve(fit.curvature, _gradient_spread(fit))
     spare = fit.samples.count - fit.network.weights(len(fit.residual)) - len(fit.residual)
-    student = stdtrit(spare, 0.975) / ndtri(0.975) * (fit.samples.count / spare) ** 0.5
-    errors: Floats = (root.T @ directions.reshape(order, -1)).reshape(directions.shape)
-    return errors * student * fit.noise.redundancy**0.5
+    student = stdtrit(spare, UPPER) / ndtri(UPPER) * (fit.samples.count / spare) ** 0.5
+    shifts = [root.T * student * fit.noise.redundancy**0.5, *(_straying(fit, wander) for wander in wanders)]
+    errors: Floats = np.vstack(shifts) @ directions.reshape(order, -1)
+    return errors.reshape(-1, order, order)
+
+
+def _straying(fit: Fit, wander: Wander) -> Floats:
+    """Changes of σ and of q that stretch the intervals of a wandering mode over its whole range."""
+    shifts = np.zeros((2, fit.network.order))
+    for i, pole in enumerate(pole for pole in fit.network.poles if pole.imag):
+        if abs(pole - wander.pole) <= abs(wander.reach):
+            shifts[:, 2 * i : 2 * i + 2] = np.diag([wander.reach.real, 2 * pole.imag * wander.reach.imag])
+    return shifts / float(ndtri(UPPER))
 
 
 def _gradient_spread(fit: Fit) -> Floats:

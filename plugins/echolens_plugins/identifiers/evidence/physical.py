@@ -1,0 +1,94 @@
+"""Keeping the modes that belong to the system.
+
+No real system is exactly linear and no real noise is exactly autoregressive, so on a precise record BIC
+also admits modes that only soak up the difference.
+"""
+
+from dataclasses import replace
+from math import pi
+from typing import NamedTuple
+
+import numpy as np
+
+from echolens_plugins.identifiers.evidence.noise import Weighting
+from echolens_plugins.identifiers.evidence.pruning import prune, removal_cost
+from echolens_plugins.identifiers.evidence.training import Fit, project, train
+from echolens_plugins.identifiers.evidence.wander import Wander, find_wanders
+
+# Shares of a signal's variance, below which a pole of an inexact model is dropped.
+MINOR_RESONANCE = 2e-4
+MINOR_BLUNT = 3e-3  # a pole of a free response that makes no sharp peak
+MINOR_SUSPECT = 0.03  # one that grows, or is a harmonic of a mode known to be nonlinear
+FAINT_HARMONIC = 1e-3  # a harmonic this small is itself taken as the sign of a nonlinearity
+
+LEFT_FACTOR = 30.0  # a pole that explains this many times what the whole model leaves is never minor
+HARMONIC_TOLERANCE = 0.01  # of the frequency
+HIGHEST_HARMONIC = 7
+SHARP = 0.1  # the damping ratio of a sharp peak is below this,
+RINGING = 3  # and it rings for at least this many cycles
+DOUBT = 2.5  # times BIC's penalty is asked of a mode where the noise is only roughly described
+
+
+class Physical(NamedTuple):
+    fit: Fit
+    """To the samples with each wandering mode made steady."""
+    wanders: list[Wander]
+    dropped: list[complex]
+
+
+def physical_modes(fit: Fit) -> Physical:
+    """Merge the clusters that are one nonlinear mode, and drop what is small beside the model's own error."""
+    wanders = [] if fit.network.delays else list(find_wanders(fit))
+    dropped = []
+    if fit.network.order and (wanders or fit.noise.patterned or _has_faint_harmonic(fit)):
+        bends = sum(wander.bend for wander in wanders)
+        fit = _steadied(fit, wanders)
+        left = LEFT_FACTOR * (fit.loss + np.sum(np.square(bends)))
+        while (pole := _most_minor(fit, wanders, left)) is not None:
+            dropped.append(pole)
+            fit = project(fit.samples, fit.network.without(pole), fit.weighting)
+            fit = fit if pole.imag * fit.samples.span > 2 * pi * RINGING else train(fit)
+        fit = train(fit)
+    if fit.noise.intricate:
+        fit = prune(fit, DOUBT)
+    return Physical(fit, wanders, dropped)
+
+
+def _steadied(fit: Fit, wanders: list[Wander]) -> Fit:
+    outputs, network = fit.samples.outputs, fit.network
+    for wander in wanders:
+        outputs = replace(outputs, values=outputs.values - wander.bend)
+        network = network.with_poles([*network.without(*wander.cluster).poles, wander.pole])
+    return project(replace(fit.samples, outputs=outputs), network, Weighting(np.ones(len(fit.residual))))
+
+
+def _most_minor(fit: Fit, wanders: list[Wander], ceiling: float) -> complex | None:
+    span, count = fit.samples.span, fit.samples.count / len(fit.residual)
+    minor = []
+    for pole in fit.network.poles:
+        sharp = -pole.real < SHARP * abs(pole) and pole.imag * span > 2 * pi * RINGING
+        if pole.real * span > 1 or any(_is_harmonic(pole, w.pole, w.reach.imag) for w in wanders):
+            limit = MINOR_SUSPECT
+        else:
+            limit = MINOR_RESONANCE if sharp or fit.network.delays else MINOR_BLUNT
+        if (cost := removal_cost(fit, pole)) < min(limit * count, ceiling):
+            minor.append((cost, pole))
+    return min(minor, key=lambda entry: entry[0])[1] if minor else None
+
+
+def _has_faint_harmonic(fit: Fit) -> bool:
+    """A power of exp(λt) has a multiple of λ for its pole: of its decay as well as of its frequency."""
+    poles, faint = fit.network.poles, FAINT_HARMONIC * fit.samples.count * np.mean(fit.weighting.scale**2)
+    return not fit.network.delays and any(
+        _is_harmonic(pole, parent)
+        and abs(pole.real - parent.real * pole.imag / parent.imag) < abs(pole.real) / 2 + 1 / fit.samples.span
+        and removal_cost(fit, pole) < faint < removal_cost(fit, parent)
+        for pole in poles
+        for parent in poles
+    )
+
+
+def _is_harmonic(pole: complex, parent: complex, reach: float = 0.0) -> bool:
+    multiple = round(pole.imag / parent.imag) if parent.imag else 0
+    near = reach + HARMONIC_TOLERANCE * parent.imag
+    return 1 < multiple <= HIGHEST_HARMONIC and abs(pole.imag / multiple - parent.imag) < near

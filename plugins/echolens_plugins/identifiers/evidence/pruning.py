@@ -1,0 +1,70 @@
+"""Removing the states that the evidence does not support."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from math import exp, inf
+
+import numpy as np
+
+from echolens_plugins.identifiers.evidence.network import Network
+from echolens_plugins.identifiers.evidence.timing import LONGEST_DELAY, retimed
+from echolens_plugins.identifiers.evidence.training import Fit, penalty, retrain, solve
+
+MOST_REMOVALS = 3  # tried a round, cheapest first
+HEAVY_DAMPING = 0.3  # above this damping ratio, a pair may be a real pole in disguise
+NEAR_MISS = 10  # a removal that costs under this many penalties may yet succeed with other delays
+
+
+def prune(fit: Fit, strictness: float = 1.0, note: Callable[[Fit], Fit] = lambda fit: fit) -> Fit:
+    """Remove or simplify one mode at a time, while one earns less than `strictness` times its penalty."""
+    while fit.network.order:
+        for network in _reductions(fit):
+            saving = penalty(fit.network, fit.samples) - penalty(network, fit.samples)
+            target = inf if fit.noise.coloured else fit.loss * exp(saving / fit.samples.count)
+            smaller = retrain(fit, network, target)
+            if smaller.score < fit.score + NEAR_MISS * saving or network.delays != fit.network.delays:
+                smaller = retimed(smaller)
+            note(smaller)
+            if smaller.score < fit.score + (strictness - 1) * saving:
+                fit = smaller
+                break
+        else:
+            break
+    return fit
+
+
+def _reductions(fit: Fit) -> Iterator[Network]:
+    network = fit.network
+    if len(network.poles) > 1 or not network.poles[0].imag or fit.noise.coloured:
+        for pole in sorted(network.poles, key=lambda pole: removal_cost(fit, pole))[:MOST_REMOVALS]:
+            yield network.without(pole)
+    for pole in network.poles:
+        rest = network.without(pole)
+        slow = abs(pole) * fit.samples.span < 2 * np.pi
+        if slow and not network.drift:
+            yield replace(rest, drift=True)
+        if pole.imag and (slow or -pole.real > HEAVY_DAMPING * abs(pole)):
+            yield rest.with_poles([*rest.poles, complex(-abs(pole))])
+    if network.delays:  # a quick pole does little but delay the response
+        quickest = max(network.poles, key=abs)
+        lag = max(round(-(1 / quickest).real * (2 if quickest.imag else 1)), 1)
+        delays = tuple(delay + lag for delay in network.delays)
+        if max(delays) <= LONGEST_DELAY * fit.samples.span:
+            yield replace(network.without(quickest), delays=delays)
+    if network.drift:
+        yield replace(network, drift=False)
+
+
+def removal_cost(fit: Fit, pole: complex) -> float:
+    """The rise in loss if the section of `pole` went and only the output weights were fitted again."""
+    network = fit.network
+    first, _, q = min(
+        network.sections, key=lambda s: abs(complex(s.sigma, max(-(s.q or 0), 0) ** 0.5) - pole)
+    )
+    states = [first] if q is None else [first, first + 1] if pole.imag else [first + 1]
+    rows = [source * network.order + state for source in range(1 + len(network.delays)) for state in states]
+    cost = 0.0
+    for (outputs, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
+        weights = fit.weights[rows][:, outputs] * fit.weighting.scale[outputs]
+        cost += float(np.vdot(weights, solve(solve(gram, np.eye(len(gram))[:, rows])[rows], weights)))
+    return cost

@@ -1,0 +1,112 @@
+"""One oscillator whose frequency and damping change with its amplitude.
+
+A linear fit spells such a ring-down as a cluster of close modes. Here the cluster is set against a single
+wave whose phase and log amplitude bend smoothly, and is merged if that explains the samples as well.
+"""
+
+from collections.abc import Iterator
+from math import log
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echolens import Floats
+from echolens_plugins.identifiers.evidence.noise import Noise
+from echolens_plugins.identifiers.evidence.training import Fit, penalty, solve
+
+NEIGHBOURHOOD = 0.25  # of the leading mode's frequency
+MOST_BENDS = 5
+NEWTON_STEPS = 4
+VISIBLE = 0.2  # of its peak amplitude; fainter than this, a wave says little about its pole
+UNEXPLAINED = 0.02  # of what the cluster adds to one plain mode, the bends may leave this much
+
+
+class Wander(NamedTuple):
+    cluster: list[complex]
+    pole: complex
+    """Of the steady mode that fits best."""
+    reach: complex
+    """How far the real and the imaginary part of the pole stray from that."""
+    ends: tuple[complex, complex]
+    """The pole early and late in the motion."""
+    bend: Floats
+    """The cluster less the steady mode, in each output."""
+
+
+def find_wanders(fit: Fit) -> Iterator[Wander]:
+    """The clusters of a free response that are each really one mode, strongest first."""
+    pairs = [pole for pole in fit.network.poles if pole.imag]
+    crowded = [p for p in pairs if any(0 < abs(p.imag - q.imag) < NEIGHBOURHOOD * p.imag for q in pairs)]
+    clock = fit.samples.clock
+    # The weights of even and odd give each mode's analytic signal: Re(amplitude × exp(λt)).
+    amplitudes = {p: fit.weights[2 * i] - 1j * fit.weights[2 * i + 1] / p.imag for i, p in enumerate(pairs)}
+    energies = {p: np.linalg.norm(amplitudes[p]) * np.linalg.norm(clock.free(p)) for p in crowded}
+    tried = set()
+    for leader in sorted(crowded, key=lambda pole: -energies[pole]):
+        if leader not in pairs:
+            continue
+        near = [pole for pole in pairs if abs(pole.imag - leader.imag) < NEIGHBOURHOOD * leader.imag]
+        near.sort(key=lambda pole: abs(pole.imag - leader.imag))
+        for cluster in (near[:size] for size in range(len(near), 1, -1)):
+            if frozenset(cluster) not in tried:
+                tried.add(frozenset(cluster))
+                waves = sum(amplitudes[pole][:, None] * clock.free(pole) for pole in cluster)
+                if wander := _merged(fit, cluster, waves):
+                    pairs = [pole for pole in pairs if pole not in cluster]
+                    yield wander
+                    break
+
+
+def _merged(fit: Fit, cluster: list[complex], waves: Any) -> Wander | None:
+    samples, rest = fit.samples, fit.network.without(*cluster[1:])
+    target = waves.real + fit.residual
+    before = np.sum(fit.residual**2, where=samples.used)
+    # Where even the cluster leaves a pattern, no smooth wave will match it to within the noise.
+    inexact = len(cluster) > 2 or fit.noise.patterned
+    for bends, (wave, rates) in enumerate(_bending_waves(fit, cluster[0], waves, target)):
+        parts = np.array([wave.real, wave.imag])
+        residual = np.array(
+            [
+                y - solve(parts * used @ parts.T, parts @ (y * used)[:, None]).T[0] @ parts
+                for y, used in zip(target, samples.used, strict=True)
+            ]
+        )
+        excess = np.sum(residual**2, where=samples.used) - before
+        if not bends:
+            plain_excess, pole, bend = excess, complex(rates[0]), residual - fit.residual
+            continue
+        if excess > plain_excess / 2:
+            continue
+        score = Noise.of(residual, samples).deviance + penalty(rest, samples) + 2 * bends * log(samples.count)
+        if score < fit.score or (inexact and excess < UNEXPLAINED * plain_excess):
+            seen = rates[np.abs(wave) > VISIBLE * np.abs(wave).max()]
+            reach = complex(np.abs(seen.real - pole.real).max(), np.abs(seen.imag - pole.imag).max())
+            return Wander(cluster, pole, reach, (complex(seen[0]), complex(seen[-1])), bend)
+    return None
+
+
+def _bending_waves(fit: Fit, leader: complex, waves: Any, target: Floats) -> Iterator[tuple[Any, Any]]:
+    """exp(a + bt + c₁w + c₂w² + …) with more and more terms, and its pole at each time.
+
+    w rises from 0 to 1 with the integral of the amplitude, so its first two powers are exact for damping in
+    proportion to the amplitude and for Duffing's stiffness.
+    """
+    t, used = fit.samples.clock.t, fit.samples.used.all(axis=0)
+    direction = np.linalg.eigh(waves.real @ waves.real.T)[1][:, -1]
+    analytic, signal = direction @ waves, direction @ target
+    size = np.abs(analytic) + np.finfo(float).tiny
+    w = np.append(0, np.cumsum((size[1:] + size[:-1]) * np.diff(t)))
+    terms = np.array([np.ones_like(t), t / t[-1], *((w / w[-1]) ** np.arange(1, MOST_BENDS + 1)[:, None])])
+    carrier = 1j * leader.imag * t
+    logarithm = np.log(size) + 1j * np.unwrap(np.angle(analytic * np.exp(-carrier)))
+    for count in range(2, len(terms) + 1):
+        basis = terms[:count]
+        exponent = solve(basis * size**2 @ basis.T, basis * size**2 @ logarithm[:, None])[:, 0] @ basis
+        for step in range(NEWTON_STEPS + 1):
+            # No better wave is far larger than the cluster, and the bound keeps a wild step finite.
+            wave = np.exp(np.minimum(exponent.real, np.log(2 * size.max())) + 1j * exponent.imag + carrier)
+            if step < NEWTON_STEPS:
+                slopes = np.vstack([basis * wave.real, -basis * wave.imag]) * used
+                change = solve(slopes @ slopes.T, slopes @ (signal - wave.real)[:, None])[:, 0]
+                exponent = exponent + (change[:count] + 1j * change[count:]) @ basis
+        yield wave, np.gradient(exponent + carrier, t)

@@ -14,9 +14,14 @@ from echolens.experiments.outcome import Outcome
 from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
 from echolens.identification import LinearModel
+from echolens.observers import Estimates
+from echolens.observers.sampling import Sampling
 from echolens.reading import DataOptions, Table, read_table, select, stream_rows
 from echolens.reading.timing import default_time
 from echolens.recording import Recording
+from echolens.results import worst
+
+ROWS_TO_KNOW_THE_RATE = 32
 
 
 @dataclass(frozen=True)
@@ -24,55 +29,48 @@ class Application:
     """A model, and where its signals are to be found."""
 
     model: Any
+    sampling: Sampling
+    """The signals that the model needs, and their interval."""
+    results: tuple[str, ...]
     options: DataOptions
-    columns: dict[str, tuple[str | int, ...]]
+    columns: Mapping[str, tuple[str, ...]]
     """Each signal's column: as the user says, or else as when it was fitted, or else its own name."""
-    needed: list[str]
-    results: list[str]
-    dt: float
+    fitted_time: str | int | None
 
     @classmethod
     def of(
         cls, path: Path, kind: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]
     ) -> Self:
         [model, *_], source = storage.read(path, kind)
-        trained = DataOptions.parse(source or {})
         if isinstance(model, LinearModel):
-            needed, results, dt = list(model.inputs), list(model.outputs), model.dt
-            signals = [*needed, *results]
+            sampling = Sampling((), model.inputs, model.dt, even=False, bridge=1, low=(), high=())
+            results, signals = model.outputs, [*model.inputs, *model.outputs]
         else:
-            signals = needed = model.sampling.names
-            results, dt = list(model.targets), model.sampling.dt
-        for name in columns:
+            sampling, results, signals = model.sampling, model.targets, model.sampling.names
+        fitted = DataOptions.parse(source or {})
+        places: dict[str, tuple[str, ...]] = {name: (name,) for name in signals}
+        for section in fitted.measured, fitted.inputs:
+            if isinstance(section, dict):
+                places |= {name: (str(column), name) for name, column in section.items()}
+        for name, column in columns.items():
             if name not in signals:
                 raise InputError(f"--column: {unknown('signal', name, signals)}")
-        fitted_on = {
-            name: column
-            for section in (trained.measured, trained.inputs)
-            if isinstance(section, dict)
-            for name, column in section.items()
-        }
-        places = {
-            name: (columns[name],) if name in columns else (fitted_on.get(name, name), name)
-            for name in signals
-        }
-        clock = {} if settings.keys() & {"time", "dt"} else {"dt": trained.dt}
-        options = DataOptions.parse({"time_unit": trained.time_unit, **clock, **settings})
-        return cls(model, options, places, needed, results, dt)
+            places[name] = (column,)
+        clock = {} if settings.keys() & {"time", "dt"} else {"dt": fitted.dt}
+        options = DataOptions.parse({"time_unit": fitted.time_unit, **clock, **settings})
+        return cls(model, sampling, results, options, places, fitted.time)
 
     def on_file(self, path: Path) -> Outcome:
         options = self.options
         table = read_table(path, encoding=options.encoding, decimal=options.decimal, sheet=options.sheet)
-        found = {name: self._position(table, name) for name in self.columns}
-        measured = {name: position for name, position in found.items() if position}
-        clock = {"dt": self.dt} if self._has_no_time(table, list(measured.values())) else {}
-        loaded = select(table, options.model_copy(update={"measured": measured or None, **clock}))
-        recording = loaded.recording
+        measured = {name: place for name in self.columns if (place := self._place(table, name))}
+        chosen = {"measured": measured or None, **self._clock(table, list(measured.values()))}
+        loaded = select(table, options.model_copy(update=chosen))
         if isinstance(self.model, LinearModel):
-            file, estimates = "simulated.csv", self._simulated(recording)
-            errors = scores(estimates, recording.measured)
+            file, estimates = "simulated.csv", self._simulated(loaded.recording)
+            errors = scores(estimates, loaded.recording.measured)
         else:
-            file, estimates, errors = "observer.csv", self.model.apply(recording), {}
+            file, estimates, errors = "observer.csv", self.model.apply(loaded.recording), {}
         return Outcome(
             name=path.stem,
             verdict=estimates.verdict,
@@ -86,36 +84,45 @@ class Application:
     def lines(self, source: BinaryIO, stream: Any) -> Iterator[str]:
         """The header, and then a line of `stream`'s estimates for each row of `source`, as it arrives."""
         yield csv_line(["t", *self.results])
-        interval = self.options.dt or self.dt
-        rows = stream_rows(source, [self.columns[name] for name in self.needed], self.options)
+        names, interval = self.sampling.names, self.options.dt or self.sampling.dt
+        first_times = []
+        rows = stream_rows(source, [self.columns[name] for name in names], self.options)
         for count, (stamp, values) in enumerate(rows):
             t = count * interval if stamp is None else stamp
-            estimates = stream.step(dict(zip(self.needed, values, strict=True)), t)
+            if count < ROWS_TO_KNOW_THE_RATE:
+                first_times.append(t)
+            elif count == ROWS_TO_KNOW_THE_RATE:
+                self.sampling.check_intervals(np.diff(first_times))
+            estimates = stream.step(dict(zip(names, values, strict=True)), t)
             yield ",".join(["" if isnan(value) else repr(value) for value in (t, *estimates.values())]) + "\n"
 
-    def _position(self, table: Table, name: str) -> int | None:
+    def _place(self, table: Table, name: str) -> int | None:
+        """The number of a signal's column. A linear model's outputs need not be there."""
         try:
             return table.columns.index(table.find(*self.columns[name])) + 1
         except InputError as error:
-            if name in self.needed:
-                raise InputError(
-                    f"{error} The model needs it as {name!r}: use --column {name}=COLUMN."
-                ) from None
+            if name in self.sampling.names:
+                fix = f"The model needs the signal {name!r}. Say where it is with --column {name}=COLUMN."
+                raise InputError(f"{error} {fix}") from None
             return None
 
-    def _has_no_time(self, table: Table, signals: list[int]) -> bool:
-        unnamed = self.options.time is None and self.options.dt is None
-        return unnamed and table.columns.index(default_time(table)) + 1 in signals
+    def _clock(self, table: Table, signals: list[int]) -> dict[str, Any]:
+        """The time column that was fitted on, or the model's interval for a file of signals alone."""
+        if self.options.time is not None or self.options.dt is not None:
+            return {}
+        if self.fitted_time in table.names:
+            return {"time": self.fitted_time}
+        return {"dt": self.sampling.dt} if table.columns.index(default_time(table)) + 1 in signals else {}
 
-    def _simulated(self, recording: Recording) -> Any:
-        from echolens.observers.estimates import Estimates
-
-        inputs = {name: recording.measured[name] for name in self.needed}
-        driven = Recording(recording.t, {name: np.zeros(len(recording)) for name in self.results}, inputs)
+    def _simulated(self, recording: Recording) -> Estimates:
+        self.sampling.check_intervals(np.diff(recording.t))
+        inputs = {name: recording.measured[name] for name in self.sampling.names}
+        driven = Recording(recording.t, dict.fromkeys(self.results, np.zeros(len(recording))), inputs)
+        warnings = self.model.range_warnings(driven)
         return Estimates(
             t=recording.t,
             states=self.model.simulate(driven),
-            outside=np.full(len(recording), False),
-            verdict=self.model.verdict,
-            warnings=self.model.warnings,
+            outside=self.model.run.outside(np.reshape([*inputs.values()], (-1, len(recording)))).any(axis=0),
+            verdict=worst([self.model.verdict, "poor_fit" if warnings else "ok"]),
+            warnings=(*self.model.warnings, *warnings),
         )

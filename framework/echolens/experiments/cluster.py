@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import version
 from itertools import chain, islice
 from typing import Any
@@ -29,10 +30,10 @@ def on_cluster(
     if (first := next(waiting, None)) is None:
         return
     waiting = chain([first], waiting)
+    distributed = _distributed()
     with _client(workers, scheduler) as client:
-        from distributed import KilledWorker, as_completed
-
-        running, numbers = as_completed(loop=client.loop), {}
+        running = distributed.as_completed(loop=client.loop)
+        numbers: dict[Any, int] = {}
         while True:
             room = JOBS_A_THREAD * max(sum(client.nthreads().values()), workers or 1) - len(numbers)
             for number, job in islice(waiting, max(room, 0)):
@@ -44,22 +45,27 @@ def on_cluster(
             future = next(running)
             try:
                 row = future.result()
-            except KilledWorker:
+            except distributed.KilledWorker:
                 row = failure(InputError("Each worker that took this point died. Give them more memory."))
             yield numbers.pop(future), row
 
 
-@contextmanager
-def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+def _distributed() -> Any:
     try:
-        import dask
-        from distributed import Client, LocalCluster
+        return import_module("distributed")
     except ImportError:
         fix = "Install echolens with its extra `cluster`, or leave out --workers and --scheduler."
         raise InputError(f"A cluster needs dask.distributed. {fix}") from None
+
+
+@contextmanager
+def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+    import dask
+
+    distributed = _distributed()
     with dask.config.set(SETTINGS):
         if scheduler is None:
-            local = LocalCluster(
+            local = distributed.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 processes=True,
@@ -69,11 +75,11 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
                 memory_limit=None,
                 silence_logs=logging.CRITICAL,
             )
-            with local, Client(local, set_as_default=False) as client:
+            with local, distributed.Client(local, set_as_default=False) as client:
                 yield client
             return
         try:
-            with Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+            with distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
                 _check_workers(client)
                 yield client
         except InputError:

@@ -36,8 +36,8 @@ class Document:
         folder, origin = path.parent, str(experiment)
         if not path.exists() or path.is_dir():
             if origin not in shipped():
-                choices = unknown("shipped experiment", origin, shipped())
-                raise InputError(f"There is no file {origin}. Check the path. {choices}")
+                choices = unknown("shipped experiment", path.stem, shipped())
+                raise InputError(f"There is no file {origin}. Check the path, or give a name. {choices}")
             path = shipped()[origin]
         settings, lines = yaml_text.parse(_text(path), origin)
         if not isinstance(settings, dict):
@@ -50,7 +50,7 @@ class Document:
 
     def assign(self, dotted: str, value: Any, place: str) -> Self:
         """With one setting changed. A step is addressed by its name: `reconstruct.reservoir.units`."""
-        key = self.key(dotted)
+        key = self._key(dotted)
         places = {old: text for old, text in self.places.items() if old[: len(key)] != key}
         places = {key[:length]: place for length in range(1, len(key) + 1)} | places
         with replace(self, places={(): place}).locating():
@@ -64,7 +64,9 @@ class Document:
         """With the user's `changes`. A swept key that is given a value is no longer swept."""
         for dotted, value in changes.items():
             if isinstance(sweep := self.settings.get("sweep"), dict):
-                kept = {axis: values for axis, values in sweep.items() if self.key(axis) != self.key(dotted)}
+                kept = {
+                    axis: values for axis, values in sweep.items() if self._key(axis) != self._key(dotted)
+                }
                 self = replace(self, settings=self.settings | {"sweep": kept})
             self = self.assign(dotted, value, f"--set {dotted}")
         return self
@@ -88,7 +90,7 @@ class Document:
         return self.folder / Path(name.replace("\\", "/")).expanduser()
 
     @staticmethod
-    def key(dotted: str) -> tuple[str, ...]:
+    def _key(dotted: str) -> tuple[str, ...]:
         """The path into `settings` that a dotted key stands for."""
         first, *rest = dotted.split(".")
         if first == "sweep" and rest:
@@ -105,7 +107,7 @@ class Document:
                 if key in STEPS:
                     raise InputError(f"{key!r} is a step. Write it under `steps:` as `- {key}: ...`.", (key,))
                 if key not in Experiment.model_fields:
-                    raise InputError(unknown("key", key, [*Experiment.model_fields]), (key,))
+                    raise InputError(unknown("key", key, [*Experiment.model_fields, *STEPS]), (key,))
             if not isinstance(steps, dict):
                 steps = _steps_by_name(steps if isinstance(steps, list) else [steps])
                 for old, place in self.places.items():

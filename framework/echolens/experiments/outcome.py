@@ -146,7 +146,8 @@ class Outcome(Result):
     def _sweep_headlines(self) -> dict[str, str]:
         from echolens.report.sweep import figures
 
-        shown = figures(self.to_frame(), self._swept)[:2]
+        table = self.to_frame()
+        shown = sorted(figures(table, self._swept), key=lambda key: table[key].nunique())[-1:]
         lines = {}
         for number, row in enumerate(self.rows[:MOST_POINTS_SHOWN], 1):
             point = ", ".join(f"{key.rpartition('.')[2]} {_short(row[key])}" for key in self._swept)
@@ -165,7 +166,7 @@ class Outcome(Result):
             descriptions=self.descriptions,
             results=self.steps,
             truth=self.truth,
-            summary=self.summary(),
+            summary=dict(flattened(self.summary())),
             sweep=self.to_frame() if self.rows else None,
             swept=self._swept,
         )

@@ -97,10 +97,9 @@ def _given(section: dict[str, Any]) -> dict[str, Any]:
 
 def _held_apart(data: Data, validation: Data) -> Data:
     """`data`, clear of the samples in `validation`. Without a window of its own, it ends where they start."""
-    shared = set(data.files) & set(validation.files) or (
-        data.simulate and data.simulate == validation.simulate
-    )
-    if not shared or (data.measured, data.sheet) != (validation.measured, validation.sheet):
+    same_file = set(data.files) & set(validation.files) and data.sheet == validation.sheet
+    same_simulation = data.simulate and data.simulate == validation.simulate
+    if not (same_file or same_simulation) or not _columns(data) & _columns(validation):
         return data
     (start, end), (held_start, held_end) = _span(data), _span(validation)
     if held_start >= end or held_end <= start:
@@ -111,6 +110,10 @@ def _held_apart(data: Data, validation: Data) -> Data:
         "These samples are among those that are fitted, so they would flatter the model. "
         "Give `data` and `validation` windows that do not overlap, or different files or columns."
     )
+
+
+def _columns(data: Data) -> set[str | int]:
+    return set(data.measured.values() if isinstance(data.measured, dict) else data.measured or [-1])
 
 
 def _span(data: Data) -> tuple[float, float]:

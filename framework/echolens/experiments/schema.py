@@ -1,6 +1,6 @@
 """The outline of an experiment. Each section's keys are checked by the part of echolens that uses them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from math import prod
 from typing import Any
@@ -60,6 +60,14 @@ def under(*section: str | int) -> Iterator[None]:
         key = (*section, *error.key)
         reason = str(error).removeprefix(f"{_dotted(error.key)}: ")
         raise InputError(f"{_dotted(key)}: {reason}", key) from error.__cause__
+
+
+def check_keys(settings: Iterable[str], options: type[Options], *others: str) -> None:
+    """Refuse a key that is neither one of `options` nor among the `others` that share their section."""
+    valid = [*others, *options.model_fields]
+    for key in settings:
+        if key not in valid:
+            raise InputError(unknown("key", key, valid), (key,))
 
 
 def named(settings: Any) -> dict[str, Any]:

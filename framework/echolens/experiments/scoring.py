@@ -41,7 +41,8 @@ def validation_scores(
     The linear model answers for the signals that it predicts, and the observer for the others.
     """
     reference, recordings = records.measured | records.truth, records.recordings
-    estimates, section, warnings = {}, {}, []
+    estimates: dict[str, Floats] = {}
+    section, warnings = {}, []
     if fit and fit.observer:
         try:
             estimates |= joined([fit.observer.apply(recording) for recording in recordings])

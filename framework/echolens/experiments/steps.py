@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from echolens import registry
-from echolens.errors import InputError, unknown
-from echolens.experiments.schema import named, under
+from echolens.errors import InputError
+from echolens.experiments.schema import check_keys, named, under
 from echolens.options import Options
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
@@ -42,8 +42,7 @@ def prepare(name: str, settings: Any, context: Context) -> Step:
 def _denoise(settings: dict[str, Any], _: Context) -> Step:
     from echolens.denoising import DEFAULT_DENOISER, denoise
 
-    name = settings.pop("name", DEFAULT_DENOISER)
-    denoiser = registry.create("denoiser", name, **settings)
+    name, denoiser = _component("denoiser", settings, DEFAULT_DENOISER)
     return Step(
         {"name": name, **denoiser.options.model_dump()},
         lambda recordings, _: [denoise(recording, denoiser) for recording in recordings],
@@ -55,8 +54,7 @@ def _identify(settings: dict[str, Any], context: Context) -> Step:
 
     if context.runs > 1:
         raise InputError("This step takes one file. To identify each of several, sweep `data.file`.")
-    name = settings.pop("name", DEFAULT_IDENTIFIER)
-    identifier = registry.create("identifier", name, **settings)
+    name, identifier = _component("identifier", settings, DEFAULT_IDENTIFIER)
     return Step(
         {"name": name, **identifier.options.model_dump()},
         lambda recordings, _: identify(recordings[0], identifier),
@@ -98,9 +96,7 @@ def _forecast(settings: dict[str, Any], context: Context) -> Step:
 
 def _with_reservoir(kind: type[Options], settings: dict[str, Any]) -> tuple[Any, ReservoirRecipe | None]:
     """A step's own options, and the reservoir among them."""
-    for key in settings:
-        if key not in (valid := [*kind.model_fields, "reservoir"]):
-            raise InputError(unknown("key", key, valid), (key,))
+    check_keys(settings, kind, "reservoir")
     section = settings.pop("reservoir", None)
     options = kind.parse(settings)
     if section is None:
@@ -108,8 +104,13 @@ def _with_reservoir(kind: type[Options], settings: dict[str, Any]) -> tuple[Any,
     from echolens.observers import DEFAULT_RECIPE
 
     with under("reservoir"):
-        given = named(section)
-        return options, registry.create("reservoir", given.pop("name", DEFAULT_RECIPE.name), **given)
+        return options, _component("reservoir", named(section), DEFAULT_RECIPE.name)[1]
+
+
+def _component(kind: registry.Kind, settings: dict[str, Any], default: str) -> tuple[str, Any]:
+    name = settings.pop("name", default)
+    check_keys(settings, registry.find(kind, name).Options, "name")
+    return name, registry.create(kind, name, **settings)
 
 
 def recipe_settings(recipe: ReservoirRecipe | None) -> dict[str, Any] | None:

@@ -61,7 +61,7 @@ class Sweep:
         return {key: chosen[key] for key in self.axes}
 
     def point(self, index: int) -> Document:
-        document = replace(self.document, settings=self.document.settings | {"sweep": None})
+        document = replace(self.document, settings=self.document.settings | {"sweep": {}})
         for key, value in self.values(index).items():
             document = document.assign(key, value, self.document.place(("sweep", key)))
         return document
@@ -71,20 +71,36 @@ class Sweep:
         count = min(len(self), POINTS_CHECKED)
         return [(len(self) - 1) * step // max(count - 1, 1) for step in range(count)]
 
-    def first_plan(self) -> Plan:
-        """That of the first point with valid settings. If none has them, the fault is the experiment's."""
-        faults = []
+    def _checked(self) -> list[dict[str, Any] | InputError]:
+        """For each point of the sample, its settings with the defaults filled in, or their fault."""
+        checked: list[dict[str, Any] | InputError] = []
         for index in self.sample():
             try:
                 point = self.point(index)
                 with point.locating():
-                    return Plan.of(point)
+                    checked.append(Plan.of(point).filled())
             except InputError as fault:
-                faults.append(fault)
-        raise faults[0]
+                checked.append(fault)
+        return checked
+
+    def _filled(self) -> dict[str, Any]:
+        """With the defaults filled in, unless they differ between points, as they do between plugins.
+
+        If no point has valid settings, the fault is the experiment's, and is raised.
+        """
+        checked = self._checked()
+        valid = [settings for settings in checked if isinstance(settings, dict)]
+        if isinstance(checked[0], InputError) and not valid:
+            raise checked[0]
+        filled = valid[0] | {"sweep": self.axes}
+        again = Sweep(replace(Document.load(filled), folder=self.document.folder), self.axes)._checked()
+        if [settings for settings in again if isinstance(settings, dict)] == valid:
+            return filled
+        steps = [{name: options} for name, options in self.document.settings["steps"].items()]
+        return {"seed": valid[0]["seed"]} | self.document.settings | {"steps": steps}
 
     def run(self, executor: Executor, journal: Journal) -> Outcome:
-        first = self.first_plan()
+        experiment = self._filled()
         rows: dict[int, Row] = {}
         resumed: list[int] = []
         with closing(self._finished(executor, journal, resumed)) as finished:
@@ -105,7 +121,7 @@ class Sweep:
             warnings=tuple(warnings),
             descriptions=[f"Swept {len(self)} points over {', '.join(self.axes)}.{kept}"],
             sections={"sweep": {"keys": list(self.axes), "points": len(self), "verdicts": counts}},
-            experiment=self._filled(first),
+            experiment=experiment,
             rows=ordered,
         )
 
@@ -138,16 +154,6 @@ class Sweep:
                 while known:
                     yield known.popitem()
         yield from known.items()
-
-    def _filled(self, first: Plan) -> dict[str, Any]:
-        """Defaults are filled in where every point shares them: in the sections that are not swept."""
-        written = self.document.settings
-        swept = {Document.key(axis)[0] for axis in self.axes}
-        swept |= {"data", "validation"} if swept & {"system", "data"} else set()
-        swept |= {"system"} if "data" in swept else set()
-        filled = {key: value for key, value in first.filled().items() if key not in swept}
-        steps = [{name: options} for name, options in written["steps"].items()]
-        return {"seed": first.seed} | written | {"steps": steps} | filled
 
 
 def _wording(number: int, row: Row) -> str:

@@ -18,7 +18,7 @@ from echolens import registry
 from echolens.dynamics.equations import Equations
 from echolens.errors import InputError, unknown
 from echolens.experiments.files import local_system
-from echolens.experiments.schema import named
+from echolens.experiments.schema import check_keys, named
 from echolens.interfaces.system import PhysicsResidual
 
 
@@ -29,9 +29,7 @@ def build_system(
     settings = {key: value for key, value in named(section).items() if value is not None}
     name = settings.pop("name", None)
     if name is None:
-        for key in settings:
-            if key not in Equations.Options.model_fields:
-                raise InputError(unknown("key", key, ["name", *Equations.Options.model_fields]), (key,))
+        check_keys(settings, Equations.Options, "name")
         if "equations" not in settings:
             raise InputError("Give `equations`, or the `name` of a system that `echolens list` shows.")
         equations = Equations(Equations.Options.parse({"inputs": inputs} | settings))

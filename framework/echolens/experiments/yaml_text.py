@@ -1,4 +1,4 @@
-"""YAML as people mean it: `1e-6` is a number, `010` is ten, `no` is a word and a key appears once.
+"""YAML as people mean it: `1e-6` and `8/3` are numbers, `010` is ten, `no` is a word, no key repeats.
 
 Values are built from the parser's events, so the limits hold before memory is taken and no tag runs code.
 """
@@ -23,6 +23,7 @@ _HARD_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _SYNTAX_FIXES = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^\s*```": "Remove the ``` lines around the text.",
+    r": +- ": "Remove the space after the minus sign, or quote the formula.",
     r'"[^"]*\\': "Write a path with / or in 'single quotes'.",
 }
 _USUAL_FIX = "Check the indentation and brackets there, and quote text that holds : # { or [."
@@ -47,7 +48,8 @@ def parse(text: str, origin: str) -> tuple[Any, dict[Key, int]]:
 
 def dump(settings: Any) -> str:
     """YAML that `parse` reads back as `settings`."""
-    return yaml.dump(settings, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    text = yaml.dump(settings, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    return text.replace("\xa0", r"\_")  # always between double quotes, where this escape keeps it
 
 
 def _scalar(text: str) -> Any:
@@ -56,6 +58,9 @@ def _scalar(text: str) -> Any:
         return _WORDS[text.lower()]
     if _INFINITY.fullmatch(text):
         return float(text.replace(".", ""))
+    above, _, below = (part.strip() for part in text.partition("/"))
+    if _NUMBER.fullmatch(above) and _NUMBER.fullmatch(below) and _scalar(below):
+        return _scalar(above) / _scalar(below)
     if not _NUMBER.fullmatch(text):
         return text
     number = float(text.replace("−", "-"))

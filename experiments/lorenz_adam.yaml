@@ -1,5 +1,6 @@
-# The hidden z of the Lorenz system from clean x and y, by the reservoir and the trainer of
-# Doan, Polifke & Magri (2020). Try `--set reconstruct.reservoir.units=50` for their Fig. 2.
+# The paper's reservoir and trainer find the hidden z of the Lorenz system.
+# The case of Doan, Polifke & Magri (2020), from clean x and y.
+# Try `--set reconstruct.reservoir.units=50` for their Fig. 2.
 seed: 0
 system: {name: lorenz}
 data:

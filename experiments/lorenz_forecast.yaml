@@ -1,5 +1,5 @@
-# Reconstruct the whole Lorenz state from clean x and y, teach it to a reservoir, and let that run on
-# by itself. One Lyapunov time is 1.07. Try `--set forecast.method=equations`.
+# A reservoir forecasts the Lorenz system, taught by states reconstructed from x and y.
+# One Lyapunov time is 1.07. Try `--set forecast.method=equations`.
 seed: 0
 system: {name: lorenz}
 data:

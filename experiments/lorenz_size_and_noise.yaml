@@ -1,7 +1,7 @@
-# Fig. 4 of Doan, Polifke & Magri (2020): the error in the hidden z against the reservoir's size and
-# the noise, with their reservoir under both trainers. In sweep.csv, `reconstruct.rmse.z` is the
-# trainer's error and `reconstruct.observer.rmse.z` the reservoir's; under `adam` they are the same.
-# Most `adam` points are far from the truth, and say `poor_fit`.
+# The error in the hidden z against reservoir size and noise, for both trainers.
+# This is Fig. 4 of Doan, Polifke & Magri (2020), with their reservoir. In sweep.csv,
+# `reconstruct.rmse.z` is the trainer's error and `reconstruct.observer.rmse.z` the reservoir's; under
+# `adam` they are the same. Most `adam` points are far from the truth, and say `poor_fit`.
 seed: 0
 system: {name: lorenz}
 data:

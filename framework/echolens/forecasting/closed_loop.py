@@ -1,7 +1,7 @@
 """A reservoir that is fed its own predictions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
@@ -15,6 +15,9 @@ from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.network import CHUNK, Scaling, drive
 
 STEPS_A_CALL = 50  # fixed, so that any horizon compiles once
+
+Carry: TypeAlias = tuple[Array, ...]
+"""The reservoir's state and the signals, for each readout and start."""
 
 
 class Loop(eqx.Module):
@@ -48,7 +51,9 @@ def run_free(
 ) -> Floats:
     """The signals after each start, for each readout: shape (steps, readouts, starts, signals)."""
     states = _states_before(reservoir, runs, starts.places)
-    carry = tuple(np.repeat(part[None], len(readouts), axis=0) for part in (states, starts.first))
+    carry = tuple(
+        jnp.asarray(np.repeat(part[None], len(readouts), axis=0)) for part in (states, starts.first)
+    )
     steps, paths = len(starts.inputs), []
     for first in range(0, steps, STEPS_A_CALL):
         rows = np.minimum(np.arange(first, first + STEPS_A_CALL), steps - 1)
@@ -58,7 +63,7 @@ def run_free(
 
 
 def _states_before(reservoir: Reservoir, runs: Sequence[Floats], places: Sequence[tuple[int, int]]) -> Floats:
-    found = {}
+    found: dict[tuple[int, int], Floats] = {}
     for run in {run for run, _ in places}:
         ticks = [tick - 1 for each, tick in places if each == run]
         for chunk, (states, _) in enumerate(drive(reservoir, runs[run][: max(ticks) + 1])):
@@ -70,16 +75,18 @@ def _states_before(reservoir: Reservoir, runs: Sequence[Floats], places: Sequenc
 
 @eqx.filter_jit
 def _steps(
-    reservoir: Reservoir, loop: Loop, readouts: Array, carry: tuple[Array, Array], inputs: Array
-) -> tuple[tuple[Array, Array], Array]:
+    reservoir: Reservoir, loop: Loop, readouts: Floats, carry: Carry, inputs: Floats
+) -> tuple[Carry, Array]:
     def tick(readout: Array, state: Array, signals: Array, given: Array) -> tuple[Array, Array]:
         u = jnp.concatenate([signals, given])
         state = reservoir.step(state, u)
         signals += loop.change.undo(reservoir.features(state, u) @ readout)
         return state, jnp.where(jnp.isnan(signals), loop.high, signals.clip(loop.low, loop.high))
 
-    def step(carry: tuple[Array, Array], given: Array) -> tuple[tuple[Array, Array], Array]:
-        carry = jax.vmap(jax.vmap(tick, (None, 0, 0, 0)), (0, 0, 0, None))(readouts, *carry, given)
+    def step(carry: Carry, given: Array) -> tuple[Carry, Array]:
+        carry = jax.vmap(jax.vmap(tick, (None, 0, 0, 0)), (0, 0, 0, None))(
+            jnp.asarray(readouts), *carry, given
+        )
         return carry, carry[1]
 
-    return jax.lax.scan(step, carry, inputs)
+    return jax.lax.scan(step, carry, jnp.asarray(inputs))

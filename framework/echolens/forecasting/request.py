@@ -21,7 +21,7 @@ MOST_STEPS = limits.SAMPLES // 20  # each step is taken by a whole ensemble
 class ForecastOptions(Options):
     """Settings of the `forecast` step."""
 
-    horizon: float | None = Field(None, gt=0)
+    horizon: float | None = Field(default=None, gt=0)
     """How far past the last sample, in units of time. By default a tenth of the record."""
     method: Literal["auto"] | Method = "auto"
     """`auto` takes the equations after `reconstruct`, the linear model after `identify`, else a reservoir."""

@@ -54,7 +54,7 @@ def by_reservoir(
     recipe, last = as_recipe(reservoir), recordings[-1]
     if len(last) < FEWEST_SAMPLES:
         raise InputError(
-            f"A reservoir cannot learn to forecast from {len(last)} samples; it needs {FEWEST_SAMPLES} or more. "
+            f"A reservoir needs {FEWEST_SAMPLES} samples or more to learn to forecast, not {len(last)}. "
             "Use `reconstruct` with equations, or `identify`, before the forecast."
         )
     shared, sampling = shared_options(recipe.settings), Sampling.of(recordings)
@@ -93,7 +93,7 @@ def by_reservoir(
         findings.append(
             (
                 "poor_fit" if (below + above).any() else "ok",
-                f"Most of the reservoirs go astray by t = {future.t[lost.argmax()]:.10g}, so from there the forecast "
+                f"Most of the reservoirs go astray by t = {future.t[lost.argmax()]:.10g}, so the forecast "
                 "falls back to the record's mean. Shorten the horizon, or forecast with equations.",
             )
         )

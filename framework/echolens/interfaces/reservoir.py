@@ -26,9 +26,9 @@ class Reservoir(eqx.Module):
     class Options(options.Options):
         """The framework acts on these three. A plugin's options subclass them."""
 
-        ridge: float | None = Field(None, gt=0)
+        ridge: float | None = Field(default=None, gt=0)
         """The readout's regularisation, γ of eq. 5 in Doan et al. By default chosen on held-out samples."""
-        washout: int | None = Field(None, ge=0)
+        washout: int | None = Field(default=None, ge=0)
         """Samples that the reservoir needs to forget its start. By default measured."""
         standardise: bool = True
         """Give each input zero mean and unit variance before the reservoir sees it."""

@@ -66,7 +66,8 @@ def input_warnings(
     }
     if off_grid.any():
         warnings[-1] = (
-            f"The samples leave the model's grid of {sampling.dt:.6g}, first at t = {t[off_grid.argmax()]:.10g}, "
-            "so estimates from there on may be wrong. Resample them, or train on a record as uneven."
+            f"The samples leave the model's grid of {sampling.dt:.6g}, first at "
+            f"t = {t[off_grid.argmax()]:.10g}, so estimates from there on may be wrong. "
+            "Resample them, or train on a record as uneven."
         )
     return warnings

@@ -110,7 +110,7 @@ def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple
     names, tables = tuple(each[0]), []
     for recording, run in zip(recordings, each, strict=True):
         for name in names:
-            if np.shape(run.get(name)) != (len(recording),) or not np.isfinite(run[name]).any():
+            if np.shape(run.get(name, ())) != (len(recording),) or not np.isfinite(run[name]).any():
                 raise InputError(
                     f"The target {name!r} needs a value for each of the {len(recording)} samples, "
                     "with NaN for those that are unknown.",

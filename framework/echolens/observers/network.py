@@ -107,7 +107,8 @@ def _name(path: Any) -> str:
 def draw(name: str, settings: Mapping[str, Any], input_size: int, seed: int) -> Reservoir:
     """The reservoir plugin `name` with these options."""
     plugin = registry.find("reservoir", name)
-    key = jax.random.wrap_key_data(np.random.SeedSequence(seed).generate_state(2), impl="threefry2x32")
+    bits = jax.device_put(np.random.SeedSequence(seed).generate_state(2))
+    key = jax.random.wrap_key_data(bits, impl="threefry2x32")  # unlike jax.random.key, it compiles nothing
     reservoir: Reservoir = plugin(plugin.Options.parse(settings), input_size, key)
     return reservoir
 
@@ -130,13 +131,13 @@ def chunks(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
 
 
 @eqx.filter_jit
-def _advance(reservoir: Reservoir, state: Array, u: Array) -> tuple[Array, Array, Array]:
+def _advance(reservoir: Reservoir, state: Array, u: Floats) -> tuple[Array, Array, Array]:
     def tick(state: Array, u: Array) -> tuple[Array, Array]:
         state = reservoir.step(state, u)
         return state, state
 
-    state, states = jax.lax.scan(tick, state, u)
-    return state, states, jax.vmap(reservoir.features)(states, u)
+    state, states = jax.lax.scan(tick, state, inputs := jnp.asarray(u))
+    return state, states, jax.vmap(reservoir.features)(states, inputs)
 
 
 @jax.jit

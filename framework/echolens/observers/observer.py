@@ -64,7 +64,7 @@ class Observer(Result):
         return Estimates(
             t=recording.t,
             states=dict(zip(self.targets, estimates.T, strict=True)),
-            outside=outside.any(axis=1),
+            outside=np.asarray(outside.any(axis=1)),
             verdict=worst([self.verdict, "poor_fit" if warnings else "ok"]),
             warnings=(*self.warnings, *warnings),
         )

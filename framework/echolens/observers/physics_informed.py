@@ -178,7 +178,7 @@ def _loss(static: Static, measured: tuple[str, ...], hidden: Array, point: Train
     y = batch.y + batch.features @ rows @ hidden
     dydt = batch.dydt + batch.slopes @ rows @ hidden
     predicted = jax.vmap(lambda t, y, u: system.observe(measured, t, y, u, params))(batch.t, y, batch.u)
-    residual = jax.vmap(lambda *at: jnp.asarray(system.residual(*at, params)))(batch.t, y, dydt, batch.u)
+    residual = jnp.asarray(jax.vmap(system.residual, (0, 0, 0, 0, None))(batch.t, y, dydt, batch.u, params))
     return jnp.mean((predicted - batch.samples) ** 2) + jnp.mean(residual**2)
 
 

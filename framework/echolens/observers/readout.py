@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise, starmap
 from typing import NamedTuple
 
 import jax
@@ -16,12 +16,16 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
-from echolens.observers.network import chunks, drive
+from echolens.observers.network import CHUNK, chunks, drive
 from echolens.progress import track
 
 # Relative to the mean diagonal of XXᵀ. Below the first, a readout would amplify float32 rounding.
 RIDGES = (1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
-BAND_WIDTH, MOST_BANDS = 250, 6  # XXᵀ is symmetric, so only bands of its upper triangle are summed
+TILE_WIDTH, MOST_TILES, ROWS_A_SUM = 320, 6, CHUNK // 2  # the fastest of those measured
+# With all three met, fitting every other tick raises the error by under 1%.
+MANY_FEATURES = 1000
+AMPLE_ROWS = 6  # for each feature
+SLOW_CHANGE = 0.15  # of each target's standard deviation, in a tick
 
 
 class Lesson(NamedTuple):
@@ -65,7 +69,7 @@ class Moments:
         """The RMS error of each target under `readout`."""
         mixing = np.vstack([readout, -np.eye(readout.shape[1])])
         squares = np.sum(mixing * (self.products @ mixing), axis=0)
-        return np.nan_to_num(np.sqrt(np.abs(squares) / self.rows), nan=np.inf, posinf=np.inf)
+        return np.where(np.isnan(squares), np.inf, np.sqrt(np.abs(squares) / self.rows))
 
 
 class Regression(NamedTuple):
@@ -93,17 +97,19 @@ class Regression(NamedTuple):
 
 def regress(reservoir: Reservoir, lessons: Sequence[Lesson], task: str | None = None) -> Regression:
     """Run the reservoir over `lessons` and sum the moments, without ever holding all the features."""
-    sums: list[list[Array] | None] = [None, None]
-    each = blocks(reservoir, lessons)
+    sums: list[list[Array]] = [[], []]
+    counts, stride, each = [0, 0], 0, blocks(reservoir, lessons)
     for features, targets, parts in track(each, task) if task else each:
-        for index, rows in enumerate(parts):
-            if rows.any():
-                so_far = sums[index] or _zeros(features.shape[1] + targets.shape[1])
-                sums[index] = _add_products(so_far, features, targets, rows)
-    counts = [sum(int(lesson.fitted.sum()) for lesson in lessons)]
-    counts += [sum(int(lesson.held_out.sum()) for lesson in lessons)]
-    parts = zip(sums, counts, strict=True)
-    return Regression(*(Moments(_assemble(bands or []), features.shape[1], rows) for bands, rows in parts))
+        size = features.shape[1] + targets.shape[1]
+        stride = stride or _stride(lessons, features.shape[1])
+        for part, rows in enumerate(parts):
+            ticks = np.flatnonzero(rows)[::stride]
+            counts[part] += stride * len(ticks)
+            for first in range(0, len(ticks), ROWS_A_SUM):
+                some = np.append(ticks[first:], np.full(ROWS_A_SUM, CHUNK))[:ROWS_A_SUM]
+                sums[part] = _add_products(sums[part] or _zeros(size), features, targets, some)
+    products = (_assemble(tiles, size, stride) for tiles in sums)
+    return Regression(*map(Moments, products, [features.shape[1]] * 2, counts))
 
 
 def blocks(
@@ -115,26 +121,38 @@ def blocks(
             yield features, targets, parts
 
 
-def _bands(size: int) -> list[tuple[int, int]]:
-    count = min(size // BAND_WIDTH + 1, MOST_BANDS)
-    return list(pairwise(size * band // count for band in range(count + 1)))
+def _stride(lessons: Sequence[Lesson], features: int) -> int:
+    """Two where XXᵀ is most of the work and neighbouring ticks teach nearly the same; otherwise one."""
+    if features < MANY_FEATURES or sum(lesson.fitted.sum() for lesson in lessons) < AMPLE_ROWS * features:
+        return 1
+    changes = np.concatenate([np.diff(lesson.targets, axis=0)[lesson.fitted[1:]] for lesson in lessons])
+    return 2 if np.nanmean(changes**2, axis=0).max() < SLOW_CHANGE**2 else 1
+
+
+def _tiles(size: int) -> list[tuple[slice, slice]]:
+    """The upper triangle of XXᵀ, which is symmetric."""
+    count = min(size // TILE_WIDTH + 1, MOST_TILES)
+    edges = [size * tile // count for tile in range(count + 1)]
+    return list(combinations_with_replacement(starmap(slice, pairwise(edges)), 2))
 
 
 def _zeros(size: int) -> list[Array]:
-    return [jax.device_put(np.zeros((stop - start, size - start))) for start, stop in _bands(size)]
+    return [jax.device_put(np.zeros((a.stop - a.start, b.stop - b.start))) for a, b in _tiles(size)]
 
 
 @partial(jax.jit, donate_argnums=0)
-def _add_products(sums: list[Array], features: Array, targets: Array, rows: Array) -> list[Array]:
-    x = jnp.where(rows[:, None], jnp.hstack([features, targets]), 0).T
-    x = jax.lax.optimization_barrier(x)  # type: ignore[no-untyped-call]  # XLA multiplies this layout fastest
-    return [total + x[a:b] @ x[a:].T for total, (a, b) in zip(sums, _bands(len(x)), strict=True)]
+def _add_products(sums: list[Array], features: Array, targets: Array, ticks: Array) -> list[Array]:
+    """A tick past the chunk's end adds nothing."""
+    x = jnp.hstack([features, targets]).at[ticks].get(mode="fill", fill_value=0)
+    tiles = _tiles(x.shape[1])
+    # XLA multiplies contiguous rows twice as fast, and the barrier makes it lay them out so.
+    bands = jax.lax.optimization_barrier({a.start: x[:, a].T for a, _ in tiles})  # type: ignore[no-untyped-call]
+    return [total + bands[a.start] @ bands[b.start].T for total, (a, b) in zip(sums, tiles, strict=True)]
 
 
-def _assemble(bands: Sequence[Array]) -> Floats:
-    size = bands[0].shape[1]
+def _assemble(tiles: Sequence[Array], size: int, weight: int) -> Floats:
     products = np.empty((size, size))
-    for band, (start, stop) in zip(map(np.asarray, bands), _bands(size), strict=True):
-        products[start:, start:stop] = band.T
-        products[start:stop, start:] = band
+    for tile, (a, b) in zip(map(np.asarray, tiles), _tiles(size), strict=True):
+        products[a, b] = weight * tile
+        products[b, a] = products[a, b].T
     return products

@@ -50,7 +50,7 @@ class Stream:
 
     @float64
     def step(self, sample: Mapping[str, float], t: float | None = None) -> dict[str, float]:
-        """The targets at this sample; NaN in the washout. Without `t`, it comes one interval after the last."""
+        """The targets at this sample; NaN in the washout. Without `t`, it is one interval after the last."""
         observer, sampling = self.observer, self.observer.sampling
         check_names(self._names, sample.keys())
         values = np.array([sample[name] for name in self._names], float)

@@ -25,11 +25,11 @@ MISLEADING_ERROR = 0.15  # of a state's standard deviation, or of a parameter's 
 class AdamOptions(Options):
     """Settings of the `adam` trainer."""
 
-    steps: int = Field(20_000, ge=1, le=10_000_000)
+    steps: int = Field(default=20_000, ge=1, le=10_000_000)
     """Gradient steps."""
-    learning_rate: float = Field(0.003, gt=0)
+    learning_rate: float = Field(default=0.003, gt=0)
     """Adam's first rate, relative to each hidden state's size. It falls 300-fold."""
-    batch: int = Field(256, ge=1, le=4096)
+    batch: int = Field(default=256, ge=1, le=4096)
     """Samples in each step."""
     difference: Literal["auto", "forward", "midpoint"] = "auto"
     """Where the equations hold: at each sample, as in the paper, or halfway to the next. `auto` takes

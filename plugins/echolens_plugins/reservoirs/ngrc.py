@@ -18,11 +18,11 @@ class Ngrc(Reservoir):
     tunable = {"order": (1, 2, 3), "delays": (1, 2, 3, 4, 6, 9), "spacing": (1, 2, 5, 10, 20)}
 
     class Options(Reservoir.Options):
-        delays: int = Field(2, ge=1, le=1000)
+        delays: int = Field(default=2, ge=1, le=1000)
         """The copies of each input, the present one included. Tuned if left out."""
-        spacing: int = Field(2, ge=1, le=1000)
+        spacing: int = Field(default=2, ge=1, le=1000)
         """The samples between copies. Tuned if left out."""
-        order: int = Field(2, ge=1, le=10)
+        order: int = Field(default=2, ge=1, le=10)
         """The highest degree of the products. Tuned if left out."""
 
     factors: Array

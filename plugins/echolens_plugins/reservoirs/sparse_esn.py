@@ -32,17 +32,17 @@ class SparseEsn(Reservoir):
     pilot = {"units": 160}
 
     class Options(Reservoir.Options):
-        units: int = Field(600, ge=1, le=limits.UNITS)
+        units: int = Field(default=600, ge=1, le=limits.UNITS)
         """The number of neurons, N_x."""
-        degree: int = Field(6, ge=1, le=MOST_LINKS)
+        degree: int = Field(default=6, ge=1, le=MOST_LINKS)
         """The links into each unit, ⟨d⟩. The paper has 20."""
-        spectral_radius: float = Field(0.8, ge=0)
+        spectral_radius: float = Field(default=0.8, ge=0)
         """The largest absolute eigenvalue of W, Λ. The paper has 1. Tuned if left out."""
-        input_scaling: float = Field(0.5, gt=0)
+        input_scaling: float = Field(default=0.5, gt=0)
         """The bound on the input weights, σ_in. The paper has 1. Tuned if left out."""
-        leak_rate: float = Field(0.4, gt=0, le=1)
+        leak_rate: float = Field(default=0.4, gt=0, le=1)
         """The share of its state that a unit renews at each sample. The paper has 1. Tuned if left out."""
-        bias_scaling: float = Field(1.0, ge=0)
+        bias_scaling: float = Field(default=1.0, ge=0)
         """The bound on each unit's own bias. The paper has 0. Tuned if left out."""
         input_wiring: Literal["dense", "single"] = "dense"
         """Whether a unit hears every input or, as in the paper, a single entry of [u; 1]."""

@@ -10,7 +10,7 @@ class LotkaVolterra(OdeSystem):
 
     states = ("prey", "predator")
     defaults = {"alpha": 1.1, "beta": 0.4, "gamma": 0.4, "delta": 0.1}
-    start = {"prey": 10.0, "predator": 2.0}
+    start = {"prey": 10.0, "predator": 10.0}
 
     def rhs(self, t: Array, y: Array, u: Array, params: Parameters) -> Vector:
         prey, predator = y

@@ -67,6 +67,7 @@ class SimulationOptions(Options):
                 if name not in valid:
                     raise InputError(unknown(what, name, valid), (key, name))
         system.check_integrator(self.integrator)
+        system.check_equations()
         if (self.samples + self.discard) * len(system.states) * 8 > limits.FILE_BYTES:
             raise InputError("The simulation would not fit in 2 GB. Ask for fewer samples.", ("samples",))
 

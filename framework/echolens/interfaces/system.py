@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 from pydantic import model_validator
@@ -108,6 +110,18 @@ class PhysicsResidual(ABC):
             if name not in inputs and name not in self.optional_inputs:
                 raise InputError(f"The system needs the input {name!r}. Add it to `inputs`.", ("inputs",))
 
+    def check_equations(self) -> None:
+        """Raise an `InputError` unless the equations can be compiled and give a value for each state."""
+        y, u, kind = np.ones(len(self.states)), np.ones(len(self.inputs)), type(self).__name__
+        try:
+            shape = jax.eval_shape(self._equations, 0.0, y, u, self.values).shape
+        except Exception as error:
+            cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
+            fix = "Use jax.numpy's functions, jnp.where in place of `if`, and only the parameters in `defaults`."
+            raise InputError(f"The equations of {kind} failed with {cause.rstrip('.')}. {fix}") from error
+        if shape != y.shape:
+            raise InputError(f"{kind} has {len(y)} states and returns shape {shape}. Return one value for each.")
+
     def check_integrator(self, integrator: str) -> None:
         """Raise an `InputError` unless `integrator` can solve this system."""
         if integrator not in ("auto", "radau") and not isinstance(self, OdeSystem):
@@ -118,6 +132,9 @@ class PhysicsResidual(ABC):
         """The value of each named state or sensor."""
         scope = self._scope(t, y, u, params)
         return jnp.array([self.sensors[name](scope) if name in self.sensors else scope[name] for name in names])
+
+    def _equations(self, t: Array, y: Array, u: Array, params: Parameters) -> Array:
+        return jnp.asarray(self.residual(t, y, y, u, params))
 
     def _scope(self, t: Array, y: Array, u: Array, params: Parameters) -> dict[str, Array]:
         states, inputs = zip(self.states, y, strict=True), zip(self.inputs, u, strict=True)
@@ -162,4 +179,7 @@ class OdeSystem(PhysicsResidual):
         """The derivative of each state."""
 
     def residual(self, t: Array, y: Array, dydt: Array, u: Array, params: Parameters) -> Vector:
-        return dydt - jnp.asarray(self.rhs(t, y, u, params))
+        return dydt - self._equations(t, y, u, params)
+
+    def _equations(self, t: Array, y: Array, u: Array, params: Parameters) -> Array:
+        return jnp.asarray(self.rhs(t, y, u, params))

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from echolens.observers import Observer
 
+MOST_SIGNALS_SHOWN = 8
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Reconstruction(Result):
@@ -41,6 +43,8 @@ class Reconstruction(Result):
     noise: dict[str, float] = field(default_factory=dict)
     model_error: dict[str, float] = field(default_factory=dict)
     """The standard deviation of each equation's error over one sampling interval."""
+    outliers: dict[str, int] = field(default_factory=dict)
+    """How many samples of each sensor were left out."""
     unidentifiable: tuple[str, ...] = ()
     end_covariance: Floats | None = None
     """Of the last sample's states followed by `parameters`."""
@@ -56,6 +60,7 @@ class Reconstruction(Result):
             "parameters": {name: vars(estimate).copy() for name, estimate in self.parameters.items()},
             "noise": self.noise,
             "model_error": self.model_error,
+            "outliers": self.outliers,
             "unidentifiable": list(self.unidentifiable),
             "integrator": self.scheme.method,
             "substeps": self.scheme.substeps,
@@ -68,6 +73,7 @@ class Reconstruction(Result):
             **{name: str(estimate) for name, estimate in self.parameters.items()},
             **{f"hidden {name}": f"± {np.median(self.sd[name]):.2g} (median sd)" for name in hidden},
             **{f"noise of {name}": f"{self.noise[name]:.3g}" for name in noise},
+            **{f"outliers in {name}": str(self.outliers[name]) for name in noise if self.outliers.get(name)},
             "integrator": self.scheme.method,
         }
 
@@ -77,6 +83,3 @@ class Reconstruction(Result):
         run = {"run": self.run} if self.run.any() else {}
         sd = {f"{name}_sd": values for name, values in self.sd.items()}
         return DataFrame({"t": self.t, **run, **self.states, **sd})
-
-
-MOST_SIGNALS_SHOWN = 8

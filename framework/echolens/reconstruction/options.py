@@ -1,0 +1,16 @@
+"""The settings of `reconstruct`."""
+
+from typing import Literal
+
+from echolens.options import Options
+from echolens.reconstruction.adam import AdamOptions
+
+
+class ReconstructOptions(Options):
+    trainer: Literal["trajectory", "adam"] = "trajectory"
+    """`trajectory` solves for the states and then fits the reservoir to them. `adam` is the paper's trainer."""
+    integrator: Literal["auto", "euler", "rk4", "radau"] = "auto"
+    """The step that the equations are held to. `radau` is for stiff systems and residuals; `euler` is for data
+    made by Euler's method. Substeps are always chosen from the data."""
+    adam: AdamOptions | None = None
+    """Settings of the `adam` trainer."""

@@ -1,0 +1,73 @@
+"""`reconstruct`: check the input, hand it to a trainer, and fit the observer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from echolens.errors import InputError
+from echolens.interfaces.system import PhysicsResidual
+from echolens.observers import DEFAULT_RECIPE, FEWEST_SAMPLES, fit_observer
+from echolens.observers.fitting import as_recipe
+from echolens.precision import float64
+from echolens.reconstruction.adam import AdamOptions, train_adam
+from echolens.reconstruction.options import ReconstructOptions
+from echolens.reconstruction.result import Reconstruction
+from echolens.reconstruction.trajectory.training import train_trajectory
+from echolens.reconstruction.trajectory.numerics import numerics
+from echolens.recording import Recording
+from echolens.registry import ReservoirRecipe
+
+
+@float64
+def reconstruct(
+    recording: Recording | Sequence[Recording],
+    system: PhysicsResidual,
+    *,
+    trainer: str = "trajectory",
+    integrator: str = "auto",
+    reservoir: ReservoirRecipe | str | None = DEFAULT_RECIPE,
+    adam: AdamOptions | Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> Reconstruction:
+    """Every state of `system` and its unknown parameters, from a recording or several runs that share them.
+
+    `reservoir=None` skips the observer.
+    """
+    options = ReconstructOptions.parse({"trainer": trainer, "integrator": integrator, "adam": adam})
+    recordings = [recording] if isinstance(recording, Recording) else list(recording)
+    if not recordings or not all(isinstance(run, Recording) for run in recordings):
+        raise InputError("Give a Recording, or a list of them: echolens.Recording(t, measured={name: values}).")
+    if not isinstance(system, PhysicsResidual):
+        raise InputError('Give a system, from echolens.create("system", name) or echolens.Equations(...).')
+    for run in recordings:
+        system.check_signals(list(run.measured), list(run.inputs))
+    system.check_integrator(options.integrator)
+    system.check_equations()
+    recipe = None if reservoir is None else as_recipe(reservoir)
+    if options.trainer == "adam":
+        return train_adam(recordings, system, recipe, options.adam, seed)
+    with numerics():
+        fit = train_trajectory(recordings, system, None if options.integrator == "auto" else options.integrator, seed)
+    return _with_observer(fit, recordings, recipe, seed) if recipe else fit
+
+
+def _with_observer(
+    fit: Reconstruction, recordings: list[Recording], recipe: ReservoirRecipe, seed: int
+) -> Reconstruction:
+    """Fit the observer to the runs that can teach it. Its faults do not change the states' verdict."""
+    longest = max(recordings, key=len)
+    runs = [
+        index
+        for index, run in enumerate(recordings)
+        if len(run) >= FEWEST_SAMPLES and run.measured.keys() == longest.measured.keys()
+    ]
+    if not runs:
+        return fit
+    targets = [{name: state[fit.run == index] for name, state in fit.states.items()} for index in runs]
+    try:
+        observer = fit_observer([recordings[index] for index in runs], targets, recipe, seed)
+    except InputError as error:
+        return replace(fit, warnings=(*fit.warnings, f"There is no observer. {error}"))
+    return replace(fit, observer=observer, warnings=fit.warnings + observer.warnings)

@@ -1,0 +1,1 @@
+"""The default trainer: minimise J over the states themselves. Start reading at `training.py`."""

@@ -1,0 +1,79 @@
+"""How probable the samples are under given levels of noise and model error (the Laplace evidence)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.reconstruction.trajectory import noise
+from echolens.reconstruction.trajectory.newton import Step
+from echolens.reconstruction.trajectory.objective import Levels, Objective
+from echolens.reconstruction.trajectory.problem import Point
+
+LEAST_NOISE, LEAST_MODEL_ERROR = 1e-8, 1e-11  # in sizes: below these, rounding would pass for signal
+NEGLIGIBLE = 0.03  # model error that, summed over the record, is this part of the noise on its mean
+TIGHTEST = 2e-6  # q over σ: its square must stay well above rounding in the normal matrix
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A minimum of J, and its score."""
+
+    objective: Objective
+    point: Point
+    residuals: Floats
+    """Weighted. A row a node: the equations, then the sensors."""
+    deviance: float
+    """−2 log evidence, up to a constant. Lower is better."""
+
+
+def squares(fit: Fit | Step) -> Floats:
+    """The sum of squared residuals of each equation and sensor."""
+    total = np.einsum("ki,ki->i", fit.residuals, fit.residuals)
+    size = len(fit.objective.scales.states)
+    total[:size] -= np.square(fit.residuals[fit.objective.problem.grid.first, :size]).sum(axis=0)
+    return np.asarray(np.maximum(total, 0))
+
+
+def scored(step: Step) -> Fit:
+    """The fit at `step`. Unless the noise is known, σ and q are scaled together by the best factor."""
+    objective = step.objective
+    problem, levels = objective.problem, objective.levels
+    misfit, left_out = squares(step).sum(), levels.outliers.sum(axis=0)
+    factor = 1.0
+    if np.isnan(problem.noise).all():
+        least = LEAST_NOISE / objective.scales.relative_noise(levels.noise)
+        factor = max(np.sqrt(misfit / max(problem.freedom - left_out.sum(), 1)), least)
+    starts = objective.weights[problem.grid.first, : len(levels.model_error)]
+    deviance = (
+        misfit / factor**2
+        + 2 * problem.freedom * np.log(factor)
+        + 2 * (len(problem.grid) - len(starts)) * np.log(levels.model_error).sum()
+        + 2 * np.isfinite(problem.grid.z).sum(axis=0) @ np.log(levels.noise)
+        + objective.chained.sum(axis=0) @ np.log1p(-(levels.memory**2))
+        + left_out.sum() * noise.OUTLIER**2
+        - 2 * np.log(starts).sum()
+        + step.cholesky.log_determinant
+        + np.linalg.slogdet(step.information).logabsdet
+    )
+    scaled = replace(levels, noise=factor * levels.noise, model_error=factor * levels.model_error)
+    return Fit(replace(objective, levels=scaled), step.point, step.residuals / factor, float(deviance))
+
+
+def least_model_error(objective: Objective, levels: Levels) -> Floats:
+    """The q at which the equations are exact for all that the data can tell."""
+    scales = objective.scales
+    ratio = max(NEGLIGIBLE / len(objective.problem.grid), TIGHTEST)
+    loosest = TIGHTEST * (levels.model_error / scales.states).max()
+    least = max(ratio * scales.relative_noise(levels.noise), loosest, LEAST_MODEL_ERROR)
+    return np.maximum(least * scales.states, LEAST_MODEL_ERROR / 100 * np.abs(scales.centre))
+
+
+def relearned(fit: Fit) -> Objective:
+    """The objective with the outliers and the noise's memory that `fit` shows."""
+    problem, levels = fit.objective.problem, fit.objective.levels
+    errors = (problem.predict(fit.point) - problem.grid.z).T
+    outliers = np.column_stack([noise.outliers(*sensor) for sensor in zip(errors, levels.noise, strict=True)])
+    chained = replace(fit.objective, levels=replace(levels, outliers=outliers)).chained.T
+    memory = np.array([noise.memory(*sensor) for sensor in zip(errors, chained, strict=True)])
+    return replace(fit.objective, levels=replace(levels, outliers=outliers, memory=memory))

@@ -1,0 +1,39 @@
+"""Where, when and by how much the equations and the samples disagree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.reconstruction.trajectory.evidence import Fit
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """For each equation and then each sensor, its error over a correlation time, in the signal's size."""
+
+    typical: Floats
+    peak: Floats
+    node: np.ndarray
+    """Where the peak is."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Misfit":
+        objective = fit.objective
+        problem, scales = objective.problem, objective.scales
+        size, span = len(scales.states), round(scales.memory)
+        pushes = fit.residuals[:, :size] / objective.weights[:, :size] / scales.states
+        pushes[problem.grid.first] = 0
+        errors = np.where(objective.seen, problem.predict(fit.point) - problem.grid.z, 0) / scales.sensors
+        sums = moving_sums(np.hstack([pushes, errors, objective.seen]).T, span)
+        totals, counts = sums[: size + errors.shape[1]], sums[size + errors.shape[1] :]
+        totals[size:] /= np.maximum(counts, 1)
+        typical = np.sqrt(np.mean(totals**2, axis=1))
+        return cls(typical, np.abs(totals).max(axis=1), np.abs(totals).argmax(axis=1) + span // 2)
+
+
+def moving_sums(signals: Floats, span: int) -> Floats:
+    """Along each row, the sum of every `span` neighbours."""
+    totals = np.zeros((len(signals), signals.shape[1] + 1))
+    np.cumsum(signals, axis=1, out=totals[:, 1:])
+    return totals[:, span:] - totals[:, :-span]

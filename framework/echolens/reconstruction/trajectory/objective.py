@@ -1,0 +1,110 @@
+"""J(Y, θ) = Σ ‖(y(n+1) − Φ(y(n), u(n), θ)) / q‖² + Σ ‖(h(y(n)) − z(n)) / σ‖², and its Jacobian."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from echolens.arrays import Floats
+from echolens.dynamics.integrators import Scheme
+from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.scales import Scales
+
+COUNT = [0]
+KNOWN_START = 1e-3  # a known one is held this much tighter than the equations
+
+
+@dataclass(frozen=True)
+class Levels:
+    """How far the sensors and the equations are trusted."""
+
+    noise: Floats
+    """σ of each sensor."""
+    memory: Floats
+    """The correlation of each sensor's noise from one sample to the next."""
+    model_error: Floats
+    """q of each equation."""
+    outliers: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Objective:
+    problem: Problem
+    scales: Scales
+    scheme: Scheme
+    levels: Levels
+    tilt: Floats | float = 0.0
+    """A slope added to J along the unknowns; see `marginal.py`."""
+
+    @cached_property
+    def seen(self) -> NDArray[np.bool_]:
+        """The samples that count."""
+        return np.isfinite(self.problem.grid.z) & ~self.levels.outliers
+
+    @cached_property
+    def chained(self) -> NDArray[np.bool_]:
+        """The samples that directly follow another."""
+        return self.seen & np.roll(self.seen, 1, axis=0) & ~self.problem.grid.first[:, None]
+
+    @cached_property
+    def memory(self) -> Floats:
+        """Coloured noise is whitened by subtracting this much of the previous sample's error."""
+        return self.chained * self.levels.memory
+
+    @cached_property
+    def weights(self) -> Floats:
+        """One over each residual's standard deviation. A row a node: the equations, then the sensors."""
+        grid, q = self.problem.grid, self.levels.model_error
+        equations = 1 / np.outer(grid.stretch, q)
+        known = np.isfinite(self.problem.initial)
+        equations[grid.first] = 1 / np.where(known, KNOWN_START * q, self.scales.start)
+        return np.hstack([equations, self.seen / (self.levels.noise * np.sqrt(1 - self.memory**2))])
+
+    def resized(self, point: Point) -> "Objective":
+        """With the sizes that `point` shows, and each q the same part of its state's size as before."""
+        scales = self.scales.at(self.problem, point)
+        model_error = self.levels.model_error * scales.states / self.scales.states
+        return replace(self, scales=scales, levels=replace(self.levels, model_error=model_error))
+
+    def cost(self, point: Point, residuals: Floats) -> float:
+        """J, from the weighted residuals at `point`."""
+        moved = (point.values - self.problem.guess)[list(self.problem.free)]
+        return float(np.einsum("ij,ij->", residuals, residuals) + np.sum(self.tilt * moved))
+
+    def linearise(self, point: Point) -> Floats:
+        """For each node, its weighted residuals as rows [∂/∂y(n−1), ∂/∂y(n), ∂/∂θ, value]."""
+        problem, grid = self.problem, self.problem.grid
+        COUNT[0] += 1
+        start = np.where(np.isfinite(problem.initial), problem.initial, self.scales.centre)
+        rows = np.empty((*self.weights.shape, 2 * len(start) + len(problem.free) + 1))
+        for span, links in problem.chunks():
+            nodes = np.append(max(links[0] - 1, 0), links)
+            y = point.states[nodes]
+            flow = problem.flow(self.scheme, links, y[:-1], point.values)
+            readings = problem.readings(nodes, y, point.values)
+            weights, memory = self.weights[links], self.memory[links]
+            chunk = _assemble(flow, readings, y[1:], grid.z[nodes], grid.first[links], start, weights, memory)
+            rows[span] = np.asarray(chunk)[: span.stop - span.start]
+        return rows
+
+
+@jax.jit
+def _assemble(
+    flow: Array, readings: Array, y: Array, z: Array, first: Array, start: Array, weights: Array, memory: Array
+) -> Array:
+    size = y.shape[1]
+    flow = jnp.where(first[:, None, None], jnp.zeros(flow.shape[1:]).at[:, -1].set(start), flow)
+    identity = jnp.broadcast_to(jnp.eye(size), (len(y), size, size))
+    equations = [-flow[..., :size], identity, -flow[..., size:-1], y[..., None] - flow[..., -1:]]
+
+    errors = jnp.concatenate([readings[..., :-1], readings[..., -1:] - z[..., None]], axis=2)
+    errors = jnp.where(jnp.isnan(z)[..., None], 0, errors)
+    carried = -memory[..., None] * errors[:-1]
+    sensors = [carried[..., :size], errors[1:, :, :size], errors[1:, :, size:] + carried[..., size:]]
+
+    rows = jnp.concatenate([jnp.concatenate(equations, axis=2), jnp.concatenate(sensors, axis=2)], axis=1)
+    return weights[..., None] * rows

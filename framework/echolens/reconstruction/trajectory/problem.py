@@ -1,0 +1,168 @@
+"""What stays fixed during a solve, and the point that moves."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from echolens.arrays import Floats
+from echolens.dynamics.flow import propagate
+from echolens.dynamics.integrators import Method, Scheme, Static, advance
+from echolens.interfaces.system import PhysicsResidual
+from echolens.reconstruction.trajectory.grid import Grid
+from echolens.recording import Recording
+
+# Compiled code sees chunks of one length, so that records of any length share it. A chunk fits the cache.
+CHUNK_NUMBERS = 2**15
+LONGEST_CHUNK, SHORTEST_CHUNK, SHORT_RECORD = 1024, 32, 128
+
+
+@dataclass(frozen=True)
+class Point:
+    """Y and θ: a row of states a node, and every parameter in the system's order."""
+
+    states: Floats
+    values: Floats
+
+    def apart(self, other: "Point", free: tuple[int, ...]) -> Floats:
+        """The distance to `other` in each state (root mean square) and then in each unknown."""
+        states = np.sqrt(np.mean((self.states - other.states) ** 2, axis=0))
+        return np.append(states, np.abs(self.values - other.values)[list(free)])
+
+
+@dataclass(frozen=True)
+class Problem:
+    system: PhysicsResidual
+    sensors: tuple[str, ...]
+    grid: Grid
+    unknowns: tuple[str, ...]
+    noise: Floats
+    """Each sensor's standard deviation where the user gave it, else NaN."""
+    initial: Floats
+    """Each state's known initial value, else NaN."""
+    guess: Floats
+    """Every parameter's known value or guess."""
+    any_integrator: bool = False
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording], system: PhysicsResidual) -> "Problem":
+        sensors = tuple(dict.fromkeys(name for recording in recordings for name in recording.measured))
+        noise = {name: level for recording in recordings for name, level in recording.noise.items()}
+        return cls(
+            system,
+            sensors,
+            Grid.of(recordings, system, sensors),
+            tuple(system.unknowns),
+            noise=np.array([noise.get(name, np.nan) for name in sensors]),
+            initial=np.array([system.options.initial.get(name, np.nan) for name in system.states]),
+            guess=np.array(list(system.values.values()), float),
+        )
+
+    @cached_property
+    def static(self) -> Static:
+        return Static.of(self.system)
+
+    @cached_property
+    def free(self) -> tuple[int, ...]:
+        """Where each unknown stands among the parameters."""
+        return tuple(list(self.system.defaults).index(name) for name in self.unknowns)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """The least and the greatest value of each unknown, as two rows."""
+        given = self.system.unknowns
+        limits = [given[name].bounds if name in given else (-np.inf, np.inf) for name in self.unknowns]
+        return np.reshape(limits, (-1, 2)).T
+
+    @cached_property
+    def hidden(self) -> NDArray[np.bool_]:
+        return np.isin(self.system.states, self.sensors, invert=True)
+
+    @cached_property
+    def freedom(self) -> int:
+        """Samples, less the numbers that they must determine."""
+        starts = len(self.grid.runs) * np.isnan(self.initial).sum()
+        return int(np.isfinite(self.grid.z).sum() - starts - len(self.unknowns))
+
+    @cached_property
+    def chunk(self) -> int:
+        fitting = np.clip(CHUNK_NUMBERS // len(self.system.states) ** 2, SHORTEST_CHUNK, LONGEST_CHUNK)
+        return SHORTEST_CHUNK if len(self.grid) <= SHORT_RECORD else int(fitting)
+
+    def changed(self, values: Floats, change: Floats) -> Floats:
+        """`values`, with `change` added to the unknowns."""
+        values = values.copy()
+        values[list(self.free)] += change
+        return values
+
+    def chunks(self) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+        """The nodes of each chunk: as they are, and padded to full length by repeating the last."""
+        for start in range(0, len(self.grid), self.chunk):
+            nodes = np.minimum(np.arange(start, start + self.chunk), len(self.grid) - 1)
+            yield slice(start, int(nodes[-1]) + 1), nodes
+
+    def probes(self) -> NDArray[np.intp]:
+        """One chunk of links, spread over the record."""
+        links = np.flatnonzero(~self.grid.first)
+        return links[np.linspace(0, len(links) - 1, self.chunk).astype(int)]
+
+    def flow(self, scheme: Scheme, links: NDArray[np.intp], starts: Floats, values: Floats) -> Array:
+        """Φ over a chunk of links. For each state, a row: ∂/∂y, ∂/∂θ and the value."""
+        dt = self.grid.dt[links]
+        u = self.grid.u[links][:, [0, 0, 0]] if scheme.hold else self.grid.u[links]
+        values = np.broadcast_to(values, (len(links), len(self.guess)))
+        flow: Array = _flow(
+            self.static, self.free, scheme.method, scheme.substeps, self.grid.t[links] - dt, dt, starts, u, values
+        )
+        return flow
+
+    def readings(self, nodes: NDArray[np.intp], states: Floats, values: Floats) -> Array:
+        """h over a chunk of nodes, laid out as `flow` is."""
+        values = np.broadcast_to(values, (len(nodes), len(self.guess)))
+        t, u = self.grid.t[nodes], self.grid.u[nodes, -1]
+        readings: Array = _readings(self.static, self.free, self.sensors, t, states, u, values)
+        return readings
+
+    def run_freely(self, scheme: Scheme, run: slice, starts: Floats, values: Floats) -> Floats:
+        """The equations' own solutions over the nodes of `run`, one for each row of `starts` and `values`."""
+        inputs = dict(zip(self.system.inputs, self.grid.u[run, -1].T, strict=True))
+        named = dict(zip(self.system.defaults, values.T, strict=True))
+        return propagate(self.system, scheme, self.grid.t[run], starts, named, inputs)
+
+    def predict(self, point: Point) -> Floats:
+        """What each sensor would read at each node."""
+        states = list(self.system.states)
+        if set(self.sensors) <= set(states):
+            return point.states[:, [states.index(name) for name in self.sensors]]
+        padded = (np.append(nodes, 0) for _, nodes in self.chunks())
+        chunks = [np.asarray(self.readings(nodes, point.states[nodes], point.values)) for nodes in padded]
+        return np.concatenate([chunk[:-1, :, -1] for chunk in chunks])[: len(self.grid)]
+
+
+def with_slopes(function: Callable[[Array, Array], Array], free: tuple[int, ...], y: Array, values: Array) -> Array:
+    """The columns [∂f/∂y, ∂f/∂θ, f] of f(y, values)."""
+    basis = np.eye(len(y) + len(values))[[*range(len(y)), *(len(y) + index for index in free)]]
+    along = jax.vmap(lambda *tangents: jax.jvp(function, (y, values), tangents), out_axes=(None, 1))
+    value, slopes = along(basis[:, : len(y)], basis[:, len(y) :])
+    return jnp.concatenate([slopes, value[:, None]], axis=1)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _flow(static: Static, free: tuple[int, ...], method: Method, substeps: Array, *links: Array) -> Array:
+    def link(t: Array, dt: Array, y: Array, u: Array, values: Array) -> Array:
+        return with_slopes(lambda y, values: advance(static, method, substeps, t, dt, y, u, values), free, y, values)
+
+    return jax.vmap(link)(*links)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _readings(static: Static, free: tuple[int, ...], sensors: tuple[str, ...], *nodes: Array) -> Array:
+    def node(t: Array, y: Array, u: Array, values: Array) -> Array:
+        return with_slopes(lambda y, values: static.system.observe(sensors, t, y, u, static.named(values)), free, y, values)
+
+    return jax.vmap(node)(*nodes)

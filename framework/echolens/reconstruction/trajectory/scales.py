@@ -1,0 +1,105 @@
+"""The size of everything, from the data and the equations, so that no threshold depends on units."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.dynamics.integrators import Scheme
+from echolens.reconstruction.trajectory.grid import bridged
+from echolens.reconstruction.trajectory.problem import Point, Problem
+
+LEAST_SHARE = 0.05  # a state that hardly moves keeps this much of the size that its couplings suggest
+VAGUE = 10.0  # a prior this many times a state's range says nothing
+RECURRENT = 50  # correlation times, after which a record has shown its range
+LEAST_SPREAD = 1e-6  # of a signal's level: a constant still needs a size
+
+
+@dataclass(frozen=True)
+class Scales:
+    sensors: Floats
+    memory: float
+    """The number of samples over which the fastest signal changes by its own size."""
+    expected: Floats
+    """Each state's size as the equations suggest it, before there is a trajectory."""
+    states: Floats
+    centre: Floats
+    extent: Floats
+    """The farthest that each state goes from its centre."""
+    start: Floats
+    """How far from the centre an unknown initial state is expected to lie."""
+    parameters: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, scheme: Scheme, point: Point) -> "Scales":
+        grid = problem.grid
+        signals = np.column_stack([bridged(np.arange(len(grid), dtype=float), z) for z in grid.z.T])
+        sensors = _spread(signals)
+        memory = min(_correlation_time(signal) for signal in signals.T)
+        links = problem.probes()
+        flow = np.asarray(problem.flow(scheme, links, point.states[links - 1], point.values))
+        nodes = np.append(links, 0)
+        readings = np.asarray(problem.readings(nodes, point.states[nodes], point.values))
+        size = len(problem.system.states)
+        drift = _typical(flow[..., -1] - point.states[links - 1])
+        slopes = _typical(flow[..., :size] - np.eye(size))
+        expected = _expected(_typical(readings[..., :size]) / sensors[:, None], slopes, drift, memory)
+        effect = memory * (_typical(flow[..., size:-1]) / expected[:, None]).max(axis=0)
+        effect = np.maximum(effect, (_typical(readings[..., size:-1]) / sensors[:, None]).max(axis=0))
+        guess = np.abs(point.values[list(problem.free)])
+        parameters = np.where(guess > 0, guess, 1 / np.where(effect > 0, effect, 1))
+        return cls(sensors, memory, expected, expected, point.states.mean(axis=0), expected, VAGUE * expected, parameters)
+
+    def at(self, problem: Problem, point: Point) -> "Scales":
+        """The same, with the sizes that `point` shows."""
+        columns = np.ascontiguousarray(point.states.T)
+        centre = columns.mean(axis=1)
+        states = np.maximum(columns.std(axis=1), LEAST_SHARE * self.expected)
+        extent = np.maximum(np.abs(columns - centre[:, None]).max(axis=1), states)
+        start = VAGUE * extent
+        if len(problem.grid) > RECURRENT * self.memory * len(problem.grid.runs):
+            # The start is one more visit to the same states. This reweighting is Student's t with three degrees
+            # of freedom, so a start that the data put far out is still believed.
+            distance = np.abs(point.states[problem.grid.first] - centre).max(axis=0)
+            start = np.sqrt((3 * states**2 + distance**2) / 4)
+        parameters = np.maximum(self.parameters, np.abs(point.values[list(problem.free)]))
+        return replace(self, states=states, centre=centre, extent=extent, start=start, parameters=parameters)
+
+    def relative_noise(self, noise: Floats) -> float:
+        """One figure for the sensors' noise over their size."""
+        return float(np.exp(np.log(noise / self.sensors).mean()))
+
+
+def _spread(signals: Floats) -> Floats:
+    spread = np.maximum(signals.std(axis=0), LEAST_SPREAD * np.abs(signals).max(axis=0))
+    return np.where(spread > 0, spread, 1.0)
+
+
+def _typical(values: Floats) -> Floats:
+    """The root mean square over the probes."""
+    return np.asarray(np.sqrt(np.mean(np.nan_to_num(values, posinf=0, neginf=0) ** 2, axis=0)))
+
+
+def _correlation_time(signal: Floats) -> float:
+    """The first lag, in steps of √2, at which the signal has lost half of its correlation."""
+    centred = signal - signal.mean()
+    lag, enough = 1.0, centred[1:] @ centred[:-1] / 2
+    while lag < len(signal) / 4 and centred[round(lag) :] @ centred[: -round(lag)] > enough:
+        lag *= np.sqrt(2)
+    return lag
+
+
+def _expected(seen: Floats, slopes: Floats, drift: Floats, memory: float) -> Floats:
+    """Sizes spread outwards from the sensors: a state is as large as it is driven, or as its effect allows."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sizes = 1 / seen.max(axis=0)
+        settling = np.minimum(memory, 1 / np.diag(slopes))
+        while (known := np.isfinite(sizes)).any() and not known.all():
+            by_effect = (sizes[known, None] / (memory * slopes[known])).min(axis=0)
+            driven = settling * np.maximum(slopes[:, known] @ sizes[known], drift)
+            one = np.minimum(by_effect, np.where(driven > 0, driven, np.inf))
+            between = np.where(np.isfinite(by_effect) & (driven > 0), np.sqrt(by_effect * driven), one)
+            sizes = np.where(known, sizes, between)
+            if (np.isfinite(sizes) == known).all():
+                break
+    return np.where(np.isfinite(sizes), sizes, 1.0)

@@ -1,0 +1,64 @@
+"""First trajectories for the search. The flat one is nearly always enough."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from echolens.dynamics.flow import angles
+from echolens.dynamics.integrators import Scheme
+from echolens.errors import InputError
+from echolens.reconstruction.trajectory.faults import first_fault
+from echolens.reconstruction.trajectory import noise
+from echolens.reconstruction.trajectory.grid import bridged
+from echolens.reconstruction.trajectory.objective import Objective
+from echolens.reconstruction.trajectory.problem import Point, Problem
+
+FLAT_LEVELS = (0.0, 0.5, 2.0)
+MOST_SWAPS = 10
+
+
+def flat(problem: Problem, hidden: float = 0.0) -> Point:
+    """Measured states at their samples. The others stay at their known initial value, or else at `hidden`."""
+    grid = problem.grid
+    states = np.tile(np.nan_to_num(problem.initial, nan=hidden), (len(grid), 1))
+    for name, z in zip(problem.sensors, grid.z.T, strict=True):
+        if name in problem.system.states:
+            for run in grid.runs:
+                samples = bridged(grid.t[run], np.where(noise.spikes(z[run]), np.nan, z[run]))
+                states[run, list(problem.system.states).index(name)] = np.nan_to_num(samples, nan=hidden)
+    return Point(states, problem.guess)
+
+
+def shifted(objective: Objective, point: Point) -> Iterator[Point]:
+    """`point` with its hidden states elsewhere: zero may be an upright arm, or a symmetry's fixed point."""
+    problem = objective.problem
+    unknown = problem.hidden & np.isnan(problem.initial)
+    if (turned := unknown & np.isin(problem.system.states, angles(problem.system))).any():
+        yield replace(point, states=point.states + np.pi * turned)
+    if unknown.any():
+        yield replace(point, states=point.states + objective.scales.expected * unknown)
+
+
+def swapped(problem: Problem, point: Point) -> Iterator[Point]:
+    """`point` with two unknowns exchanged: a chain of two rates often fits as well in either order."""
+    low, high = problem.bounds
+    for pair in list(combinations(problem.free, 2))[:MOST_SWAPS]:
+        values = point.values.copy()
+        values[list(pair)] = values[list(reversed(pair))]
+        if ((low < values[list(problem.free)]) & (values[list(problem.free)] < high)).all():
+            yield replace(point, values=values)
+
+
+def usable(problem: Problem, scheme: Scheme) -> Point:
+    """A flat start at which the equations can be evaluated: zero is often a pole, as of 1/x or log x."""
+    links = problem.probes()
+    for hidden in FLAT_LEVELS:
+        point = flat(problem, hidden)
+        flow = problem.flow(scheme, links, point.states[links - 1], point.values)
+        if np.isfinite(flow).all() and np.isfinite(problem.predict(point)).all():
+            return point
+        if not (fault := first_fault(problem, point)):  # stiffness, which a better integrator will mend
+            return point
+    raise InputError(fault or "")

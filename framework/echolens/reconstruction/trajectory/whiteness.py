@@ -1,0 +1,76 @@
+"""Whether the residuals are the white noise that σ and q describe, judged against simulated residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import next_fast_len, rfft
+
+from echolens.arrays import Floats
+from echolens.reconstruction.trajectory.misfit import moving_sums
+from echolens.reconstruction.trajectory.newton import Step, remainder
+from echolens.reconstruction.trajectory.noise import MOST_MEMORY
+from echolens.reconstruction.trajectory.posterior import Posterior
+from echolens.reconstruction.trajectory.tightening import exact
+
+FEWEST_SPANS = 4  # of the longest length tested
+CHANCE_NODES, MOST_DRAWS = 40_000, 16  # enough draws are made to hold this many nodes
+SURE = 3.5  # standard deviations: many spans and equations are tested at once
+LINE, LINE_SHARE = 15.0, 0.02  # a spectral line's height over chance, and the least power in such lines
+SMOOTHING = 5  # frequencies
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """An entry for each equation and then each sensor."""
+
+    excess: Floats
+    """How many times larger than chance the residuals' sums are, at the worst span. At least 1."""
+    systematic: NDArray[np.bool_]
+    """Whether the error is steady, slow or periodic."""
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "Pattern":
+        step = posterior.step
+        objective, count = step.objective, len(step.residuals)
+        size = len(objective.scales.states)
+        spans = np.array([4**k for k in range(15) if 4**k * FEWEST_SPANS <= max(count, FEWEST_SPANS)])
+        if exact(objective):  # the equations then have no error, and the fit absorbs next to no noise
+            tested, share = slice(size, None), objective.seen.mean(axis=0)
+            usual_sums, usual_spectrum = np.outer(spans, share), share[:, None]
+        else:
+            tested, rng = slice(None), np.random.default_rng(0)
+            draws = int(np.clip(CHANCE_NODES // count, 2, MOST_DRAWS))
+            chance = [_powers(step, _chance_residuals(step, rng), tested, spans) for _ in range(draws)]
+            usual_sums, usual_spectrum = (np.mean(power, axis=0) for power in zip(*chance, strict=True))
+            padded = np.pad(usual_spectrum, [(0, 0), (SMOOTHING // 2, SMOOTHING // 2)], "reflect")
+            usual_spectrum = moving_sums(padded, SMOOTHING) / SMOOTHING
+        sums, spectrum = _powers(step, step.residuals, tested, spans)
+
+        # The cube root of a mean square is close to Gaussian (Wilson and Hilferty).
+        scatter = 2 / 9 / np.minimum(count / spans[:, None], np.maximum(posterior.freedom[tested], 1))
+        ratio, by_chance = sums / usual_sums, (1 - scatter + SURE * np.sqrt(scatter)) ** 3
+        excess, lines = np.ones(step.residuals.shape[1]), np.zeros(step.residuals.shape[1], bool)
+        excess[tested] = np.sqrt(np.where(np.isfinite(ratio) & (ratio > by_chance), ratio, 1).max(axis=0))
+        in_lines = np.sum(spectrum, axis=1, where=spectrum > LINE * usual_spectrum)
+        lines[tested] = in_lines > LINE_SHARE * spectrum.sum(axis=1)
+        lasting = np.append(np.zeros(size, bool), objective.levels.memory >= MOST_MEMORY)
+        return cls(excess, (excess > 1) | lines | lasting)
+
+
+def _powers(step: Step, residuals: Floats, tested: slice, spans: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """The mean square of the residuals' sums over each span, and their periodogram."""
+    signals = residuals.T.copy()
+    signals[: len(step.objective.scales.states), step.objective.problem.grid.first] = 0
+    signals = signals[tested]
+    sums = np.array([np.mean(moving_sums(signals, span) ** 2, axis=1) for span in spans])
+    return sums, np.abs(rfft(signals, next_fast_len(len(residuals), real=True))) ** 2 / len(residuals)
+
+
+def _chance_residuals(step: Step, rng: np.random.Generator) -> Floats:
+    """Residuals as the fit would leave them if σ and q told the whole truth."""
+    size = len(step.objective.scales.states)
+    draw = rng.standard_normal(step.residuals.shape) * (step.objective.weights > 0)
+    pulls = np.vecmat(draw, step.rows[..., : 2 * size])
+    gradient = pulls[:, size:] + np.roll(pulls[:, :size], -1, axis=0)
+    return remainder(step.rows, step.cholesky.solve(gradient[..., None]), draw[..., None])[..., 0]

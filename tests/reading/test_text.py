@@ -50,6 +50,7 @@ EXPORTS = {
     "R row names": '"t","y"\n' + rows('"{n}",{t},{y}'),
     "sample number first": "Sample,Time (s),y\n" + rows("{n},{t},{y}"),
     "time last": "y,t\n" + rows("{y},{t}"),
+    "speed first": "y (m/s),t\n" + rows("{y},{t}"),
     "label first": "run,t,y\n" + rows("A,{t},{y}"),
     "label last": "t,y,state\n" + rows('{t},{y},"on, armed"'),
     "empty comments": "t,y,Comment\n" + rows("{t},{y},"),
@@ -131,7 +132,18 @@ def test_a_missing_sample_keeps_its_place(load, cell, row):
     )
 
 
+@pytest.mark.parametrize("names", [("", ""), ("t,", "y,")])
+def test_a_line_for_each_signal(load, names):
+    t = np.arange(50) / 4
+    text = "".join(
+        f"{name}{','.join(map(str, values))}\n" for name, values in zip(names, (t, -t), strict=True)
+    )
+    assert_array_equal(load(text).recording.to_frame(), np.c_[t, -t])
+
+
 def test_a_single_column(load):
+    assert_array_equal(load("y\n2,5\n2,3\n-1,5\n", dt=0.1).recording.measured["y"], [2.5, 2.3, -1.5])
+    assert_array_equal(*load("Counts\n1,5\n2,3\n3,5\n").recording.measured.values(), [5, 3, 5])
     assert_array_equal(load("y\n" + rows("{y}", comma=True), dt=0.1).recording.measured["y"], Y)
     assert_array_equal(load('y\n1\n2\n""\n4\n5\n\n', dt=0.1).recording.measured["y"], [1, 2, np.nan, 4, 5])
     assert_array_equal(load("y\n\n1\n\n2\n\n3\n\n", dt=0.1).recording.measured["y"], [1, 2, 3])
@@ -183,7 +195,8 @@ def test_a_long_file_with_long_metadata_gaps_and_a_fault_near_its_end(load):
     ]
     y = load("\n".join(lines)).recording.measured["y"]
     assert_array_equal(y, np.where(np.arange(30_000) % 1000 == 3, np.nan, np.arange(30_000)))
-    with pytest.raises(InputError, match="line 30702"):
+    lines[5000:5000] = ["", "# paused", "t,y"]
+    with pytest.raises(InputError, match="line 30705"):
         load("\n".join([*lines, "1,1"]))
 
 

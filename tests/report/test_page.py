@@ -136,7 +136,7 @@ def test_a_million_samples_of_many_signals_give_a_small_page():
         width=dict.fromkeys(recording.measured, 1.0),
     )
     page = page_of(denoise=smooth)
-    assert "These are 12 of 16" in page
+    assert "These are 8 of 16" in page
     assert len(page.encode()) < 1_000_000
 
 

@@ -25,8 +25,8 @@ DATE = (
     r"|\d\d?\.?[- /][^\W\d]{3,9}\.?[- /](?:\d{4}|\d\d)|[^\W\d]{3,9}\.? (?:\d\d?,? )?\d{4}"
 )
 MOMENT = re.compile(
-    rf"(?:[^\W\d]{{3,9}},? +)??(?:(?P<date>{DATE})|(?P<days>\d+) days?)?(?:(?:^|T|,? +|_)"
-    r"(?P<first>\d+):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
+    rf"(?:[^\W\d]{{3,9}},? +)??(?:(?P<date>{DATE})|(?P<days>\d{{1,9}}) days?)?(?:(?:^|T|,? +|_)"
+    r"(?P<first>\d{1,9}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
 )
 GROUPED = {mark: re.compile(rf"[-+−–]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}

@@ -12,12 +12,14 @@ from echolens.reading.table import Table
 from echolens.reading.text import text_table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # left to choose freely, charset-normalizer reads µs as Chinese
-UNREAD = {
+UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old or protected Excel workbook. Save it as .xlsx or CSV",
     b"\x89HDF": "an HDF5 file. Save the signals as CSV, NPZ or Parquet",
     b"\x1f\x8b": "compressed. Unpack it first",
     b"TDSm": "a TDMS file. Export it as .lvm or CSV",
     b"RIFF": "a sound or video file. Save its samples as CSV or NPY",
+    (b'{"', b"{\n", b"{\r", b"[{", b"[[", b"[\n", b"[\r"): "JSON. Save the signals as CSV",
+    (b"<?xml", b"<!DOCTYPE", b"<!doctype", b"<html"): "XML or a web page. Save the table as CSV",
 }
 
 

@@ -13,6 +13,7 @@ SLACK = 0.75  # of the last digit: half is the rounding itself, and the rest is 
 COARSE = 0.1  # of the interval: with a last digit this large, a few uneven stamps can fit a grid by chance
 FEWEST_COARSE_STAMPS = 20
 STAMPS_INSPECTED = 2000
+STAMPS_FITTED = 50_000
 FLOAT64_DIGITS = 15
 
 
@@ -24,6 +25,8 @@ def evened(stamps: Floats, origin: float = 0.0) -> Floats | None:
     t = stamps - origin
     steps = np.diff(t)
     usual = float(np.quantile(steps, 0.5, method="lower"))
+    if steps.max() * EXACT > usual or np.abs(stamps).max() > np.finfo(np.float32).max:
+        return None
     if np.abs(steps - usual * np.rint(steps / usual)).max() <= EXACT * usual:
         return None
     if (summed := _summed_interval(stamps)) is not None:
@@ -37,7 +40,8 @@ def evened(stamps: Floats, origin: float = 0.0) -> Floats | None:
     ].mean()
     index = np.concatenate([[0.0], np.cumsum(np.maximum(np.rint(steps / interval), 1))])
     allowed = np.clip(SLACK * last_digit, NEGLIGIBLE * interval, interval / 2)
-    slope, start = np.polyfit(index, t, 1, w=1 / allowed)
+    some = slice(None, None, 1 + len(t) // STAMPS_FITTED)
+    slope, start = np.polyfit(index[some], t[some], 1, w=1 / allowed[some])
     if (np.abs(start + slope * index - t) > allowed).any():
         return None
     # A round interval from the first stamp is likelier than the fitted line, if it fits as well.

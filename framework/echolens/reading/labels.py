@@ -38,7 +38,7 @@ UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°1]|.*[/^²].*|°[cf]|[kmμun]?(v|a|m|g|n|w|pa|hz|l)|cm|deg\w*|rad|rpm|volts?|bar|db|k"
     r"|sequence|counts?|units?|a\.u\."
 )
-UNIT_AFTER_NAME = re.compile(r"\s*(\(.*\)|\[.*\]|/.*| in .*)$")
+UNIT_AFTER_NAME = re.compile(r"([(\[/]| in ).*")
 
 
 def folded(label: str) -> str:
@@ -53,7 +53,7 @@ def words(label: str) -> list[str]:
 
 def without_unit(label: str) -> str:
     """`Zeit / s`, `Zeit (s)` and `Zeit [s]` are all `Zeit`."""
-    return UNIT_AFTER_NAME.sub("", label.strip()) or label
+    return UNIT_AFTER_NAME.sub("", label).strip() or label
 
 
 def names_time(label: str) -> bool:

@@ -11,7 +11,7 @@ from echolens.reading.table import Column, Table
 from echolens.reading.text import text_table
 
 SIGNATURE = "LabVIEW Measurement"
-SEGMENT_HEADER = re.compile(r"^(?:[\t,]*\n)?Channels\b.*?^X_Value[^\n]*", re.MULTILINE | re.DOTALL)
+SEGMENT_HEADER = re.compile(r"^(?:[\t,]*\n)?Channels\b(?:.*\n){1,200}?X_Value.*", re.MULTILINE)
 
 
 def labview_table(text: str, source: str) -> Table:

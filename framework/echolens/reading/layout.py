@@ -10,7 +10,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.reading import labels
 from echolens.reading.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
-from echolens.reading.table import Column, Table, counted, numbered
+from echolens.reading.table import Column, Lines, Table, counted, numbered
 
 T = TypeVar("T")
 Row: TypeAlias = Sequence[str]
@@ -59,15 +59,25 @@ class Layout:
         return blank or not self.is_data(row) or (key < len(row) and is_words(row[key]))
 
     def table(
-        self, source: str, cells: Sequence[Floats | Sequence[str]], lines: Sequence[int], remarks: int
+        self,
+        source: str,
+        cells: Sequence[Floats | Sequence[str]],
+        lines: Lines,
+        others: Sequence[tuple[int, Row]] = (),
     ) -> Table:
-        """The columns `cells` under their headings. A column with neither a name nor a value is left out."""
+        """The columns `cells` under their headings, with a count of the `others`, which are no samples."""
         columns = []
         for at, values in enumerate(cells):
             name, unit, *aliases = (_cell(row, at) for row in (self.names, self.units, *self.aliases))
             column = Column(name or numbered(at), values, unit, tuple(filter(None, aliases)))
             if name or column.kind != "nothing":
                 columns.append(column)
+        if not columns:
+            raise InputError(
+                f"{source} has no column of numbers. Check that it is the whole, exported table."
+            )
+        last = lines[-1] if len(lines) else 0
+        remarks = sum(bool(line < last) or any(map(str.strip, row)) for line, row in others)
         notes = [
             f"skipped {counted(count, 'line')} {where}"
             for count, where in [
@@ -93,7 +103,10 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
     typical = typical_of([row for row in rows if not is_comment(row) and any(map(is_value, row))])
     votes = Counter(at for row in typical for at, cell in enumerate(row) if is_value(cell))
     if not votes:
-        raise InputError(f"{source} has no rows of numbers. Check that the export finished.")
+        where = f" in its first {len(rows)} lines" if len(rows) >= ROWS_INSPECTED else ""
+        raise InputError(
+            f"{source} has no rows of numbers{where}. Check that it is the whole, exported table."
+        )
     valued = tuple(sorted(at for at, count in votes.items() if 2 * count >= max(votes.values())))
     dated = 2 * sum(is_moment(_cell(row, valued[0])) for row in typical) > len(typical)
     start = _first_data_row(rows, valued, dated)
@@ -124,15 +137,13 @@ def from_rows(layout: Layout, rows: Iterable[tuple[int, Row]], source: str) -> T
             others.append((line, row))
     while len(data) > 1 and layout.is_footer(data[-1]):
         others.append((lines.pop(), data.pop()))
-    last = max(lines, default=0)
-    remarks = sum(line < last or any(map(str.strip, row)) for line, row in others)
     for line, row in zip(lines, data, strict=True):
         if len(row) > layout.width and any(map(is_value, row[layout.width :])):
             raise too_many_cells(source, line, filled_width(row), layout.width)
     cells: list[Sequence[str]] = [
         [row[at] if at < len(row) else "" for row in data] for at in range(layout.width)
     ]
-    return layout.table(source, cells, lines, remarks)
+    return layout.table(source, cells, lines, others)
 
 
 def too_many_cells(source: str, line: int, cells: int, columns: int) -> InputError:

@@ -37,7 +37,7 @@ def stream_rows(
     separator = find_separator(head[-1:])
     layout = text_layout(head, separator, SOURCE, options.decimal)
     first = [*next(split(head[-1:], separator)), *[""] * layout.width][: layout.width]
-    table = layout.table(SOURCE, [[cell or "0"] for cell in first], [len(head)], 0)
+    table = layout.table(SOURCE, [[cell or "0"] for cell in first], [len(head)])
     places = [
         table.columns.index(table.find(*([name] if isinstance(name, str) else name))) for name in columns
     ]

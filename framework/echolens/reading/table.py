@@ -6,13 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError, unknown
 from echolens.reading import labels
 from echolens.reading.cells import CellError, Mark, is_missing, is_moment, is_value, numbers
+
+Lines: TypeAlias = Sequence[int] | NDArray[np.intp]
 
 OVERLOAD = (9.9e37, 9.91e37)  # what SCPI instruments write for infinity and for not-a-number
 CELLS_INSPECTED = 50
@@ -63,7 +67,7 @@ class Table:
     source: str
     """The file's name, for messages."""
     columns: Sequence[Column]
-    lines: Sequence[int] | None = None
+    lines: Lines | None = None
     """Each row's line in the file, counted from 1, where the file has lines."""
     decimal: Mark | None = None
     notes: tuple[str, ...] = ()

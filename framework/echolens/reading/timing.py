@@ -43,7 +43,7 @@ class TimeAxis:
 def default_time(table: Table) -> Column:
     """The first column, unless another is named as time and it is not, or it only numbers the rows."""
     usable = [column for column in table.columns if column.kind in ("numbers", "dates")]
-    if not usable or labels.time_unit_in(usable[0].name):
+    if not usable or (labels.time_unit_in(usable[0].name) and mostly_rises(table, usable[0])):
         return (usable or table.columns)[0]
     for column in usable:
         if is_time(table, column):

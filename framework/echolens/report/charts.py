@@ -14,7 +14,7 @@ BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00"
 GREY, BLACK = "#a3abb5", "#1f2933"
 PALETTE = (BLUE, RED, GREEN, ORANGE, PINK, SKY, BLACK, GREY)
 
-COLUMNS = 900  # about the pixels across a wide chart
+COLUMNS = 750  # nearly the pixels across a wide chart
 MARGIN = 0.05  # of the range, above and below the data
 FLAT = 1e-12  # of a value: a range below this is rounding
 

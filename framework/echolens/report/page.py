@@ -1,7 +1,7 @@
 """`report.html`: one file with no script, which asks for nothing from outside."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +16,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 PLAIN_WORDS: dict[Verdict, tuple[str, str]] = {
-    "ok": (
-        "The results passed every check.",
-        "The model accounts for the data, and the data determine the results to within their intervals.",
-    ),
+    "ok": ("These results can be used.", "They passed every check of fit and convergence that applies."),
     "poor_fit": (
         "Do not rely on these results: the model does not fit the data.",
         "The misfit is large enough to mislead. The residuals below show where it is.",
@@ -33,6 +30,10 @@ PLAIN_WORDS: dict[Verdict, tuple[str, str]] = {
         "What is shown is where it stopped, which may be far from the answer.",
     ),
 }
+SOME_POINTS = (
+    "Do not rely on every point of this sweep.",
+    "This is the worst of their verdicts. The table gives each point's own.",
+)
 HEADINGS = {
     "denoise": "Denoising",
     "reconstruct": "Reconstruction",
@@ -68,7 +69,7 @@ def render(
     sweep: "DataFrame | None" = None,
     swept: Sequence[str] = (),
 ) -> str:
-    """The page for the `results` of each step, or for a `sweep`. `summary` is what `result.json` holds."""
+    """The page for the `results` of each step, or for a `sweep`. `summary` is `result.json`, flattened."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     sections = [
@@ -77,7 +78,7 @@ def render(
         )
         for step, result in results.items()
     ]
-    if scores := [(key, setting(value)) for key, value in _flat(summary) if SCORE.fullmatch(key)]:
+    if scores := [(key, setting(value)) for key, value in summary.items() if SCORE.fullmatch(key)]:
         remark = _first(MOST_SCORES, len(scores), "result.json")
         sections.append(
             Section("Errors against truth and unfitted data", facts=scores[:MOST_SCORES], remark=remark)
@@ -94,11 +95,13 @@ def render(
     return environment.get_template("report.html").render(
         title=title,
         verdict=verdict,
-        words=PLAIN_WORDS[verdict],
+        words=PLAIN_WORDS[verdict] if sweep is None or verdict == "ok" else SOME_POINTS,
         warnings=warnings[:MOST_ROWS],
         descriptions=descriptions[:MOST_ROWS],
         sections=sections,
-        versions=summary.get("versions", {}),
+        versions={
+            key.partition(".")[2]: text for key, text in summary.items() if key.startswith("versions.")
+        },
         seed=summary.get("seed"),
         draw=svg.draw,
         colours={"positive": BLUE, "negative": RED},
@@ -117,11 +120,3 @@ def _sweep_section(sweep: "DataFrame", swept: Sequence[str]) -> Section:
 
 def _first(shown: int, total: int, file: str) -> str:
     return f"These are the first {shown} of {total:,}. {file} has them all." if total > shown else ""
-
-
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -1,6 +1,7 @@
 """The charts of each kind of result."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -33,12 +34,13 @@ if TYPE_CHECKING:  # importing these would load JAX for every report
 
 Truth: TypeAlias = Mapping[str, Floats]
 
-MOST_RUNS = 3
-PORTRAIT_POINTS = 6000
-POINTS_A_CYCLE = 60
+MOST_RUNS = 4
+MOST_ROWS = 30  # of a chart with a row for each name
+PORTRAIT_POINTS = 4000
+POINTS_A_CYCLE = 120
 WIDEST_INTERVAL = 200  # percent: past this, all that matters is that the value is unknown
 FEWEST_PAST = 20  # samples of the record before a forecast
-LARGEST_MATRIX = 16
+LARGEST_MATRIX = 32
 WHITE = "A good fit leaves noise: no pattern in time, and an autocorrelation mostly inside the grey band."
 
 
@@ -60,7 +62,7 @@ def _reconstruction(fit: "Reconstruction", truth: Truth) -> Iterator[Panel]:
     traces = []
     for number, rows in enumerate(runs, 1):
         t = fit.t[rows]
-        for name in [*seen[:1], *hidden[:1], *seen[1:], *hidden[1:]]:
+        for name in filter(None, chain(*zip_longest(seen, hidden))):
             estimate = fit.fitted[name] if name in seen else fit.states[name]
             parts = [fit.measured.get(name), fit.sd.get(name), matching(truth, name, estimate)]
             measured, sd, true = (None if part is None else part[rows] for part in parts)
@@ -92,7 +94,7 @@ def _portrait(x: str, y: str, curves: Mapping[str, Floats]) -> Chart:
 
 
 def _intervals(estimates: Mapping[str, Estimate]) -> Chart:
-    names = list(estimates)[:MOST_SIGNALS][::-1]
+    names = list(estimates)[:MOST_ROWS][::-1]
     value, low, high = np.array([list(vars(estimates[name]).values()) for name in names]).T
     ends = 100 * (np.column_stack([low, high, np.nan * value]) - value[:, None]) / np.abs(value[:, None])
     rows = np.arange(len(names), dtype=float)
@@ -105,7 +107,7 @@ def _intervals(estimates: Mapping[str, Estimate]) -> Chart:
 
 
 def _observer(observer: "Observer", _: Truth) -> Iterator[Panel]:
-    names = list(observer.held_out)[:MOST_SIGNALS][::-1]
+    names = list(observer.held_out)[:MOST_ROWS][::-1]
     errors = np.array([observer.held_out[name] for name in names]) * 100
     series = [
         marks("", GREEN, errors, range(len(names))),
@@ -158,16 +160,8 @@ def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
     yield signals.zoom(traces)
     yield signals.spectra(traces)
     charts = [_poles(model)] if model.order else []
-    orders, scores = np.array([*model.evidence.items()], float).reshape(-1, 2).T
-    if np.isfinite(scores).any():
-        excess = 1 + scores - scores[np.isfinite(scores)].min()
-        chosen = orders == model.order
-        series = [line("", BLUE, orders, excess), marks("", BLUE, orders, excess)]
-        series.append(marks("chosen", RED, orders[chosen], excess[chosen]))
-        axis = Axis("order", names=[str(order) for order in range(int(orders.max()) + 1)])
-        charts.insert(
-            0, Chart("Evidence against order", axis, Axis("1 + score above the best", True), series)
-        )
+    if scores := {order: score for order, score in model.evidence.items() if np.isfinite(score)}:
+        charts.insert(0, _evidence(scores, model.order))
     caption = (
         "A lower score is better. A pole to the left of the grey line decays; its height is its frequency."
     )
@@ -177,6 +171,18 @@ def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
         matrices = [Matrix(title, m[:LARGEST_MATRIX, :LARGEST_MATRIX]) for title, m in stages if m.size]
         yield Panel("Network", "The weight from each state (column) to each state (row).", matrices)
     yield signals.residuals(traces, WHITE)
+
+
+def _evidence(scores: Mapping[int, float], chosen: int) -> Chart:
+    orders, excess = np.array([*scores.items()], float).T
+    excess += 1 - excess.min()
+    series = [
+        line("chosen", RED, np.full(2, float(chosen)), np.array([1, max(excess.max(), 2)]), dashed=True),
+        line("", BLUE, orders, excess),
+        marks("", BLUE, orders, excess),
+    ]
+    axis = Axis("order", names=[str(order) for order in range(max(chosen, *scores) + 1)])
+    return Chart("Evidence against order", axis, Axis("1 + score above the best", log=True), series)
 
 
 def _poles(model: "LinearModel") -> Chart:

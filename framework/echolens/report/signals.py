@@ -8,7 +8,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.report.charts import BLACK, BLUE, GREY, Axis, Chart, Panel, Series, band, line, samples
 
-MOST_SIGNALS = 12
+MOST_SIGNALS = 8  # which keeps a page with every step under 5 MB
 MOST_DETAILED = 4  # signals that get a zoom, residuals or a spectrum
 NORMAL_95 = 1.96
 ZOOM_PERIODS = 3
@@ -35,14 +35,14 @@ class Trace:
         t, estimate = self.t[rows], self.estimate[rows]
         log = bool(t[0] >= 0 and np.median(t) - t[0] < CROWDED * (t[-1] - t[0]))
         series = []
-        if self.measured is not None:
-            series.append(samples("measured", t, self.measured[rows], log=log))
         if self.sd is not None:
             reach = NORMAL_95 * self.sd[rows]
             series.append(band("95% band", self.colour, t, estimate - reach, estimate + reach, log=log))
-        series.append(line(self.label, self.colour, t, estimate, log=log))
+        if self.measured is not None:
+            series.append(samples("measured", t, self.measured[rows], log=log))
         if self.truth is not None:
             series.append(line("truth", BLACK, t, self.truth[rows], dashed=True, log=log))
+        series.append(line(self.label, self.colour, t, estimate, log=log))
         return Chart(self.name, Axis("time", log), Axis(), series)
 
 

@@ -14,11 +14,12 @@ from echolens.report.charts import Axis, Chart, Series
 WIDE, NARROW = (960, 200), (470, 260)  # width and height
 TOP, RIGHT, BOTTOM = 8, 18, 40
 LEFT = 58
-LETTER = 6.6  # the width of a character in a tick's label
+LETTER = 7.2  # the width of a character in a tick's label
 LONGEST_LABEL = 24
-PIXELS_A_TICK = {"x": 80, "y": 38}
+PIXELS_A_TICK = {"x": 80, "y": 32}
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-FEW_DOTS = 100
+FEW_DOTS = 40  # so few are drawn large
+NAMED_ROW = 26
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,11 @@ class Drawing:
 
 def draw(chart: Chart, wide: bool) -> Drawing:
     width, height = WIDE if wide else NARROW
+    if chart.y.names:
+        height = TOP + NAMED_ROW * (len(chart.y.names) + 1) + BOTTOM
     across, up = chart.limits()
     bottom, right = height - BOTTOM, width - RIGHT
-    y_ticks = ticks(chart.y, *up, (bottom - TOP) / (LETTER * 2 if chart.y.names else PIXELS_A_TICK["y"]))
+    y_ticks = ticks(chart.y, *up, (bottom - TOP) / (NAMED_ROW if chart.y.names else PIXELS_A_TICK["y"]))
     longest = max((len(label) for _, label in y_ticks), default=0)
     left = max(LEFT, round(LETTER * longest) + (28 if chart.y.label else 10))
     room = LETTER * (2 + max(map(len, map(_short, chart.x.names)))) if chart.x.names else PIXELS_A_TICK["x"]
@@ -55,7 +58,7 @@ def draw(chart: Chart, wide: bool) -> Drawing:
     for series in chart.series:
         x = x_pixels(chart.x.scaled(series.x))
         edges = [y_pixels(chart.y.scaled(y)) for y in (series.y, series.top) if y is not None]
-        style = "marks" if series.style == "dots" and len(x) < FEW_DOTS and series.label else series.style
+        style = "marks" if series.style == "dots" and len(x) < FEW_DOTS else series.style
         paths.append((style, series.colour, _outline(series, x, edges)))
     x_ticks = [(float(x_pixels(at)), label) for at, label in x_ticks]
     y_ticks = [(float(y_pixels(at)), label) for at, label in y_ticks]

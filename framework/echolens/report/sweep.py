@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # What a sweep is usually run to compare, most telling first.
 FIGURES = (
     r"validation\..*rmse\..*|forecast\.valid_time",
-    r"reconstruct\.(observer\.)?rmse\..*",
+    r"(reconstruct|denoise)\.(observer\.)?rmse\..*",
     r"reconstruct\.parameters\..*\.value|identify\.order|identify\.modes\W+0\W.*\.value|denoise\.width\..*",
     r"reconstruct\.noise\..*",
 )

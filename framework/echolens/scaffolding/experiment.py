@@ -45,12 +45,19 @@ def experiment_text(data_file: Path, options: DataOptions | None = None, folder:
     return fill(
         "experiment.yaml",
         description=textwrap.wrap(description, COMMENT_WIDTH),
-        file=_quoted(Path(os.path.relpath(data_file.absolute(), folder.resolve())).as_posix()),
+        file=_quoted(_seen_from(folder, data_file).as_posix()),
         settings=entries.pop("time") + settings,
         guessed=guessed,
         **entries,
         **{name: f"{value:.4g}" for name, value in _example_figures(loaded.recording).items()},
     )
+
+
+def _seen_from(folder: Path, file: Path) -> Path:
+    """Relative, so that the two can move together, unless `file` was given in full and lies elsewhere."""
+    if file.is_absolute() and not file.is_relative_to(folder.absolute()):
+        return file
+    return Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
 
 
 def _has_time(table: Table) -> bool:

@@ -18,7 +18,7 @@ from echolens_plugins.identifiers.evidence.ring_down import ring_down
 from echolens_plugins.identifiers.evidence.samples import Samples
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.search import Search
-from echolens_plugins.identifiers.evidence.training import project, train
+from echolens_plugins.identifiers.evidence.training import reweighted
 from echolens_plugins.identifiers.evidence.uncertainty import deviations
 
 FINELY = 1e-4  # in χ²: a hundredth of a standard deviation
@@ -27,9 +27,13 @@ FINELY = 1e-4  # in χ²: a hundredth of a standard deviation
 def identify_by_evidence(recording: Recording, max_order: int) -> LinearModel:
     recording, notes = preparation.without_constant_inputs(recording)
     if not recording.inputs:
-        recording, trimmed = ring_down(recording)
-        return LinearModel.from_state_space(**_identified(recording, max_order, notes + trimmed))
-    recording = preparation.with_dropped_rows(recording)
+        if found := ring_down(recording):
+            motion, note = found
+            model = LinearModel.from_state_space(**_identified(motion, max_order, [*notes, note]))
+            if model.order:
+                return model
+    else:
+        recording = preparation.with_dropped_rows(recording)
     if (pulse := preparation.opening_pulse(recording)) is not None:
         after = preparation.rows_of(recording, slice(len(pulse), None), {})
         struck = LinearModel.from_state_space(
@@ -44,9 +48,7 @@ def _identified(recording: Recording, max_order: int, notes: Sequence[findings.F
     """The arguments of `LinearModel.from_state_space`."""
     search, dt = Search(Screen(Samples.of(recording)), max_order), recording.dt
     physical = physical_modes(search.run())
-    fit = physical.fit
-    weighting = fit.noise.plain_weighting() if fit.noise.patterned else fit.noise.weighting()
-    fit = train(project(fit.samples, fit.network, weighting), FINELY)
+    fit = reweighted(physical.fit, FINELY)
     system, start = realise(fit, dt)
     kept = np.where(fit.samples.used, list(recording.measured.values()), np.nan)
     return {
@@ -63,6 +65,9 @@ def _identified(recording: Recording, max_order: int, notes: Sequence[findings.F
             *findings.screened(search.screen, fit, recording),
             *findings.simplified(physical, dt),
             *findings.exhausted(fit, max_order),
+            *findings.drifting(fit, recording, start[2]),
+            *findings.undersampled(fit, dt),
+            *findings.periodic(fit, physical.dropped, dt),
             *findings.unpredictive(fit),
             *findings.unexcited(fit, recording),
         ],

@@ -8,7 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from echolens import Floats, Recording, Verdict
-from echolens_plugins.identifiers.evidence.physical import Physical
+from echolens_plugins.identifiers.evidence.physical import Physical, is_harmonic
+from echolens_plugins.identifiers.evidence.pruning import cost_of_rows, share
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.training import Fit, project, train
 
@@ -17,6 +18,8 @@ Finding: TypeAlias = tuple[Verdict, str]
 MOST_NAMED = 5
 HELD_OUT = 0.25  # of the record, at its end
 MISPREDICTED = 0.1  # of the signal's variance, beyond what the whole fit leaves there
+NOTICEABLE = 0.01  # of the signal's variance
+FADED = 0.03  # of it, in the faintest of a series of harmonics
 COLLINEAR = 1e-4  # the least eigenvalue of the inputs' correlation matrix
 PURE_TONE = 1e-3  # of an input's variance, that a steady sine wave leaves
 
@@ -56,6 +59,38 @@ def exhausted(fit: Fit, max_order: int) -> Iterator[Finding]:
         )
 
 
+def drifting(fit: Fit, recording: Recording, drifts: Floats) -> Iterator[Finding]:
+    if fit.network.drift:
+        rates = [f"{name} by {drift:.3g}" for name, drift in zip(recording.measured, drifts, strict=True)]
+        yield "ok", f"A steady drift was fitted beside the model: {', '.join(rates[:MOST_NAMED])} a second."
+
+
+def undersampled(fit: Fit, dt: float) -> Iterator[Finding]:
+    highest = [p for p in fit.network.poles if pi - p.imag < (abs(p.real) + 1 / fit.samples.span) / 2]
+    if len(highest) > 1 or any(share(fit, pole) > NOTICEABLE for pole in highest):
+        yield (
+            "not_identifiable",
+            f"A mode lies at half the sampling rate, {1 / (2 * dt):.4g} Hz, where its frequency and "
+            "its order cannot be told. Sample faster.",
+        )
+
+
+def periodic(fit: Fit, dropped: list[complex], dt: float) -> Iterator[Finding]:
+    """A linear system could ring for ever on a fading series of exact harmonics, but a limit cycle does."""
+    steady = [p for p in (*fit.network.poles, *dropped) if p.imag and abs(p.real) * fit.samples.span < 1 / 2]
+    for base in set(steady) & set(fit.network.poles):
+        harmonics = [pole for pole in steady if is_harmonic(pole, base)]
+        shares = [share(fit, pole) if pole in fit.network.poles else 0 for pole in harmonics]
+        if len(harmonics) > 1 and min(shares) < FADED and max(shares) > NOTICEABLE / 2:
+            yield (
+                "poor_fit",
+                f"The signal repeats at {base.imag / (2 * pi * dt):.5g} Hz without decaying, and its other modes "
+                "are harmonics of that. It is a nonlinear or a driven oscillation. Give its equations to "
+                "`reconstruct`, or add the input that drives it.",
+            )
+            return
+
+
 def unpredictive(fit: Fit) -> Iterator[Finding]:
     """Enough modes can spell any short record, as a Fourier series does. Only true ones foretell its end."""
     samples = fit.samples
@@ -80,7 +115,14 @@ def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
             "not_identifiable",
             "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own.",
         )
-    for name, signal in zip(recording.inputs, u, strict=True):
+    order, noise = fit.network.order, fit.loss / fit.samples.count
+    for index, (name, signal) in enumerate(zip(recording.inputs, u, strict=True), 1):
+        rows = [
+            *range(index * order, (index + 1) * order),
+            *[(len(u) + 1) * order + index - 1] * fit.network.direct,
+        ]
+        if cost_of_rows(fit, rows) <= noise * len(rows) * len(fit.residual) * np.log(fit.samples.count):
+            yield "ok", f"The input {name} has no clear effect of its own. Check that it is the right column."
         if fit.network.order != 2 and _is_tone(signal):
             yield (
                 "not_identifiable",

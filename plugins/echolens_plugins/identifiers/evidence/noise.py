@@ -9,14 +9,13 @@ from math import log
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens import Autoregression, Floats
-from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
 
 SHORTEST_BLOCK = 16  # samples, to estimate a local variance from
-BLOCK_EDGES = np.array(
-    [1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4]
-)  # dense where transients are
+BLOCK_EDGES = np.array([1, 4, 16, 32, 64, 96, 128, 192]) / 256  # of the record: dense where transients are
 PATTERNED = 1.5  # the variance of a residual over that of its innovations
 DISTINCT = 1e-3  # of its variance is taken to be an output's own, even if another repeats it
 
@@ -29,8 +28,11 @@ class Weighting(NamedTuple):
 
     scale: Floats
     memory: float = 0.0
+    emphasis: Floats | None = None
+    """A weight for each time, where the noise changes in size."""
 
-    def whiten(self, rows: Floats) -> Floats:
+    def whiten(self, rows: Floats, used: Mask | slice = slice(None)) -> Floats:
+        rows = rows[:, used] if self.emphasis is None else (rows * self.emphasis)[:, used]
         if not self.memory:
             return rows
         white = np.empty_like(rows)
@@ -45,7 +47,7 @@ class Channel(NamedTuple):
 
     residual: Floats
     colour: Autoregression
-    block_sizes: Floats
+    block_sizes: NDArray[np.intp]
     block_variances: Floats
     """Of the innovations, in consecutive blocks."""
     deviance: float
@@ -106,12 +108,28 @@ class Noise:
         return any(c.colour.order > 1 and c.variance > PATTERNED * c.colour.variance for c in self.channels)
 
     @property
+    def unsteady(self) -> bool:
+        return any(np.ptp(channel.block_variances) for channel in self.channels)
+
+    @property
     def intricate(self) -> bool:
         """Whether the noise is more than a steady AR(1), so that its description here is only a rough one."""
-        return any(c.colour.order > 1 or np.ptp(c.block_variances) > 0 for c in self.channels)
+        return self.unsteady or any(channel.colour.order > 1 for channel in self.channels)
 
     def plain_weighting(self) -> Weighting:
         return Weighting(np.array([channel.variance**-0.5 for channel in self.channels]))
+
+    def final_weighting(self, samples: Samples) -> Weighting:
+        """The one to report a fit with. A patterned residual is misfit, which no weighting should hide."""
+        if self.patterned:
+            return self.plain_weighting()
+        if not self.unsteady:
+            return self.weighting()
+        t, sizes = samples.clock.t, []
+        for channel, used in zip(self.channels, samples.used, strict=True):
+            local = np.repeat(channel.block_variances, channel.block_sizes)
+            sizes.append(np.interp(t, t[used], local / local.mean()))
+        return self.weighting()._replace(emphasis=np.mean(sizes, axis=0) ** -0.5)
 
     def weighting(self) -> Weighting:
         """The one that suits this noise."""

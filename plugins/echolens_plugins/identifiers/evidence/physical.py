@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens_plugins.identifiers.evidence.noise import Weighting
-from echolens_plugins.identifiers.evidence.pruning import prune, removal_cost
-from echolens_plugins.identifiers.evidence.training import Fit, project, train
+from echolens_plugins.identifiers.evidence.pruning import prune, removal_cost, share
+from echolens_plugins.identifiers.evidence.training import Fit, project, reweighted, train
 from echolens_plugins.identifiers.evidence.wander import Wander, find_wanders
 
 # Shares of a signal's variance, below which a pole of an inexact model is dropped.
@@ -50,7 +50,7 @@ def physical_modes(fit: Fit) -> Physical:
             fit = fit if pole.imag * fit.samples.span > 2 * pi * RINGING else train(fit)
         fit = train(fit)
     if fit.noise.intricate:
-        fit = prune(fit, DOUBT)
+        fit = prune(reweighted(fit), DOUBT)
     return Physical(fit, wanders, dropped)
 
 
@@ -67,7 +67,7 @@ def _most_minor(fit: Fit, wanders: list[Wander], ceiling: float) -> complex | No
     minor = []
     for pole in fit.network.poles:
         sharp = -pole.real < SHARP * abs(pole) and pole.imag * span > 2 * pi * RINGING
-        if pole.real * span > 1 or any(_is_harmonic(pole, w.pole, w.reach.imag) for w in wanders):
+        if pole.real * span > 1 or any(is_harmonic(pole, w.pole, w.reach.imag) for w in wanders):
             limit = MINOR_SUSPECT
         else:
             limit = MINOR_RESONANCE if sharp or fit.network.delays else MINOR_BLUNT
@@ -78,17 +78,17 @@ def _most_minor(fit: Fit, wanders: list[Wander], ceiling: float) -> complex | No
 
 def _has_faint_harmonic(fit: Fit) -> bool:
     """A power of exp(λt) has a multiple of λ for its pole: of its decay as well as of its frequency."""
-    poles, faint = fit.network.poles, FAINT_HARMONIC * fit.samples.count * np.mean(fit.weighting.scale**2)
+    poles = fit.network.poles
     return not fit.network.delays and any(
-        _is_harmonic(pole, parent)
+        is_harmonic(pole, parent)
         and abs(pole.real - parent.real * pole.imag / parent.imag) < abs(pole.real) / 2 + 1 / fit.samples.span
-        and removal_cost(fit, pole) < faint < removal_cost(fit, parent)
+        and share(fit, pole) < FAINT_HARMONIC < share(fit, parent)
         for pole in poles
         for parent in poles
     )
 
 
-def _is_harmonic(pole: complex, parent: complex, reach: float = 0.0) -> bool:
+def is_harmonic(pole: complex, parent: complex, reach: float = 0.0) -> bool:
     multiple = round(pole.imag / parent.imag) if parent.imag else 0
     near = reach + HARMONIC_TOLERANCE * parent.imag
     return 1 < multiple <= HIGHEST_HARMONIC and abs(pole.imag / multiple - parent.imag) < near

@@ -11,6 +11,7 @@ from echolens_plugins.identifiers.evidence.timing import LONGEST_DELAY, retimed
 from echolens_plugins.identifiers.evidence.training import Fit, penalty, retrain, solve
 
 MOST_REMOVALS = 3  # tried a round, cheapest first
+HOPELESS_CHI_SQUARE, HOPELESS_SHARE = 3000.0, 0.02  # a removal must cost less than one of these
 HEAVY_DAMPING = 0.3  # above this damping ratio, a pair may be a real pole in disguise
 NEAR_MISS = 10  # a removal that costs under this many penalties may yet succeed with other delays
 
@@ -35,8 +36,11 @@ def prune(fit: Fit, strictness: float = 1.0, note: Callable[[Fit], Fit] = lambda
 
 def _reductions(fit: Fit) -> Iterator[Network]:
     network = fit.network
-    if len(network.poles) > 1 or not network.poles[0].imag or fit.noise.coloured:
-        for pole in sorted(network.poles, key=lambda pole: removal_cost(fit, pole))[:MOST_REMOVALS]:
+    costs = {pole: removal_cost(fit, pole) for pole in network.poles}
+    # Retraining makes up for a removal only in part, so against white noise a costly one is hopeless.
+    ceiling = max(HOPELESS_CHI_SQUARE * fit.loss / fit.samples.count, HOPELESS_SHARE * _signal_loss(fit))
+    for pole in sorted(costs, key=costs.__getitem__)[:MOST_REMOVALS]:
+        if fit.noise.coloured or costs[pole] < ceiling:
             yield network.without(pole)
     for pole in network.poles:
         rest = network.without(pole)
@@ -55,6 +59,17 @@ def _reductions(fit: Fit) -> Iterator[Network]:
         yield replace(network, drift=False)
 
 
+def share(fit: Fit, pole: complex) -> float:
+    """The part of the signals' variance that only `pole` explains."""
+    return removal_cost(fit, pole) / _signal_loss(fit)
+
+
+def _signal_loss(fit: Fit) -> float:
+    """The loss of a model that explains nothing."""
+    weighting, y = fit.weighting, fit.samples.outputs.values
+    return float(np.sum(weighting.whiten(y * fit.samples.used) ** 2, axis=1) @ weighting.scale**2)
+
+
 def removal_cost(fit: Fit, pole: complex) -> float:
     """The rise in loss if the section of `pole` went and only the output weights were fitted again."""
     network = fit.network
@@ -63,6 +78,10 @@ def removal_cost(fit: Fit, pole: complex) -> float:
     )
     states = [first] if q is None else [first, first + 1] if pole.imag else [first + 1]
     rows = [source * network.order + state for source in range(1 + len(network.delays)) for state in states]
+    return cost_of_rows(fit, rows)
+
+
+def cost_of_rows(fit: Fit, rows: list[int]) -> float:
     cost = 0.0
     for (outputs, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
         weights = fit.weights[rows][:, outputs] * fit.weighting.scale[outputs]

@@ -20,12 +20,12 @@ FEWEST_SWINGS = 3  # in the window after a blow in mid-record; a smooth wave lea
 MOST_BLOWS = 20  # more than this is a bursting signal, and not a series of tests
 
 
-def ring_down(recording: Recording) -> tuple[Recording, list[Finding]]:
-    """The strongest free motion, which is usually the whole record."""
+def ring_down(recording: Recording) -> tuple[Recording, Finding] | None:
+    """The strongest free motion, and a note on it, unless that is the whole record."""
     y = Signals.standardise(np.array([_bridged(values) for values in recording.measured.values()])).values
     blows = list(_blows(y)) if len(recording) > 2 * SHORTEST_RING_DOWN else []
     if not 0 < len(blows) <= MOST_BLOWS:
-        return recording, []
+        return None
     stretches = [
         slice(start, end) for (_, start), (end, _) in pairwise([(0, 0), *blows, (len(recording), 0)])
     ]
@@ -33,15 +33,20 @@ def ring_down(recording: Recording) -> tuple[Recording, list[Finding]]:
     rows = max(
         stretches, key=lambda rows: y[:, rows].var(axis=1).sum() * (rows.stop - rows.start), default=None
     )
-    if rows is None or not y[:, rows].var(axis=1).all():
-        return recording, []
+    if rows is None or not all(_varies(values[rows]) for values in recording.measured.values()):
+        return None
     first, last = recording.t[rows][[0, -1]]
     note = (
         f"The signal is set off suddenly {'once' if len(blows) == 1 else f'{len(blows)} times'}, by something "
         f"that is not among the inputs. Only the strongest free motion was fitted, from t = {first:.6g} to "
         f"{last:.6g}. Set a window to choose another."
     )
-    return rows_of(recording, rows, {}), [("ok", note)]
+    return rows_of(recording, rows, {}), ("ok", note)
+
+
+def _varies(values: Floats) -> bool:
+    present = values[~np.isnan(values)]
+    return bool(len(present) >= SHORTEST_RING_DOWN and np.ptp(present) > 0)
 
 
 def _bridged(values: Floats) -> Floats:

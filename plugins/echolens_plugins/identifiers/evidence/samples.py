@@ -1,6 +1,6 @@
 """A recording without its units: time in samples, and signals of zero mean and unit variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -53,6 +53,12 @@ class Samples:
         outputs = Signals.standardise(y)
         quanta = np.array([_quantum(row) for row in y]) / outputs.scale
         return cls(Clock(t), outputs, Signals.standardise(u), ~np.isnan(y), quanta**2 / 12 + RESOLUTION)
+
+    def first(self, count: int) -> Self:
+        outputs, inputs = (
+            replace(rows, values=rows.values[:, :count]) for rows in (self.outputs, self.inputs)
+        )
+        return type(self)(Clock(self.clock.t[:count]), outputs, inputs, self.used[:, :count], self.floors)
 
     @property
     def span(self) -> float:

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
 from echolens_plugins.identifiers.evidence.training import Fit
 
-OUTLYING = 4.5  # standard deviations; Gaussian noise goes further once in 150,000 samples
+FALSE_ALARMS = 0.005  # the chance that a record of Gaussian noise has a sample taken for an outlier
+LOCALLY_OUTLYING = 3.5  # standard deviations of its neighbours
 MAD_TO_SD = 1.4826
 NEIGHBOURS = 12  # on each side, to judge a sample against where the noise varies in size
 TRANSIENT_RUN = 3  # large residuals, each within as many samples of the last
@@ -47,7 +49,7 @@ class Screen:
         used[:, : int(np.searchsorted(self.samples.clock.t, max(fit.network.delays, default=0)))] = False
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
             kept = used[output]
-            spikes, sd = _spikes(residual[kept], driven=bool(fit.network.delays))
+            spikes, sd = _spikes(residual[kept], self.samples.count, driven=bool(fit.network.delays))
             self.outliers[output] = False
             self.outliers[output, np.flatnonzero(kept)[spikes]] = True
             if fit.network.order and self.clipped[output].any():
@@ -56,6 +58,9 @@ class Screen:
                 if clear.sum() > kept.sum() / 2:
                     used[output] = clear
         used &= ~self.outliers
+        for output, row in enumerate(self.samples.outputs.values):
+            if not np.ptp(row[used[output]]):  # what stood out was the whole signal
+                used[output], self.outliers[output] = self.samples.used[output], False
         if np.array_equal(used, fit.samples.used):
             return fit.samples
         self.changes += 1
@@ -77,13 +82,13 @@ def _ceiling(y: Floats) -> float:
     return float(y.max()) if at_top.sum() > PILE_UP * np.sum(below == below.max()) else np.inf
 
 
-def _spikes(residual: Floats, driven: bool) -> tuple[NDArray[np.intp], float]:
+def _spikes(residual: Floats, count: int, driven: bool) -> tuple[NDArray[np.intp], float]:
     """The indices of samples far outside the scatter of their neighbours, and the usual scatter."""
     middle = len(residual) // 2
     centred = residual - np.partition(residual, middle)[middle]
     size = np.abs(centred)
     sd = MAD_TO_SD * float(np.partition(size, middle)[middle]) + RESOLUTION**0.5
-    suspects = np.flatnonzero(size > OUTLYING * sd)
+    suspects = np.flatnonzero(size > -ndtri(FALSE_ALARMS / (2 * count)) * sd)
     if len(suspects):
         width = min(2 * NEIGHBOURS + 1, len(residual))
         around = size[np.clip(suspects - NEIGHBOURS, 0, len(size) - width)[:, None] + np.arange(width)]
@@ -91,5 +96,5 @@ def _spikes(residual: Floats, driven: bool) -> tuple[NDArray[np.intp], float]:
         # A run of them may be a transient that is not yet modelled, where the start or an input can cause one.
         runs = np.cumsum(np.diff(suspects, prepend=0) > TRANSIENT_RUN)
         transient = (np.bincount(runs)[runs] >= TRANSIENT_RUN) & (driven | (runs == 0))
-        suspects = suspects[(size[suspects] > (OUTLYING - 1) * local) & ~transient]
+        suspects = suspects[(size[suspects] > LOCALLY_OUTLYING * local) & ~transient]
     return suspects, sd

@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from echolens_plugins.identifiers.evidence.network import Network
+from echolens_plugins.identifiers.evidence.network import MOST_GROWTH, Network
 from echolens_plugins.identifiers.evidence.noise import Weighting
 from echolens_plugins.identifiers.evidence.proposals import proposals
 from echolens_plugins.identifiers.evidence.pruning import prune
@@ -25,6 +25,7 @@ CLEAR_PROGRESS = 0.7  # a mode that leaves less than this share of the loss does
 PROMISING = 0.6  # the share of its penalty that a proposal must be set to earn before it is trained
 MOST_TRAINED = 2  # proposals a round
 MOST_ROUNDS = 3
+LONG, OPENING = 30_000, 6  # a record of more samples than this is first searched in its first sixth
 
 
 @dataclass
@@ -36,14 +37,28 @@ class Search:
     largest: Network = field(default_factory=Network)
 
     def run(self) -> Fit:
-        samples = self.screen.samples
-        fit = project(samples, Network(delays=first_delays(samples)), Weighting(np.ones(len(samples.used))))
+        fit = self.start()
         for _ in range(MOST_ROUNDS):
             grown = self.grow(fit)
             fit = prune(grown, note=self.note)
             if fit is grown:
                 break
         return self.note(simplest_timing(fit))
+
+    def start(self) -> Fit:
+        """No modes at all; or, in a long record, those of its opening, which are much cheaper to find."""
+        samples = self.screen.samples
+        network, weighting = Network(delays=first_delays(samples)), Weighting(np.ones(len(samples.used)))
+        empty = self.note(project(samples, network, weighting))
+        opening = samples.first(len(samples.clock.t) // OPENING) if len(samples.clock.t) > LONG else None
+        if opening is None or opening.used.sum(axis=1).min() < LONG / OPENING**2:
+            return empty
+        early = Search(Screen(opening), self.max_order).run()
+        if early.noise.patterned or any(
+            pole.real * samples.span > MOST_GROWTH for pole in early.network.poles
+        ):
+            return empty
+        return min(empty, train(project(samples, early.network, early.weighting)), key=lambda fit: fit.score)
 
     def note(self, fit: Fit) -> Fit:
         order = fit.network.order
@@ -60,9 +75,11 @@ class Search:
         while failures < PATIENCE:
             if (samples := self.screen(fit)) is not fit.samples:
                 self.evidence.clear()
-                same = best is fit
-                fit = self.note(train(project(samples, fit.network, fit.weighting)))
-                best = fit if same else self.note(train(project(samples, best.network, best.weighting)))
+                again = {
+                    old: self.note(train(project(samples, old.network, old.weighting)))
+                    for old in dict.fromkeys((best, fit))
+                }
+                fit, best = again[fit], min(again.values(), key=lambda trial: trial.score)
             larger = min(self.enlargements(fit), key=lambda trial: trial.score, default=None)
             if larger is None:
                 break
@@ -88,7 +105,8 @@ class Search:
                     trials.append((promise - cost, cost, trial))
             trials.sort(key=lambda entry: -entry[0])
             if trials and trials[0][0] < (PROMISING - 1) * trials[0][1]:
-                self.note(trials[0][2])
+                for order in {trial.network.order for _, _, trial in trials}:  # so that the report shows them
+                    self.note(next(trial for _, _, trial in trials if trial.network.order == order))
             for margin, cost, trial in trials[:MOST_TRAINED]:
                 if margin > max((PROMISING - 1) * cost, trials[0][0] / 2):
                     trial = train(trial)

@@ -13,6 +13,7 @@ from echolens_plugins.identifiers.evidence.noise import Noise, Weighting
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
 
 ROUGHLY = 0.2  # stop when a step promises less χ² than this; a search needs no more
+CRAWL = 1e-3  # of the gain so far; steady steps this small are those of a model that still lacks a mode
 MOST_STEPS = 40
 RIDGE = 1e-14  # lets coinciding regressors be solved for
 FIRST_DAMPING, MOST_DAMPING = 1e-5, 1e3
@@ -89,15 +90,13 @@ def project(samples: Samples, network: Network, weighting: Weighting) -> Fit:
     weights, residual, grams = np.empty((size, len(y))), np.empty_like(y), []
     loss, curvature, gradient = 0.0, np.zeros((order, order)), np.zeros(order)
     for outputs, used in samples.groups:
-        white, scale = weighting.whiten(rows[:, used]), weighting.scale[outputs]
+        white, scale = weighting.whiten(rows, used), weighting.scale[outputs]
         gram, signals = white @ white.T, y[outputs]
-        right = np.concatenate(
-            [gram[:size, size:], white[:size] @ weighting.whiten(signals[:, used]).T], axis=1
-        )
+        right = np.concatenate([gram[:size, size:], white[:size] @ weighting.whiten(signals, used).T], axis=1)
         solution = solve(gram[:size, :size], right)
         overlap, weights[:, outputs] = solution[:, : len(rows) - size], solution[:, len(rows) - size :]
         residual[outputs] = left = signals - weights[:, outputs].T @ rows[:size]
-        left = weighting.whiten(left[:, used]) * scale[:, None]
+        left = weighting.whiten(left, used) * scale[:, None]
         loss += float(np.vdot(left, left)) + RESOLUTION * left.shape[1] * float(scale @ scale)
         grams.append(gram[:size, :size])
         if order:
@@ -118,7 +117,7 @@ def mix(mixing: Floats, weights: Floats) -> Floats:
 
 def train(fit: Fit, tolerance: float = ROUGHLY, target: float = inf) -> Fit:
     """Move the poles to the least loss, giving up early if the loss `target` is out of reach."""
-    damping = FIRST_DAMPING * tolerance
+    damping, first_loss, last_gain = FIRST_DAMPING * tolerance, fit.loss, inf
     for _ in range(MOST_STEPS if fit.network.order else 0):
         step = fit.step(damping)
         if (
@@ -132,11 +131,18 @@ def train(fit: Fit, tolerance: float = ROUGHLY, target: float = inf) -> Fit:
         damping = damping / 10 if achieved > step.gain / 4 else max(10 * damping, 100 * FIRST_DAMPING)
         if achieved > 0:
             fit = trial
-            if achieved < tolerance / 4:
+            crawling = last_gain / 10 < achieved < CRAWL * fit.chi_square(first_loss)
+            if crawling or achieved < tolerance / 4:
                 break
+            last_gain = achieved
     return fit
 
 
 def retrain(fit: Fit, network: Network, target: float = inf) -> Fit:
     """Train another network on the samples of `fit`, weighted in the same way."""
     return train(project(fit.samples, network, fit.weighting), target=target)
+
+
+def reweighted(fit: Fit, tolerance: float = ROUGHLY) -> Fit:
+    """Train again, with the weights that the residual of `fit` calls for."""
+    return train(project(fit.samples, fit.network, fit.noise.final_weighting(fit.samples)), tolerance)

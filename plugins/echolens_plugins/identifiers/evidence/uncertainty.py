@@ -47,12 +47,14 @@ def _gradient_spread(fit: Fit) -> Floats:
     mixed = mix(mixing, fit.weights[: len(rows) - size] * weighting.scale**2)
     covariance = np.zeros_like(fit.curvature)
     for (outputs, used), gram in zip(fit.samples.groups, fit.grams, strict=True):
-        white = weighting.whiten(rows[:, used])
+        white = weighting.whiten(rows, used)
         slopes = white[size:] - solve(gram, white[:size] @ white[size:].T).T @ white[:size]
         # The gradient is slopes · whitening · colouring · innovations, so apply the transposed filters.
         if weighting.memory:
             slopes[:, 0] *= (1 - weighting.memory**2) ** 0.5
             slopes[:, :-1] -= weighting.memory * slopes[:, 1:]
+        if weighting.emphasis is not None:
+            slopes *= weighting.emphasis[used]
         for output in outputs:
             channel, effect = fit.noise.channels[output], mixed[:, :, output] @ slopes
             if channel.colour.order:

@@ -31,7 +31,7 @@ FEWEST_MEMBERS, MOST_MEMBERS = 4, 12  # a short record needs more to average, an
 ENSEMBLE_TICKS = 20_000
 TRIALS = 24
 MOST_TICKS = 50_000  # of each run's end; more no longer lowers the error
-MOST_REHEARSED_STEPS = 2000  # beyond them, the band spans the whole range
+MOST_REHEARSED_STEPS = 2000
 REHEARSED_SHARE = 0.125  # of the record; a longer rehearsal would run mostly over fitted ticks
 
 
@@ -160,12 +160,15 @@ def _consensus(paths: Floats, loop: Loop) -> Floats:
 
 def _band(errors: Floats, paths: Floats, loop: Loop) -> Floats:
     """Half its width at each step, from the held-out errors and the members' disagreement."""
+    unskilled = np.sqrt(2) * loop.usual.spread * (loop.low < loop.high)
     counts = np.isfinite(errors).sum(axis=0)
-    rehearsed = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
-    unrelated = (
-        np.sqrt(2) * loop.usual.spread * (loop.low < loop.high)
-    )  # the error of a forecast without skill
-    sd = np.tile(unrelated, (paths.shape[1], 1))
-    sd[: len(counts)] = np.where(counts > 0, rehearsed, unrelated)
-    sd = np.maximum(np.maximum.accumulate(sd), unrelated * loop.astray(paths).mean(axis=0))
-    return np.asarray(Z95 * np.hypot(sd, np.where(loop.astray(paths), loop.usual.centre, paths).std(axis=0)))
+    rms = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
+    sd = np.maximum.accumulate(np.where(counts > 0, rms, unskilled) + np.finfo(float).tiny)
+
+    # Past the rehearsal the error keeps its rate of growth, linear at the least, until no skill is left.
+    later = np.arange(len(sd) + 1, paths.shape[1] + 1)[:, None] / len(sd)
+    growth = np.maximum(np.log(later), 2 * (later - 1) * (np.log(sd[-1]) - np.log(sd[len(sd) // 2])))
+    beyond = np.exp(np.minimum(np.log(sd[-1]) + growth, np.log(np.maximum(unskilled, sd[-1]))))
+    astray = loop.astray(paths)
+    sd = np.maximum(np.vstack([sd, beyond]), unskilled * astray.mean(axis=0))
+    return np.asarray(Z95 * np.hypot(sd, np.where(astray, loop.usual.centre, paths).std(axis=0)))

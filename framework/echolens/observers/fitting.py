@@ -1,6 +1,7 @@
 """Fitting an observer to known targets."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -102,22 +103,28 @@ def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
 
 def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:
     """The targets' names, and their columns for each run."""
-    each = [dict(run) for run in ([targets] if hasattr(targets, "keys") else targets)]
-    if not recordings or len(each) != len(recordings) or not each[0]:
-        raise InputError("Give one mapping of targets, by name, for each recording.", ("targets",))
+    each = list(targets) if isinstance(targets, Sequence) else [targets]
+    if (
+        not recordings
+        or len(each) != len(recordings)
+        or not all(hasattr(run, "keys") and len(run) for run in each)
+    ):
+        raise InputError('Give a mapping of targets for each recording: {"z": values}.', ("targets",))
     if (count := min(map(len, recordings))) < FEWEST_SAMPLES:
         raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")
-    names, tables = tuple(each[0]), []
-    for recording, run in zip(recordings, each, strict=True):
-        for name in names:
-            if np.shape(run.get(name, ())) != (len(recording),) or not np.isfinite(run[name]).any():
-                raise InputError(
-                    f"The target {name!r} needs a value for each of the {len(recording)} samples, "
-                    "with NaN for those that are unknown.",
-                    ("targets", name),
-                )
-        tables.append(np.column_stack([np.asarray(run[name], float) for name in names]))
-    return names, tables
+    names, runs = tuple(each[0].keys()), zip(each, map(len, recordings), strict=True)
+    return names, [np.column_stack([_target(run, name, length) for name in names]) for run, length in runs]
+
+
+def _target(targets: Mapping[str, ArrayLike], name: str, length: int) -> Floats:
+    with suppress(KeyError, TypeError, ValueError):
+        values = np.asarray(targets[name], float).reshape(length)
+        if np.isfinite(values).any():
+            return np.where(np.isfinite(values), values, np.nan)
+    raise InputError(
+        f"The target {name!r} needs a value for each of the {length} samples, with NaN for those unknown.",
+        ("targets", name),
+    )
 
 
 def _start_errors(network: Network, u: Floats) -> Floats:

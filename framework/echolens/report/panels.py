@@ -76,12 +76,12 @@ def _reconstruction(fit: "Reconstruction", truth: Truth) -> Iterator[Panel]:
     pairs = [(x, y) for x in [*seen, *hidden][:1] for y in [*hidden, *seen] if x != y][:2]
     curves = {name: (fit.states | fit.fitted)[name][runs[0]] for pair in pairs for name in pair}
     yield Panel("Phase portrait", "The reconstructed path.", [_portrait(*pair, curves) for pair in pairs])
-    yield signals.residuals(traces, WHITE)
     yield Panel(
         "Parameters",
         "Each 95% interval, relative to its estimate. The narrower it is, the better the data fix the value.",
         [_intervals(fit.parameters)] if fit.sd and fit.parameters else [],
     )
+    yield signals.residuals(traces, WHITE)
     if fit.observer:
         yield from _observer(fit.observer, truth)
 
@@ -122,7 +122,7 @@ def _observer(observer: "Observer", _: Truth) -> Iterator[Panel]:
 
 def _estimates(found: "Estimates", truth: Truth) -> Iterator[Panel]:
     traces = [
-        Trace(name, found.t, y, "observer", GREEN, truth=matching(truth, name, y))
+        Trace(name, found.t, y, "estimate", GREEN, truth=matching(truth, name, y))
         for name, y in found.states.items()
     ]
     yield signals.overview("Estimates", "Each uses only the samples up to it. The washout is blank.", traces)

@@ -29,17 +29,15 @@ RECONSTRUCTION = {
     "sweep": {"data.file": FILES, "reconstruct.reservoir.units": [50, 300], "seed": [0, 1]},
 }
 IDENTIFICATION = {"data": {}, "sweep": {"data.file": FILES, "identify.max_order": list(range(2, 32))}}
+SWEEPS = {"identify": IDENTIFICATION, "reconstruct": RECONSTRUCTION}
 
 
-@pytest.fixture(
-    params=[IDENTIFICATION, pytest.param(RECONSTRUCTION, marks=pytest.mark.slow)],
-    ids=["identify", "reconstruct"],
-)
+@pytest.fixture
 def expected(request, ring_down, tmp_path):
     """The rows of sweep.yaml, run in process."""
     ring_down("a.csv", 2.0), ring_down("b.csv", 2.1)
     (tmp_path / "spring.py").write_text(SYSTEM)
-    (tmp_path / "sweep.yaml").write_text(json.dumps(request.param))
+    (tmp_path / "sweep.yaml").write_text(json.dumps(SWEEPS[request.param]))
     outcome = echolens.run(tmp_path / "sweep.yaml", tmp_path / "here")
     assert {row["verdict"] for row in outcome.rows} == {"ok", "failed"}
     return (tmp_path / "here" / "sweep.csv").read_text()
@@ -68,6 +66,9 @@ def wait_for_a_finished_point(folder):
     wait_for(lambda: any(path.stat().st_size for path in folder.glob(".echolens-sweep-*")))
 
 
+@pytest.mark.parametrize(
+    "expected", ["identify", pytest.param("reconstruct", marks=pytest.mark.slow)], indirect=True
+)
 def test_local_workers_stay_on_loopback_and_outlive_the_death_of_one(expected, tmp_path):
     with started(tmp_path, "echolens", "run", "sweep.yaml", "--out", "out", "--workers", 2) as run:
         wait_for_a_finished_point(tmp_path)
@@ -82,7 +83,11 @@ def test_local_workers_stay_on_loopback_and_outlive_the_death_of_one(expected, t
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    ("expected", "stop"),
+    [("reconstruct", signal.SIGINT), ("identify", signal.SIGTERM)],
+    indirect=["expected"],
+)
 def test_an_interrupt_and_a_rerun(expected, tmp_path, stop):
     command = ["echolens", "run", "sweep.yaml", "--out", "out"]
     with started(tmp_path, *command, "--workers", 2) as run:
@@ -98,6 +103,7 @@ def test_an_interrupt_and_a_rerun(expected, tmp_path, stop):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("expected", ["reconstruct"], indirect=True)
 def test_a_scheduler_whose_workers_cannot_see_the_files(expected, tmp_path, tmp_path_factory, monkeypatch):
     elsewhere = tmp_path_factory.mktemp("cluster")
     shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -1,0 +1,42 @@
+"""One sweep on one worker and on two. Each worker has a core, which it shares with the scheduler."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.commands import command
+from benchmarks.harness import Row, timed
+
+SEEDS, UNITS = 12, [300, 600]
+
+
+def rows(seed: int) -> Iterator[Row]:
+    cores = sorted(os.sched_getaffinity(0))
+    experiment = {
+        "system": "lorenz",
+        "data": {
+            "simulate": {"samples": 20_000, "integrator": "euler", "snr_db": 20},
+            "measured": ["x", "y"],
+        },
+        "sweep": {"seed": list(range(seed, seed + SEEDS)), "reconstruct.reservoir.units": UNITS},
+    }
+    job = f"Sweep of {SEEDS * len(UNITS)} Lorenz reconstructions with observers, whole process"
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "sweep.yaml").write_text(json.dumps(experiment))
+        command(folder, f"run sweep.yaml --set seed={seed}")  # fills the compilation cache for both
+        one, two = (
+            timed(
+                partial(command, folder, f"run sweep.yaml --workers {n} --out {n}", cores=cores[:n]),
+                repeats=0,
+            )
+            for n in (1, 2)
+        )
+        same = (folder / "1" / "sweep.csv").read_bytes() == (folder / "2" / "sweep.csv").read_bytes()
+    accuracy = "identical rows" if same else "the rows differ"
+    yield Row(
+        f"{job}, two workers on two cores", two.cold, None, accuracy, "one worker on one core", one.cold
+    )

@@ -29,7 +29,7 @@ class Autoregression:
         count = len(residual)
         forward, backward, first = residual, residual, np.zeros(0)
         polynomial, cost = np.ones(1), 0.0
-        best, lowest = cls(polynomial, residual, cost), _deviance(residual @ residual, count)
+        best, lowest = cls(polynomial, residual, cost), _deviance(float(residual @ residual), count)
         for order in range(1, min(highest_order, count // SAMPLES_PER_COEFFICIENT) + 1):
             if order > best.order + PATIENCE:
                 break

@@ -193,10 +193,12 @@ class LinearModel(Result):
     def headlines(self) -> dict[str, str]:
         rows = {"order": str(self.order)}
         for number, mode in enumerate(self.modes[:MOST_MODES_SHOWN], 1):
-            rows[f"mode {number} frequency"] = f"{mode.frequency_hz} Hz, {mode.share:.1%} of the signal"
-            rows[f"mode {number} damping ratio"] = str(mode.damping_ratio)
+            rows[f"mode {number} frequency"] = (
+                f"{_text(mode.frequency_hz)} Hz, {mode.share:.1%} of the signal"
+            )
+            rows[f"mode {number} damping ratio"] = _text(mode.damping_ratio)
         for number, decay in enumerate(self.decays[:MOST_MODES_SHOWN], 1):
-            rows[f"decay {number} rate"] = f"{decay.rate} /s, {decay.share:.1%} of the signal"
+            rows[f"decay {number} rate"] = f"{_text(decay.rate)} /s, {decay.share:.1%} of the signal"
         rows |= {f"delay of {name}": f"{delay:.6g} s" for name, delay in self.delay.items() if delay}
         lines = self.equation.split("\n")[:MOST_MODES_SHOWN]
         return rows | {f"equation of {name}": line for name, line in zip(self.outputs, lines, strict=False)}
@@ -240,6 +242,10 @@ class LinearModel(Result):
             verdict=arrays["verdict"].item(),
             warnings=tuple(arrays["warnings"].tolist()),
         )
+
+
+def _text(estimate: Estimate) -> str:
+    return f"{estimate.value:.7g}" if np.isnan(estimate.low) else str(estimate)
 
 
 def _figures(pole: Mode | Decay) -> dict[str, Any]:

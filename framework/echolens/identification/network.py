@@ -18,4 +18,5 @@ class LinearRnn(eqx.Module):
         """The outputs, a row a sample. So has `inputs`, with no columns if there is no input."""
         a, b, c, d, u = map(jax.numpy.asarray, (self.a, self.b, self.c, self.d, inputs))
         _, states = jax.lax.scan(lambda x, push: (a @ x + push, x), jax.numpy.asarray(initial), u @ b.T)
-        return states @ c.T + u @ d.T
+        outputs: Array = states @ c.T + u @ d.T
+        return outputs

@@ -17,7 +17,7 @@ Hold: TypeAlias = Literal["constant", "linear"]
 Wave: TypeAlias = NDArray[Any]
 """Complex for a complex pole, real for a real one."""
 
-EVEN = 1e-9  # stamps within this share of the span from an even grid are on it
+EVEN = 1e-6  # of an interval: stamps this close to an even grid are on it
 VANISHED = -60.0  # e to this power is nothing, and stopping there avoids slow subnormal numbers
 SERIES_BELOW = 1e-3  # where the closed forms of the hold's weights lose more digits than their series
 DIFFERENCE_STEP = 1e-5  # for the derivative of those weights, which vary on a scale of one
@@ -32,14 +32,18 @@ class Clock:
     @cached_property
     def steps(self) -> Any:
         """The intervals between samples: one number if they are all alike."""
-        even = np.linspace(0, self.t[-1], len(self.t))
-        if len(even) > 1 and np.abs(self.t - even).max() <= min(EVEN * even[-1], 1e3 * EVEN * even[1]):
-            return float(even[1])
+        grid = np.linspace(0, self.t[-1], len(self.t))
+        if len(grid) > 1 and np.abs(self.t - grid).max() <= EVEN * grid[1]:
+            return float(grid[1])
         return np.diff(self.t)
+
+    @property
+    def even(self) -> bool:
+        return isinstance(self.steps, float)
 
     def free(self, pole: complex) -> Wave:
         """exp(λt), the response to a unit initial state."""
-        if not isinstance(self.steps, float):
+        if not self.even:
             return self._exponential(pole, self.t)
         # Powers of one number: the outer product of two short tables spares an exponential for each sample.
         side = isqrt(len(self.t)) + 1

@@ -111,7 +111,7 @@ class Run(NamedTuple):
             return self._end()
         before = first - dt * np.array([2.0, 1.0])
         if len(self.rest):
-            steady = np.linalg.lstsq(system.a, -system.b @ self.rest)[0]
+            steady = np.asarray(np.linalg.lstsq(system.a, -system.b @ self.rest)[0], float)
             return Start(
                 before, np.repeat(self.rest[:, None], 2, axis=1), steady, self.offset, 0 * self.drift
             )
@@ -128,7 +128,7 @@ class Run(NamedTuple):
     def range_warnings(self, names: Sequence[str], u: Floats) -> tuple[str, ...]:
         return tuple(
             f"{name} goes far outside the range that the model was fitted on, {low:.4g} to {high:.4g}, where "
-            "the system may not be linear. Check its units, or identify again on a record that reaches as far."
+            "the system may not be linear. Check its units, or identify on a record that reaches as far."
             for name, low, high, outside in zip(names, *self.input_range, self.outside(u), strict=True)
             if outside.any()
         )

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from math import isclose, isfinite, isnan
+from math import isclose, isfinite, isnan, nan
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,7 +28,8 @@ class LinearStream:
         self.model = model
         self.outside = False
         """Whether the last sample was far outside the range of the fitted inputs."""
-        self._started = False
+        self._t, self._state, self._u = nan, np.zeros(0), np.zeros(0)
+        """The last sample's time, state and delayed inputs."""
         self._warnings: tuple[str, ...] = ()
         self._history: list[deque[tuple[float, float]]] = []
         """For each input, the times and values that its delay still holds back."""
@@ -45,7 +46,7 @@ class LinearStream:
     def step(self, sample: Mapping[str, float], t: float | None = None) -> dict[str, float]:
         """The outputs at this sample. Without `t`, it comes one interval after the last."""
         model, system = self.model, self.model.system
-        if not self._started:
+        if isnan(self._t):
             self._begin(0.0 if t is None else t)
         t = self._t + model.dt if t is None else t
         if not (isfinite(t) and t > self._t):
@@ -70,7 +71,6 @@ class LinearStream:
     def _begin(self, t: float) -> None:
         if not isfinite(t):
             raise InputError(f"A sample's time is {t}. Give each sample a time, or none of them.")
-        self._started = True
         self._start = start = self.model.run.start_of(self.model.system, t, self.model.dt)
         self._history = [deque(zip(start.t.tolist(), row.tolist(), strict=True)) for row in start.u]
         self._t, self._state = float(start.t[-1]), start.state

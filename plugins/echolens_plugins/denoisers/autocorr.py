@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from echolens import Denoised, Denoiser, Floats, Recording
 from echolens_plugins.denoisers.criterion import Smoother, choose_width
@@ -48,7 +49,7 @@ class AutocorrDenoiser(Denoiser):
         )
 
 
-def _positions(recording: Recording, present: Floats) -> tuple[Floats, float]:
+def _positions(recording: Recording, present: NDArray[np.bool_]) -> tuple[Floats, float]:
     """Where the samples lie on an even grid that starts at zero, and that grid's step in rows."""
     if recording.uniform and present.all():
         return np.arange(float(len(recording))), 1.0

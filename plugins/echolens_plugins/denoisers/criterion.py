@@ -74,7 +74,7 @@ class Choice(NamedTuple):
 def _power(signal: Floats) -> Floats:
     """The spectrum whose cosine transform is the autocovariance at every lag."""
     spectrum = rfft(signal - signal.mean(), 2 * next_fast_len(len(signal), real=True))
-    return (spectrum.real**2 + spectrum.imag**2) / len(signal)
+    return np.asarray((spectrum.real**2 + spectrum.imag**2) / len(signal), float)
 
 
 def choose_width(smoother: Smoother) -> Choice:
@@ -146,4 +146,4 @@ def _main_oscillation(spectrum: Floats, floor: NoiseFloor) -> int | None:
     peak = lowest + int(spectrum[lowest:].argmax())
     noise = floor.spectrum(np.array(np.pi * peak / (len(spectrum) - 1)))
     short = len(spectrum) <= FEWEST_FOR_RULE
-    return peak if short or spectrum[peak] > (np.log(len(spectrum)) + STANDS_OUT) * noise else None
+    return peak if spectrum[peak] > (0 if short else (np.log(len(spectrum)) + STANDS_OUT) * noise) else None

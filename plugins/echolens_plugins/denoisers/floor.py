@@ -87,6 +87,5 @@ def _difference_variances(y: Floats) -> Floats:
     first = [y[lag:] - y[:-lag] for lag in LAGS]
     second = [step[lag:] - step[:-lag] for step, lag in zip(first, LAGS, strict=True)]
     stride = len(y) // (FRAME * MOST_FRAMES) + 1
-    return (
-        np.array([[np.median(d[::stride] ** 2) for d in order] for order in (first, second)]) / MEDIAN_SQUARE
-    )
+    medians = [[np.median(d[::stride] ** 2) for d in order] for order in (first, second)]
+    return np.asarray(np.divide(medians, MEDIAN_SQUARE), float)

@@ -46,7 +46,7 @@ class Gaussian(Smoother):
         # The mirrored residual's spectrum is at hand, and single precision halves the one transform left.
         spectrum = np.zeros(len(self.cosines) + 1, np.float32)
         np.multiply(self.cosines, _removal(width, self.frequencies), out=spectrum[:-1])
-        return np.square(spectrum, out=spectrum)  # type: ignore[return-value]
+        return np.square(spectrum, out=spectrum)
 
     def signal_power(self) -> Floats:
         return super().signal_power() if len(self.y) < LONG else np.append(self.cosines**2, 0)
@@ -57,7 +57,7 @@ class Gaussian(Smoother):
 
 
 def _removal(width: float, frequencies: Floats) -> Floats:
-    """One less the gain of the sampled kernel, which is a Gaussian with its aliases, at rising frequencies."""
+    """One less the gain of the sampled kernel, a Gaussian with its aliases, at rising frequencies."""
     removal, edge = np.ones_like(frequencies), REACH / width
     turns = int((edge + np.pi) / (2 * np.pi))
     aliases = 2 * np.pi * np.arange(-turns, turns + 1)

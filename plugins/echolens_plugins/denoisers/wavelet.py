@@ -35,7 +35,7 @@ class Shrinkage(Smoother):
             ) from None
         self.pywt = pywt
         depth = max(int(np.log2(len(y) / COARSEST)), 1)
-        self.widths = 2.0 ** np.arange(1, depth + 1)
+        self.widths = np.exp2(np.arange(1.0, depth + 1))
         self.removed: list[list[Floats]] = [[] for _ in SHIFTS]
         """For each shift, what is taken from the details of each level, finest first."""
         self.noise_by_level = np.zeros(depth)

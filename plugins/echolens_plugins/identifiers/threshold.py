@@ -21,7 +21,9 @@ LEARNING_RATE = 3e-3
 FIRST_SPREAD = 0.02  # of the first weights around the identity
 FIRST_HORIZON = 40  # samples
 GROWING = 0.6  # the share of the steps over which the horizon reaches the whole record
-SPARSITY = 0.1
+SPARSITY = 0.1  # the L1 charge on a connection of the second state; it grows as the square of the index
+START_SCALE = 10.0  # the first state has much further to move than a weight, at the same learning rate
+AGREEMENT = 0.05  # of a pole's size
 LONGEST = 20_000  # samples; every step of training runs through all of them, one after another
 
 
@@ -84,10 +86,6 @@ def _train(y: Floats, states: int, key: Array) -> Array:
     )
     ((a, _), _), _ = jax.lax.scan(step, (weights, optimiser.init(weights)), horizons)
     return a
-
-
-START_SCALE = 10.0  # the first state has much further to move than a weight, at the same learning rate
-AGREEMENT = 0.05  # of a pole's size
 
 
 def _cross_checked(model: LinearModel, reference: LinearModel) -> LinearModel:

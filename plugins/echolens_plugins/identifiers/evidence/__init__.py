@@ -18,7 +18,7 @@ from echolens_plugins.identifiers.evidence.ring_down import ring_down
 from echolens_plugins.identifiers.evidence.samples import Samples
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.search import Search
-from echolens_plugins.identifiers.evidence.training import reweighted
+from echolens_plugins.identifiers.evidence.training import settled
 from echolens_plugins.identifiers.evidence.uncertainty import deviations
 
 FINELY = 1e-4  # in χ²: a hundredth of a standard deviation
@@ -48,7 +48,7 @@ def _identified(recording: Recording, max_order: int, notes: Sequence[findings.F
     """The arguments of `LinearModel.from_state_space`."""
     search, dt = Search(Screen(Samples.of(recording)), max_order), recording.dt
     physical = physical_modes(search.run())
-    fit = reweighted(physical.fit, FINELY)
+    fit = settled(physical.fit, FINELY)
     system, start = realise(fit, dt)
     kept = np.where(fit.samples.used, list(recording.measured.values()), np.nan)
     return {
@@ -68,6 +68,7 @@ def _identified(recording: Recording, max_order: int, notes: Sequence[findings.F
             *findings.drifting(fit, recording, start[2]),
             *findings.undersampled(fit, dt),
             *findings.periodic(fit, physical.dropped, dt),
+            *findings.unstable(fit),
             *findings.unpredictive(fit),
             *findings.unexcited(fit, recording),
         ],

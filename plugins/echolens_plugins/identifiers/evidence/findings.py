@@ -40,7 +40,8 @@ def simplified(physical: Physical, dt: float) -> Iterator[Finding]:
             yield (
                 "ok",
                 f"One mode moves from {first:.5g} to {last:.5g} Hz, or changes its damping, over the record, "
-                "as a slightly nonlinear one does. Its figures are averages, and their intervals span the change.",
+                "as a slightly nonlinear one does, or two that are too close to separate. Its figures are "
+                "averages, and their intervals span the change.",
             )
     if physical.dropped:
         named = [f"{pole.imag / (2 * pi * dt):.4g}" for pole in physical.dropped[::-1] if pole.imag][
@@ -84,11 +85,22 @@ def periodic(fit: Fit, dropped: list[complex], dt: float) -> Iterator[Finding]:
         if len(harmonics) > 1 and min(shares) < FADED and max(shares) > NOTICEABLE / 2:
             yield (
                 "poor_fit",
-                f"The signal repeats at {base.imag / (2 * pi * dt):.5g} Hz without decaying, and its other modes "
-                "are harmonics of that. It is a nonlinear or a driven oscillation. Give its equations to "
-                "`reconstruct`, or add the input that drives it.",
+                f"The signal repeats at {base.imag / (2 * pi * dt):.5g} Hz without decaying, and its other "
+                "modes are harmonics of that. It is a nonlinear or a driven oscillation. Give its equations "
+                "to `reconstruct`, or add the input that drives it.",
             )
             return
+
+
+def unstable(fit: Fit) -> Iterator[Finding]:
+    """A system that runs away under its inputs leaves plain noise, if it really does."""
+    grows = any(pole.real * fit.samples.span > 1 for pole in fit.network.poles)
+    if grows and fit.network.delays and fit.noise.patterned:
+        yield (
+            "poor_fit",
+            "The best linear model is unstable and inexact, so it would run away on other inputs. The system "
+            "may be nonlinear or under feedback. Give its equations to `reconstruct`.",
+        )
 
 
 def unpredictive(fit: Fit) -> Iterator[Finding]:
@@ -104,7 +116,8 @@ def unpredictive(fit: Fit) -> Iterator[Finding]:
             yield (
                 "poor_fit",
                 "The modes fit the record, but fitted to its first three quarters they do not foretell the "
-                "last. The motion may be nonlinear, or the record too short to separate them. Record for longer.",
+                "last. The motion may be nonlinear, or the record too short to separate them. Record for "
+                "longer.",
             )
 
 
@@ -113,7 +126,8 @@ def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
     if len(u) > 1 and np.linalg.eigvalsh(u @ u.T / len(t))[0] < COLLINEAR:
         yield (
             "not_identifiable",
-            "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own.",
+            "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on "
+            "its own.",
         )
     order, noise = fit.network.order, fit.loss / fit.samples.count
     for index, (name, signal) in enumerate(zip(recording.inputs, u, strict=True), 1):

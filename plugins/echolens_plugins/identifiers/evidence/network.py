@@ -20,6 +20,7 @@ from echolens_plugins.identifiers.evidence.samples import Samples
 FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
 MOST_GROWTH = 30.0  # the exponent over the whole record
 BELOW_NYQUIST = 0.1  # linewidths; at the Nyquist frequency itself the samples miss one phase altogether
+PAIRED = 0.5  # real poles whose difference is under this share of their sum form one section
 SMALLEST_SPLIT = 1e-4  # of a pole's linewidth: two closer poles cannot be told from a repeated one
 
 
@@ -29,6 +30,15 @@ class Section(NamedTuple):
     first_state: int
     sigma: float
     q: float | None
+
+    @property
+    def states(self) -> slice:
+        return slice(self.first_state, self.first_state + (1 if self.q is None else 2))
+
+    @property
+    def coupling(self) -> Floats:
+        """Its state matrix less σ."""
+        return np.zeros((1, 1)) if self.q is None else np.array([[0, 1], [self.q, 0]])
 
 
 @dataclass(frozen=True)
@@ -54,13 +64,13 @@ class Network:
             apart = [(b - a) / (abs(a) + abs(b) or 1) for a, b in pairwise(reals)]
             closest = apart.index(min(apart))
             low, high = reals.pop(closest), reals.pop(closest)
-            close = apart[closest] < 1 / 2
+            close = apart[closest] < PAIRED
             blocks += [((low + high) / 2, ((high - low) / 2) ** 2)] if close else [(low, None), (high, None)]
         blocks += [(pole, None) for pole in reals]
         sections, state = [], 0
         for sigma, q in blocks:
             sections.append(Section(state, sigma, q))
-            state += 1 if q is None else 2
+            state = sections[-1].states.stop
         return sections
 
     def with_poles(self, poles: Iterable[complex]) -> Self:
@@ -91,6 +101,10 @@ class Network:
         inputs = len(self.delays)
         return self.order * (1 + inputs + outputs) + outputs * (inputs * self.direct + self.drift)
 
+    def delayed_inputs(self, samples: Samples) -> list[Floats]:
+        pairs = zip(samples.inputs.values, self.delays, strict=True)
+        return [samples.clock.delayed(u, delay, self.hold) for u, delay in pairs]
+
     def regressors(self, samples: Samples) -> tuple[Floats, Floats]:
         """Rows, and the tensor M that ties them together.
 
@@ -99,11 +113,8 @@ class Network:
         ∂ row k / ∂ parameter i = Σ M[i, l, k] × last row l, up to a sum of the first rows.
         """
         clock, order = samples.clock, self.order
-        inputs = [
-            clock.delayed(u, delay, self.hold)
-            for u, delay in zip(samples.inputs.values, self.delays, strict=True)
-        ]
-        static = [
+        inputs = self.delayed_inputs(samples)
+        static: list[Any] = [
             *(inputs if self.direct else []),
             *([clock.t / samples.span - 1 / 2] if self.drift else []),
             1,
@@ -135,7 +146,7 @@ class Network:
                 q = split**2
                 both = zip(responses(sigma + split), responses(sigma - split), strict=True)
                 parts = (((f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (f, g), (h, k) in both)
-            mixing[i : i + 2, i : i + 2, i : i + 2] = [[[0, 1], [2 * q, 0]], [[1 / 2, 0], [0, 1]]]
+            mixing[i : i + 2, i : i + 2, i : i + 2] = np.array([[[0, 1], [2 * q, 0]], [[1 / 2, 0], [0, 1]]])
             for source, (even, odd, even_slope, odd_slope) in enumerate(parts):
                 row = source * order + i + 1
                 values[source], rows[row] = even, odd / split

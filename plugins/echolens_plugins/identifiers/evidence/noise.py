@@ -89,7 +89,8 @@ class Noise:
             for row, kept, floor in zip(residual, used, samples.floors, strict=True)
         ]
         deviance, outputs = sum(channel.deviance for channel in channels), len(channels)
-        if outputs == 1 or (count := int((shared := used.all(axis=0)).sum())) <= 2 * outputs:
+        shared = np.asarray(used.all(axis=0))
+        if outputs == 1 or (count := int(shared.sum())) <= 2 * outputs:
             return cls(channels, deviance)
         white = np.array([c.colour.innovations[shared[kept]] for c, kept in zip(channels, used, strict=True)])
         covariance = white @ white.T / count + RESOLUTION * np.eye(outputs)

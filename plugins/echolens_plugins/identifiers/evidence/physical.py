@@ -12,18 +12,19 @@ import numpy as np
 
 from echolens_plugins.identifiers.evidence.noise import Weighting
 from echolens_plugins.identifiers.evidence.pruning import prune, removal_cost, share
-from echolens_plugins.identifiers.evidence.training import Fit, project, reweighted, train
+from echolens_plugins.identifiers.evidence.training import Fit, project, settled, train
 from echolens_plugins.identifiers.evidence.wander import Wander, find_wanders
 
 # Shares of a signal's variance, below which a pole of an inexact model is dropped.
 MINOR_RESONANCE = 2e-4
 MINOR_BLUNT = 3e-3  # a pole of a free response that makes no sharp peak
-MINOR_SUSPECT = 0.03  # one that grows, or is a harmonic of a mode known to be nonlinear
+MINOR_SUSPECT = 0.05  # one that grows or drifts, or is a harmonic of a mode known to be nonlinear
 FAINT_HARMONIC = 1e-3  # a harmonic this small is itself taken as the sign of a nonlinearity
 
 LEFT_FACTOR = 30.0  # a pole that explains this many times what the whole model leaves is never minor
 HARMONIC_TOLERANCE = 0.01  # of the frequency
 HIGHEST_HARMONIC = 7
+DRIFTING = 1.5  # an oscillation of fewer cycles than this may be a drift
 SHARP = 0.1  # the damping ratio of a sharp peak is below this,
 RINGING = 3  # and it rings for at least this many cycles
 DOUBT = 2.5  # times BIC's penalty is asked of a mode where the noise is only roughly described
@@ -50,7 +51,7 @@ def physical_modes(fit: Fit) -> Physical:
             fit = fit if pole.imag * fit.samples.span > 2 * pi * RINGING else train(fit)
         fit = train(fit)
     if fit.noise.intricate:
-        fit = prune(reweighted(fit), DOUBT)
+        fit = prune(settled(fit), DOUBT)
     return Physical(fit, wanders, dropped)
 
 
@@ -67,7 +68,8 @@ def _most_minor(fit: Fit, wanders: list[Wander], ceiling: float) -> complex | No
     minor = []
     for pole in fit.network.poles:
         sharp = -pole.real < SHARP * abs(pole) and pole.imag * span > 2 * pi * RINGING
-        if pole.real * span > 1 or any(is_harmonic(pole, w.pole, w.reach.imag) for w in wanders):
+        drifts = pole.imag > 0 and abs(pole) * span < 2 * pi * DRIFTING
+        if drifts or pole.real * span > 1 or any(is_harmonic(pole, w.pole, w.reach.imag) for w in wanders):
             limit = MINOR_SUSPECT
         else:
             limit = MINOR_RESONANCE if sharp or fit.network.delays else MINOR_BLUNT

@@ -1,18 +1,24 @@
 """Where one more mode might lie: the damped waves that best match the residual."""
 
 from collections.abc import Iterator
-from math import pi
+from math import exp, pi
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.network import FASTEST, Network
 from echolens_plugins.identifiers.evidence.training import Fit
 
+Singles: TypeAlias = NDArray[np.float32]  # enough to find a peak, at half the cost
+
+SLOWEST = 0.5  # the first decay rate, in lifetimes a record
 RUNG = 4.0  # the ratio of successive decay rates; a wave between two rungs keeps 89% of its match
 LIFETIMES = 5.0  # after which a wave has nothing left to match
 LONGEST_SCAN = 8  # times the number of samples, so that one huge gap does not take all the memory
+UNEXCITED = 1e-5  # of the input's mean power, below which a match is rounding
 MOST_SPLITS = 3
 
 
@@ -26,10 +32,8 @@ def proposals(fit: Fit) -> Iterator[Network]:
     # The residual has nothing left in common with a fitted pole, so the scan underrates its close neighbours.
     for pole in _likeliest_doubles(fit):
         half = (abs(pole.real) + 2 * linewidth) * (0.5j if pole.imag else 0.5)
-        low = pole - half
-        yield network.with_poles(
-            [*network.without(pole).poles, pole + half, complex(low.real, abs(low.imag))]
-        )
+        halves = pole + half, complex((pole - half).real, abs((pole - half).imag))
+        yield network.with_poles([*network.without(pole).poles, *halves])
     if network.delays and network.poles:  # nor does it see a pole that is quicker than the input
         quickest = max(map(abs, network.poles))
         yield network.with_poles([*network.poles, complex(-min(3 * quickest, FASTEST / 2))])
@@ -37,82 +41,78 @@ def proposals(fit: Fit) -> Iterator[Network]:
 
 
 def _likeliest_doubles(fit: Fit) -> list[complex]:
-    if len(fit.network.poles) <= MOST_SPLITS:
-        return list(fit.network.poles)
-    # Two poles fitted as one leave t² exp(λt), less its projection on t exp(λt) and exp(λt).
+    poles = list(fit.network.poles)
+    if len(poles) <= MOST_SPLITS:
+        return poles
+    return sorted(poles, key=lambda pole: _doubling_gain(fit, pole))[-MOST_SPLITS:]
+
+
+def _doubling_gain(fit: Fit, pole: complex) -> float:
+    """Two poles fitted as one leave t² exp(λt), less what t exp(λt) and exp(λt) can match of it."""
     clock, residual = fit.samples.clock, fit.residual * fit.samples.used * fit.weighting.scale[:, None]
-
-    def trace(pole: complex) -> float:
-        strongest = 0.0
-        for u in [None, *fit.samples.inputs.values]:
-            wave = clock.free(pole) if u is None else clock.forced(pole, u, "constant")
-            chain = [wave, slope := clock.forced(pole, wave, "linear"), clock.forced(pole, slope, "linear")]
-            basis = np.array(chain)
-            new = basis[2] - solve(basis[:2].conj() @ basis[:2].T, basis[:2].conj() @ basis[2]) @ basis[:2]
-            strongest += float(
-                np.sum(np.abs(residual @ new.real + 1j * (residual @ new.imag)) ** 2) / np.vdot(new, new).real
-            )
-        return strongest
-
-    return sorted(fit.network.poles, key=trace)[-MOST_SPLITS:]
-
-
-def solve(a, b):
-    return np.linalg.lstsq(a, b)[0]
+    gain = 0.0
+    for wave in [clock.free(pole), *(clock.forced(pole, u, "constant") for u in fit.samples.inputs.values)]:
+        once = clock.forced(pole, wave, "linear")
+        fitted, twice = np.array([wave, once]), clock.forced(pole, once, "linear")
+        new = twice - np.linalg.lstsq(fitted.conj() @ fitted.T, fitted.conj() @ twice)[0] @ fitted
+        gain += float(
+            np.sum((residual @ new.real) ** 2 + (residual @ new.imag) ** 2) / np.vdot(new, new).real
+        )
+    return gain
 
 
 def _matches(fit: Fit) -> Iterator[tuple[float, complex]]:
-    """For each decay rate, the loss that the best oscillation and the plain decay would remove, and their poles.
+    """At each decay rate, the best oscillation and the plain decay: the loss each would remove, and its pole.
 
     The residual's product with a pole's response to an input is the Laplace transform of their
     cross-correlation, so one FFT a rate covers every frequency. The free response has an impulse for input.
     """
-    samples, weighting = fit.samples, fit.weighting
-    residual = _gridded(
-        weighting.whiten(fit.residual * samples.used) * weighting.scale[:, None], samples.clock.t
-    )
+    samples, memory = fit.samples, fit.weighting.memory
+    residual = _whitened_on_grid(fit, fit.residual * samples.used * fit.weighting.scale[:, None])
     length = residual.shape[1]
-    inputs = [
-        samples.clock.delayed(u, d, "constant")
-        for u, d in zip(samples.inputs.values, fit.network.delays, strict=True)
-    ]
-    driven = []
-    if inputs:
-        size = next_fast_len(2 * length, real=True)
-        spectrum = rfft(residual, size)
-        for u in rfft(_gridded(weighting.whiten(np.array(inputs)), samples.clock.t), size):
-            driven.append(
-                (irfft(spectrum * u.conj(), size)[:, 1:length], irfft(np.abs(u) ** 2, size)[:length])
-            )
-    rate = 0.3 / length
+    correlations = list(_correlations(fit, residual))
+    rate = SLOWEST / length
     while rate < FASTEST / 2:
         reach = min(int(LIFETIMES / rate) + 2, length - 1)
-        size, envelope = next_fast_len(2 * reach, real=True), np.exp(-rate * np.arange(reach))
-        energy = envelope @ envelope
-        gain = _power(residual[:, :reach] * envelope, size) / energy
-        if weighting.memory:
-            frequencies = 2 * pi * np.arange(len(gain)) / size
-            gain /= np.abs(1 - weighting.memory * np.exp(rate - 1j * frequencies)) ** 2 + 1 / energy
-        for cross, auto in driven:
+        size, envelope = (
+            next_fast_len(2 * reach, real=True),
+            np.exp(-rate * np.arange(reach, dtype=np.float32)),
+        )
+        energy = float(envelope @ envelope)
+        gain = _power(residual[:, :reach] * envelope, size)
+        if memory:  # whitening scales a free wave
+            cosines = np.cos(np.arange(len(gain), dtype=np.float32) * (2 * pi / size))
+            reduced = memory * exp(rate)
+            gain /= np.abs(1 + reduced**2 - 2 * reduced * cosines) + 1 / energy
+        for cross, auto in correlations:
             excitation = 2 * rfft(auto[:reach] * envelope, size).real - auto[0]
-            gain += _power(cross[:, :reach] * envelope, size) / (
-                energy * np.maximum(excitation, 1e-6 * auto[0])
-            )
+            gain += _power(cross[:, :reach] * envelope, size) / np.maximum(excitation, UNEXCITED * auto[0])
         peak = int(gain[1:-1].argmax()) + 1
-        yield float(gain[peak]), complex(-rate, 2 * pi * peak / size)
-        yield float(gain[0]), complex(-rate)
+        yield float(gain[peak]) / energy, complex(-rate, 2 * pi * peak / size)
+        yield float(gain[0]) / energy, complex(-rate)
         rate *= RUNG
 
 
-def _power(rows: Floats, size: int) -> Floats:
+def _correlations(fit: Fit, residual: Singles) -> Iterator[tuple[Singles, Singles]]:
+    """Of each input with the later residuals, and with itself."""
+    length = residual.shape[1]
+    size = next_fast_len(2 * length, real=True)
+    for u in fit.network.delayed_inputs(fit.samples):
+        [spectrum] = rfft(_whitened_on_grid(fit, u[None]), size)
+        cross = irfft(rfft(residual, size) * spectrum.conj(), size)
+        yield cross[:, 1:length], irfft(np.abs(spectrum) ** 2, size)[:length]
+
+
+def _power(rows: Singles, size: int) -> Singles:
     spectrum = rfft(rows, size)
-    power: Floats = (spectrum.real**2 + spectrum.imag**2).sum(axis=0)
+    power: Singles = (spectrum.real**2 + spectrum.imag**2).sum(axis=0)
     return power
 
 
-def _gridded(rows: Floats, t: Floats) -> Floats:
+def _whitened_on_grid(fit: Fit, rows: Floats) -> Singles:
     """Each sample moved to the nearest whole time, with zeros in the gaps."""
-    if t[-1] == len(t) - 1:
-        return rows
-    near = t < LONGEST_SCAN * len(t)
-    return np.array([np.bincount(np.rint(t[near]).astype(int), row[near]) for row in rows])
+    t, rows = fit.samples.clock.t, fit.weighting.whiten(rows)
+    if not fit.samples.clock.even:
+        near = t < LONGEST_SCAN * len(t)
+        rows = np.array([np.bincount(np.rint(t[near]).astype(int), row[near]) for row in rows])
+    return rows.astype(np.float32)

@@ -12,11 +12,8 @@ ALTERNATIONS = 20
 def rates(network: Network) -> Floats:
     """The state matrix, a sample: [[σ, 1], [q, σ]] for each section."""
     a = np.zeros((network.order,) * 2)
-    for i, sigma, q in network.sections:
-        if q is None:
-            a[i, i] = sigma
-        else:
-            a[i : i + 2, i : i + 2] = [[sigma, 1], [q, sigma]]
+    for section in network.sections:
+        a[section.states, section.states] = section.coupling + section.sigma * np.eye(len(section.coupling))
     return a
 
 
@@ -36,52 +33,57 @@ def realise(fit: Fit, dt: float) -> tuple[StateSpace, tuple[Floats, Floats, Floa
 
 
 def _factors(fit: Fit) -> tuple[Floats, Floats, Floats]:
-    """C, the first state beside B, and the static weights.
+    """C; the first state beside B; and the weights of the static regressors."""
+    network, outputs = fit.network, fit.weights.shape[1]
+    order, sources = network.order, 1 + len(network.delays)
+    dynamic = order * sources
+    weights = fit.weights[:dynamic].reshape(sources, order, outputs)
+    loudness = (
+        fit.grams[0].diagonal()[:dynamic].reshape(sources, order, 1) * (weights * fit.weighting.scale) ** 2
+    )
+    c, b = np.zeros((outputs, order)), np.zeros((order, sources))
+    for section in network.sections:
+        c[:, section.first_state] = 1
+        b[section.states] = weights[
+            :, section.states, loudness[:, section.states].sum(axis=(0, 1)).argmax()
+        ].T
+    return _shared_shapes(fit, b) if outputs > 1 and order else (c, b, fit.weights[dynamic:])
+
+
+def _shared_shapes(fit: Fit, b: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same for several outputs, from a first `b`.
 
     Training gives every pair of output and source its own weights, but a minimal system has one mode shape
     for all sources. Alternating least squares finds the shapes that change the loss least.
     """
-    network, outputs = fit.network, fit.weights.shape[1]
-    order, sources = network.order, 1 + len(network.delays)
-    dynamic, static = fit.weights[: order * sources], fit.weights[order * sources :].copy()
-    if not order:
-        return np.zeros((outputs, 0)), np.zeros((0, sources)), static
+    (order, sources), (dynamic, static) = b.shape, np.split(fit.weights, [b.size])
     # A section's exp(At) is even × I + odd × (A − σ), so the weight of row k is c · product[k] · b.
-    product, b = np.zeros((order,) * 3), np.zeros((order, sources))
-    free = dynamic.reshape(sources, order, outputs)
-    strength = fit.grams[0].diagonal()[: order * sources].reshape(sources, order, 1) * free**2
-    for i, _, q in network.sections:
-        block = slice(i, i + (1 if q is None else 2))
-        product[block, block, block] = 1 if q is None else [np.eye(2), [[0, 1], [q, 0]]]
-        loudest = (strength[:, block].sum(axis=(0, 1)) * fit.weighting.scale**2).argmax()
-        b[block] = free[:, block, loudest].T
-    if outputs == 1:
-        return (
-            np.eye(order)[[section.first_state for section in network.sections]].sum(axis=0)[None],
-            b,
-            static,
-        )
-    metrics, couplings = (
-        np.empty((outputs, len(dynamic), len(dynamic))),
-        np.empty((outputs, *static.shape[:1], len(dynamic))),
-    )
-    for (group, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
-        coupling = solve(gram[len(dynamic) :, len(dynamic) :], gram[len(dynamic) :, : len(dynamic)])
-        metric = gram[: len(dynamic), : len(dynamic)] - gram[: len(dynamic), len(dynamic) :] @ coupling
-        metrics[group], couplings[group] = metric * fit.weighting.scale[group, None, None] ** 2, coupling
+    product = np.zeros((order,) * 3)
+    for section in fit.network.sections:
+        size = len(section.coupling)
+        product[(section.states,) * 3] = np.array([np.eye(size), section.coupling][:size])
+    metrics, overlaps = _metrics(fit, b.size)
     pulls = metrics @ dynamic.T[:, :, None]
-    for turn in range(ALTERNATIONS if sources > 1 else 1):
-        if turn:
-            by_b = np.einsum("ja,kab,mn->jmkbn", c, product, np.eye(sources), optimize=True).reshape(
-                outputs, len(dynamic), -1
-            )
-            b = solve((by_b.mT @ metrics @ by_b).sum(axis=0), (by_b.mT @ pulls).sum(axis=0)).reshape(b.shape)
-        by_c = np.einsum("kab,bm->mka", product, b).reshape(-1, order)
-        c = np.array(
-            [
-                solve(by_c.T @ metric @ by_c, by_c.T @ pull)[:, 0]
-                for metric, pull in zip(metrics, pulls, strict=True)
-            ]
-        )
-    static += np.einsum("jsk,kj->sj", couplings, dynamic - by_c @ c.T)
-    return c, b, static
+
+    def best_c(b: Floats) -> tuple[Floats, Floats]:
+        design = np.einsum("kab,bm->mka", product, b).reshape(-1, order)
+        equations = zip(design.T @ metrics @ design, design.T @ pulls, strict=True)
+        return np.hstack([solve(*equation) for equation in equations]).T, design
+
+    c, design = best_c(b)
+    for _ in range(ALTERNATIONS if sources > 1 else 0):
+        by_b = np.einsum("jkb,mn->jmkbn", np.einsum("ja,kab->jkb", c, product), np.eye(sources))
+        by_b = by_b.reshape(len(c), b.size, b.size)
+        b = solve((by_b.mT @ metrics @ by_b).sum(axis=0), (by_b.mT @ pulls).sum(axis=0)).reshape(b.shape)
+        c, design = best_c(b)
+    return c, b, static + np.einsum("jsk,kj->sj", overlaps, dynamic - design @ c.T)
+
+
+def _metrics(fit: Fit, size: int) -> tuple[Floats, Floats]:
+    """For each output: the loss's curvature in its first `size` weights, and how the other weights follow."""
+    outputs = fit.weights.shape[1]
+    metrics, overlaps = np.empty((outputs, size, size)), np.empty((outputs, len(fit.weights) - size, size))
+    for (group, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
+        overlaps[group] = overlap = solve(gram[size:, size:], gram[size:, :size])
+        metrics[group] = gram[:size, :size] - gram[:size, size:] @ overlap
+    return metrics * fit.weighting.scale[:, None, None] ** 2, overlaps

@@ -36,10 +36,11 @@ def ring_down(recording: Recording) -> tuple[Recording, Finding] | None:
     if rows is None or not all(_varies(values[rows]) for values in recording.measured.values()):
         return None
     first, last = recording.t[rows][[0, -1]]
+    times = "once" if len(blows) == 1 else f"{len(blows)} times"
     note = (
-        f"The signal is set off suddenly {'once' if len(blows) == 1 else f'{len(blows)} times'}, by something "
-        f"that is not among the inputs. Only the strongest free motion was fitted, from t = {first:.6g} to "
-        f"{last:.6g}. Set a window to choose another."
+        f"The signal is set off suddenly {times}, by something that is not among the inputs. "
+        "Only the strongest free motion was fitted, from "
+        f"t = {first:.6g} to {last:.6g}. Set a window to choose another."
     )
     return rows_of(recording, rows, {}), ("ok", note)
 
@@ -87,7 +88,8 @@ def _sudden_rises(y: Floats, window: int) -> NDArray[np.intp]:
     here = np.arange(SHORTEST_CALM, y.shape[1] - SHORTEST_RING_DOWN)
     before = variance(np.maximum(here - window, 0), here)
     after = variance(here, np.minimum(here + np.minimum(here, window), y.shape[1]))
-    return here[(after > STRONG**2 * after.max()) & (after > SUDDEN**2 * (before + RESOLUTION))]
+    sudden = (after > STRONG**2 * after.max()) & (after > SUDDEN**2 * (before + RESOLUTION))
+    return np.flatnonzero(sudden) + SHORTEST_CALM
 
 
 def _swings(y: Floats) -> int:

@@ -1,10 +1,10 @@
-"""Samples that no linear model should answer for: outliers, clipped ones, and those before a delayed input."""
+"""Samples that no linear model answers for: outliers, clipped ones, and those before a delayed input."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
@@ -12,13 +12,17 @@ from echolens_plugins.identifiers.evidence.training import Fit
 
 FALSE_ALARMS = 0.005  # the chance that a record of Gaussian noise has a sample taken for an outlier
 LOCALLY_OUTLYING = 3.5  # standard deviations of its neighbours
-MAD_TO_SD = 1.4826
+MAD_TO_SD, MAD_EFFICIENCY = (
+    1.4826,
+    0.37,
+)  # the median deviation is as good as a variance from 37% of the samples
 NEIGHBOURS = 12  # on each side, to judge a sample against where the noise varies in size
 TRANSIENT_RUN = 3  # large residuals, each within as many samples of the last
 PILE_UP = 3  # times as many samples at an extreme as at the next value; a quantised sine reaches 2.4
 FEWEST_CLIPPED = 8
 MOST_CLIPPED = 0.75  # a signal that sits at its limits for longer is a switching one, not a clipped one
 CLIP_MARGIN = 2.0  # standard deviations; nearer the limit, the samples that survive are biased
+DELAY_MARGIN = 4  # samples, so that a longer delay can be tried on equal terms; fewer in a short record
 MOST_CHANGES = 12
 
 
@@ -45,8 +49,7 @@ class Screen:
             return fit.samples
         # The first mode is sought with the clipped samples, without which a harmonic would fit as well.
         used = self.samples.used & ~(self.clipped & bool(fit.network.order))
-        # The inputs from before the record, which these samples answer, are unknown.
-        used[:, : int(np.searchsorted(self.samples.clock.t, max(fit.network.delays, default=0)))] = False
+        used[:, : self.unknown_past(fit.network.delays)] = False
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
             kept = used[output]
             spikes, sd = _spikes(residual[kept], self.samples.count, driven=bool(fit.network.delays))
@@ -65,6 +68,12 @@ class Screen:
             return fit.samples
         self.changes += 1
         return replace(self.samples, used=used)
+
+    def unknown_past(self, delays: tuple[int, ...]) -> int:
+        """How many samples answer inputs from before the record."""
+        t = self.samples.clock.t
+        margin = min(DELAY_MARGIN, len(t) // (5 * DELAY_MARGIN))
+        return int(np.searchsorted(t, max(delays) + margin)) if delays else 0
 
 
 def _limits(y: Floats) -> tuple[float, float]:
@@ -88,12 +97,14 @@ def _spikes(residual: Floats, count: int, driven: bool) -> tuple[NDArray[np.intp
     centred = residual - np.partition(residual, middle)[middle]
     size = np.abs(centred)
     sd = MAD_TO_SD * float(np.partition(size, middle)[middle]) + RESOLUTION**0.5
-    suspects = np.flatnonzero(size > -ndtri(FALSE_ALARMS / (2 * count)) * sd)
+    suspects = np.flatnonzero(
+        size > -stdtrit(MAD_EFFICIENCY * len(residual), FALSE_ALARMS / (2 * count)) * sd
+    )
     if len(suspects):
         width = min(2 * NEIGHBOURS + 1, len(residual))
         around = size[np.clip(suspects - NEIGHBOURS, 0, len(size) - width)[:, None] + np.arange(width)]
         local = MAD_TO_SD * np.median(around, axis=1)
-        # A run of them may be a transient that is not yet modelled, where the start or an input can cause one.
+        # A run of them may be a transient not yet modelled, where the start or an input can cause one.
         runs = np.cumsum(np.diff(suspects, prepend=0) > TRANSIENT_RUN)
         transient = (np.bincount(runs)[runs] >= TRANSIENT_RUN) & (driven | (runs == 0))
         suspects = suspects[(size[suspects] > LOCALLY_OUTLYING * local) & ~transient]

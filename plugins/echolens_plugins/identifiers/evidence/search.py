@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,24 @@ from echolens_plugins.identifiers.evidence.proposals import proposals
 from echolens_plugins.identifiers.evidence.pruning import prune
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.timing import first_delays, retimed, simplest_timing
-from echolens_plugins.identifiers.evidence.training import (
-    FIRST_DAMPING,
-    Fit,
-    penalty,
-    project,
-    train,
-)
+from echolens_plugins.identifiers.evidence.training import Fit, penalty, project, reweighted, train
 
 PATIENCE = 2  # modes added in a row without better evidence, before growth stops
 CLEAR_PROGRESS = 0.7  # a mode that leaves less than this share of the loss does not count against patience
 PROMISING = 0.6  # the share of its penalty that a proposal must be set to earn before it is trained
+CAUTIOUS = 1e-3  # the damping of the step that this is judged by
+OBVIOUS = 0.25  # χ² a sample; a free mode that earns this much needs no second look under whitening
 MOST_TRAINED = 2  # proposals a round
 MOST_ROUNDS = 3
 LONG, OPENING = 30_000, 6  # a record of more samples than this is first searched in its first sixth
+
+
+class Trial(NamedTuple):
+    fit: Fit
+    """Not yet trained."""
+    margin: float
+    """The χ² that it is set to earn, less its penalty."""
+    promising: bool
 
 
 @dataclass
@@ -54,9 +59,8 @@ class Search:
         if opening is None or opening.used.sum(axis=1).min() < LONG / OPENING**2:
             return empty
         early = Search(Screen(opening), self.max_order).run()
-        if early.noise.patterned or any(
-            pole.real * samples.span > MOST_GROWTH for pole in early.network.poles
-        ):
+        explodes = any(pole.real * samples.span > MOST_GROWTH for pole in early.network.poles)
+        if explodes or early.noise.patterned:
             return empty
         return min(empty, train(project(samples, early.network, early.weighting)), key=lambda fit: fit.score)
 
@@ -83,7 +87,12 @@ class Search:
             larger = min(self.enlargements(fit), key=lambda trial: trial.score, default=None)
             if larger is None:
                 break
-            larger = self.note(retimed(larger))
+            larger = retimed(larger)
+            if larger.weighting.memory:  # which suited the residual before this mode, and may not now
+                larger = min(
+                    larger, reweighted(larger, larger.noise.weighting()), key=lambda trial: trial.score
+                )
+            self.note(larger)
             if larger.score < best.score:
                 best, failures = larger, 0
             elif _left(larger) > CLEAR_PROGRESS * _left(fit):
@@ -92,34 +101,33 @@ class Search:
         return best
 
     def enlargements(self, fit: Fit) -> Iterator[Fit]:
+        """The most promising proposals, trained."""
         # Unwhitened, the strong modes stand out; whitened, the weak ones rise above a coloured noise.
         noise = fit.noise
         for weighting in [noise.plain_weighting(), *([noise.weighting()] if noise.coloured else [])]:
-            base = _reweighted(fit, weighting)
-            trials = []
-            for network in proposals(base):
-                cost = penalty(network, fit.samples) - penalty(fit.network, fit.samples)
-                if network.order <= self.max_order and cost < inf:
-                    trial = project(fit.samples, network, base.weighting)
-                    promise = trial.chi_square(base.loss) + trial.step(FIRST_DAMPING * 100).gain
-                    trials.append((promise - cost, cost, trial))
-            trials.sort(key=lambda entry: -entry[0])
-            if trials and trials[0][0] < (PROMISING - 1) * trials[0][1]:
-                for order in {trial.network.order for _, _, trial in trials}:  # so that the report shows them
-                    self.note(next(trial for _, _, trial in trials if trial.network.order == order))
-            for margin, cost, trial in trials[:MOST_TRAINED]:
-                if margin > max((PROMISING - 1) * cost, trials[0][0] / 2):
-                    trial = train(trial)
-                    yield trial
-            if trials and trials[0][0] > fit.samples.count / 4 and not fit.network.delays:
-                break
+            trials = self.trials(reweighted(fit, weighting))
+            if not trials:
+                return
+            chosen = [t for t in trials[:MOST_TRAINED] if t.promising and t.margin > trials[0].margin / 2]
+            chosen = chosen or [trial for trial in trials[:1] if trial.promising]
+            yield from (train(trial.fit) for trial in chosen)
+            if not chosen:  # so that the evidence shows the orders just beyond the chosen one
+                for trial in {trial.fit.network.order: trial for trial in reversed(trials)}.values():
+                    self.note(trial.fit)
+            if trials[0].margin > OBVIOUS * fit.samples.count and not fit.network.delays:
+                return
+
+    def trials(self, fit: Fit) -> list[Trial]:
+        """Best first."""
+        trials = []
+        for network in proposals(fit):
+            cost = penalty(network, fit.samples) - penalty(fit.network, fit.samples)
+            if network.order <= self.max_order and cost < inf:
+                larger = project(fit.samples, network, fit.weighting)
+                promise = larger.chi_square(fit.loss) + larger.step(CAUTIOUS).gain
+                trials.append(Trial(larger, promise - cost, promise > PROMISING * cost))
+        return sorted(trials, key=lambda trial: -trial.margin)
 
 
 def _left(fit: Fit) -> float:
     return float(np.mean([channel.variance for channel in fit.noise.channels]))
-
-
-def _reweighted(fit: Fit, weighting: Weighting) -> Fit:
-    if len(weighting.scale) == 1 and weighting.memory == fit.weighting.memory:
-        return fit
-    return train(project(fit.samples, fit.network, weighting))

@@ -44,14 +44,13 @@ def retimed(fit: Fit) -> Fit:
             start, stride = fit, 1
             while stride:
                 trial = _shifted(fit, index, direction * stride)
-                fit, stride = (
-                    (trial, 2 * stride)
-                    if trial.chi_square(fit.loss) > 1
-                    else (fit, stride // 2 * (stride > 1))
-                )
+                if trial.chi_square(fit.loss) > 1:
+                    fit, stride = trial, 2 * stride
+                else:
+                    stride //= 2
             if fit is not start:
                 break
-    if fit.network.delays and not isinstance(fit.samples.clock.steps, float):
+    if fit.network.delays and not fit.samples.clock.even:
         # On an even grid the direct path makes up for the wrong hold, but not otherwise.
         other = replace(fit.network, hold="linear" if fit.network.hold == "constant" else "constant")
         fit = min(fit, retrain(fit, other, fit.loss), key=lambda trial: trial.loss)

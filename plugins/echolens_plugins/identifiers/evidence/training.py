@@ -18,7 +18,8 @@ MOST_STEPS = 40
 RIDGE = 1e-14  # lets coinciding regressors be solved for
 FIRST_DAMPING, MOST_DAMPING = 1e-5, 1e3
 STEPS_AHEAD = 10  # a trial is dropped if this many steps like the next one would not reach its target
-MODE_SURCHARGE = 3.0  # a state; BIC alone admits the best of N noise frequencies in about one record in 100
+SHORT_RECORD = 150  # samples; BIC is too lenient on fewer, so they are charged as this many
+MODE_SURCHARGE = 4.0  # a state; BIC alone admits the best of N noise frequencies in about one record in 100
 
 
 class Step(NamedTuple):
@@ -70,7 +71,11 @@ def penalty(network: Network, samples: Samples) -> float:
     spare = samples.count - weights - 2 * outputs
     if spare <= 0:
         return inf
-    return float(weights * np.log(samples.count) + 2 * weights**2 / spare + MODE_SURCHARGE * network.order)
+    return float(
+        weights * np.log(max(samples.count, SHORT_RECORD))
+        + 2 * weights**2 / spare
+        + MODE_SURCHARGE * network.order
+    )
 
 
 def solve(gram: Floats, right: Floats, ridge: float = RIDGE) -> Floats:
@@ -143,6 +148,14 @@ def retrain(fit: Fit, network: Network, target: float = inf) -> Fit:
     return train(project(fit.samples, network, fit.weighting), target=target)
 
 
-def reweighted(fit: Fit, tolerance: float = ROUGHLY) -> Fit:
-    """Train again, with the weights that the residual of `fit` calls for."""
-    return train(project(fit.samples, fit.network, fit.noise.final_weighting(fit.samples)), tolerance)
+def reweighted(fit: Fit, weighting: Weighting, tolerance: float = ROUGHLY) -> Fit:
+    """Train the network of `fit` under another weighting."""
+    alike = weighting.memory == fit.weighting.memory and weighting.emphasis is fit.weighting.emphasis
+    if not (alike and len(weighting.scale) == 1):  # the scale of a lone output changes nothing
+        fit = project(fit.samples, fit.network, weighting)
+    return train(fit, tolerance)
+
+
+def settled(fit: Fit, tolerance: float = ROUGHLY) -> Fit:
+    """Train under the weighting that the residual of `fit` calls for."""
+    return reweighted(fit, fit.noise.final_weighting(fit.samples), tolerance)

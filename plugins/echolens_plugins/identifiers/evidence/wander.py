@@ -12,12 +12,14 @@ import numpy as np
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.noise import Noise
+from echolens_plugins.identifiers.evidence.samples import Mask
 from echolens_plugins.identifiers.evidence.training import Fit, penalty, solve
 
 NEIGHBOURHOOD = 0.25  # of the leading mode's frequency
 MOST_BENDS = 5
 NEWTON_STEPS = 4
 VISIBLE = 0.2  # of its peak amplitude; fainter than this, a wave says little about its pole
+ONE_WAY = 0.75  # net change over total change
 UNEXPLAINED = 0.02  # of what the cluster adds to one plain mode, the bends may leave this much
 
 
@@ -59,18 +61,11 @@ def find_wanders(fit: Fit) -> Iterator[Wander]:
 
 def _merged(fit: Fit, cluster: list[complex], waves: Any) -> Wander | None:
     samples, rest = fit.samples, fit.network.without(*cluster[1:])
-    target = waves.real + fit.residual
+    target = waves.real + fit.residual * samples.used
     before = np.sum(fit.residual**2, where=samples.used)
-    # Where even the cluster leaves a pattern, no smooth wave will match it to within the noise.
-    inexact = len(cluster) > 2 or fit.noise.patterned
     for bends, (wave, rates) in enumerate(_bending_waves(fit, cluster[0], waves, target)):
         parts = np.array([wave.real, wave.imag])
-        residual = np.array(
-            [
-                y - solve(parts * used @ parts.T, parts @ (y * used)[:, None]).T[0] @ parts
-                for y, used in zip(target, samples.used, strict=True)
-            ]
-        )
+        residual = np.array([_left_by(parts, *output) for output in zip(target, samples.used, strict=True)])
         excess = np.sum(residual**2, where=samples.used) - before
         if not bends:
             plain_excess, pole, bend = excess, complex(rates[0]), residual - fit.residual
@@ -78,11 +73,25 @@ def _merged(fit: Fit, cluster: list[complex], waves: Any) -> Wander | None:
         if excess > plain_excess / 2:
             continue
         score = Noise.of(residual, samples).deviance + penalty(rest, samples) + 2 * bends * log(samples.count)
-        if score < fit.score or (inexact and excess < UNEXPLAINED * plain_excess):
-            seen = rates[np.abs(wave) > VISIBLE * np.abs(wave).max()]
-            reach = complex(np.abs(seen.real - pole.real).max(), np.abs(seen.imag - pole.imag).max())
-            return Wander(cluster, pole, reach, (complex(seen[0]), complex(seen[-1])), bend)
+        seen = np.abs(wave) > VISIBLE * np.abs(wave).max()
+        # Where even the cluster leaves a pattern, no smooth wave will match it to within the noise.
+        good_enough = fit.noise.patterned and excess < UNEXPLAINED * plain_excess
+        if good_enough or (score < fit.score and _follows_amplitude(rates[seen])):
+            away = rates[seen] - pole
+            reach = complex(np.abs(away.real).max(), np.abs(away.imag).max())
+            return Wander(cluster, pole, reach, (pole + away[0], pole + away[-1]), bend)
     return None
+
+
+def _follows_amplitude(rates: Any) -> bool:
+    """Whether the amplitude goes one way and the pole with it, where two modes would beat to and fro."""
+    one_way = abs(rates.real.sum()) > ONE_WAY * np.abs(rates.real).sum()
+    return bool(one_way and abs(rates[-1] - rates[0]) > ONE_WAY * np.abs(np.diff(rates)).sum())
+
+
+def _left_by(parts: Floats, y: Floats, used: Mask) -> Floats:
+    left: Floats = y - solve(parts * used @ parts.T, parts @ (y * used)[:, None])[:, 0] @ parts
+    return left
 
 
 def _bending_waves(fit: Fit, leader: complex, waves: Any, target: Floats) -> Iterator[tuple[Any, Any]]:
@@ -91,7 +100,7 @@ def _bending_waves(fit: Fit, leader: complex, waves: Any, target: Floats) -> Ite
     w rises from 0 to 1 with the integral of the amplitude, so its first two powers are exact for damping in
     proportion to the amplitude and for Duffing's stiffness.
     """
-    t, used = fit.samples.clock.t, fit.samples.used.all(axis=0)
+    t, used = fit.samples.clock.t, fit.samples.used.any(axis=0)
     direction = np.linalg.eigh(waves.real @ waves.real.T)[1][:, -1]
     analytic, signal = direction @ waves, direction @ target
     size = np.abs(analytic) + np.finfo(float).tiny

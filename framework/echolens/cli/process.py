@@ -1,5 +1,7 @@
 """What the command line sets for its whole process, and a library must not."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -11,10 +13,14 @@ from typing import NoReturn
 
 from platformdirs import user_cache_path
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 CACHE_BYTES = 256 * 1024**2  # some hundreds of systems; past it, the oldest entries go
 
 
 def prepare_process() -> None:
+    # Importing JAX makes many objects and no garbage. Searching them, then and at exit, costs half a second.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name may be in any script, whatever the locale

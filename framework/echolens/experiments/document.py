@@ -1,5 +1,6 @@
 """An experiment's settings as written, with the place that each came from."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -34,7 +35,7 @@ class Document:
             return cls(plain(experiment))._with_steps_by_name()
         path = Path(experiment).expanduser()
         folder, origin = path.parent, str(experiment)
-        if not path.exists() or path.is_dir():
+        if not os.path.exists(path) or path.is_dir():  # noqa: PTH110  # False for an impossible name
             if origin not in shipped():
                 choices = unknown("shipped experiment", path.stem, shipped())
                 raise InputError(f"There is no file {origin}. Check the path, or give a name. {choices}")
@@ -87,6 +88,9 @@ class Document:
 
     def locate(self, name: str) -> Path:
         """The file that the experiment calls `name`."""
+        if any(character < " " for character in name):
+            fix = "Between double quotes a backslash starts an escape, so write the path with /."
+            raise InputError(f"No file can be called {name!r}. {fix}")
         return self.folder / Path(name.replace("\\", "/")).expanduser()
 
     @staticmethod

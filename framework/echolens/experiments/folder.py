@@ -38,7 +38,7 @@ class Folder:
         with explaining(self.name):
             self.path = Path(path).expanduser().resolve()
             for source in inputs:
-                if source.exists() and any(_same(source, self.path / name) for name in FILES):
+                if any(_same(source, self.path / name) for name in FILES):
                     raise InputError(f"The results would replace the input {source}. Choose another --out.")
             self._check_free()
             with self._staging():
@@ -115,7 +115,10 @@ def holds_files(path: Path) -> bool:
 
 
 def _same(source: Path, target: Path) -> bool:
-    return target.exists() and source.samefile(target)
+    try:
+        return source.samefile(target)
+    except OSError:
+        return False
 
 
 def _move_together(moves: list[tuple[Path, Path]]) -> None:

@@ -15,7 +15,8 @@ from echolens.errors import InputError
 Key: TypeAlias = tuple[str | int, ...]
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_NUMBER = re.compile(r"[-+−]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+−]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+−]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+−]?\d+)?", re.ASCII)
+_FRACTION = re.compile(f"(?P<above>{_NUMBER.pattern}) */ *(?P<below>{_NUMBER.pattern})", re.ASCII)
 _INFINITY = re.compile(r"[-+]?\.inf", re.IGNORECASE)
 _LARGEST_EXACT_INTEGER = 2**53
 # No-break spaces, as copied from a web page, where YAML needs plain ones.
@@ -58,9 +59,8 @@ def _scalar(text: str) -> Any:
         return _WORDS[text.lower()]
     if _INFINITY.fullmatch(text):
         return float(text.replace(".", ""))
-    above, _, below = (part.strip() for part in text.partition("/"))
-    if _NUMBER.fullmatch(above) and _NUMBER.fullmatch(below) and _scalar(below):
-        return _scalar(above) / _scalar(below)
+    if (fraction := _FRACTION.fullmatch(text)) and _scalar(fraction["below"]):
+        return _scalar(fraction["above"]) / _scalar(fraction["below"])
     if not _NUMBER.fullmatch(text):
         return text
     number = float(text.replace("−", "-"))
@@ -113,9 +113,9 @@ class _Builder:
             self._refuse(event, f"This is nested over {limits.YAML_DEPTH} deep. Flatten it.")
         if event.tag:
             self._refuse(event, f"The tag {event.tag} has no meaning here. Remove it, or quote the text.")
-        self.lines.setdefault(key, event.start_mark.line + 1)
         if isinstance(event, yaml.ScalarEvent):
             return event.value if event.style else _scalar(event.value)
+        self.lines.setdefault(key, _line(event))
         if isinstance(event, yaml.SequenceStartEvent):
             return [self._value(item, (*key, index)) for index, item in enumerate(self._members())]
         return self._mapping(key, in_braces=event.flow_style)

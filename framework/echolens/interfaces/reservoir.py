@@ -19,7 +19,8 @@ class Reservoir(eqx.Module):
     """
 
     tunable: ClassVar[Mapping[str, Sequence[Any]]] = {}
-    """For each option that may be chosen from the data when the user leaves it out, its values in order."""
+    """For each option that is chosen from the data when the user leaves it out, its values in order.
+    Put the option that matters most first."""
     pilot: ClassVar[Mapping[str, int]] = {}
     """Ceilings on options while tuning, which make each trial cheap: `{"units": 150}`."""
 

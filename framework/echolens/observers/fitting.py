@@ -10,24 +10,23 @@ from numpy.typing import ArrayLike
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
-from echolens.observers.network import CHUNK, Network, draw
+from echolens.observers.network import Network, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import regress
 from echolens.observers.sampling import Sampling
 from echolens.observers.tuning import shared_options, tune
+from echolens.observers.washout import measure_washout
 from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 
 DEFAULT_RECIPE = ReservoirRecipe("sparse_esn", {})
 FEWEST_SAMPLES = 10
-TRIALS = 20
+TRIALS = 24
 # Errors are in standard deviations of the target.
 MISLEADING_ERROR = 0.5  # on held-out samples
-MISLEADING_START = 0.05  # left by the start at the end of the washout
 NEGLIGIBLE_ERROR = 2e-4  # a smaller one is not worth the longer washout that it costs
 RESTARTS = 6  # places at which the washout is measured
-WASHOUT_MARGIN = 1.25  # a start elsewhere may take longer than the slowest of those
 
 
 @float64
@@ -50,21 +49,32 @@ def fit_observer(
     runs = [Run.of(*pair, sampling) for pair in zip(recordings, tables, strict=True)]
     washout = allowance(runs, options.washout)
     inputs, outputs = scalings(runs, options.standardise)
-    everything = lessons(runs, inputs, outputs, washout)
-    sample = lessons(excerpts(runs, washout), inputs, outputs, washout)
+    longest = max((run.u for run in runs), key=len)
+
+    def fit(settings: dict[str, Any], part: Sequence[Run], task: str | None = None) -> tuple[Network, Floats]:
+        drawn = draw(recipe.name, settings, len(sampling.names), seed)
+        regression = regress(drawn, lessons(part, inputs, outputs, washout), task)
+        ridges, errors = regression.validate(options.ridge)
+        return Network(drawn, regression.readout(ridges), inputs, outputs), errors
+
+    sample, least = excerpts(runs, washout), np.inf
 
     def error(settings: dict[str, Any]) -> float:
-        _, errors = regress(draw(recipe.name, settings, len(sampling.names), seed), sample).validate(
-            options.ridge
-        )
-        return float(np.linalg.norm(np.maximum(errors, NEGLIGIBLE_ERROR)))
+        nonlocal least
+        network, errors = fit(settings, sample)
+        errors = np.maximum(errors, NEGLIGIBLE_ERROR)
+        total = float(np.linalg.norm(errors))
+        if (
+            total < least
+            and options.washout is None
+            and not measure_washout(network, longest, errors, 2).enough
+        ):
+            return 1 + total  # behind every reservoir that can forget its start
+        least = min(least, total)
+        return total
 
     settings = tune(recipe, error, TRIALS)
-    drawn = draw(recipe.name, settings, len(sampling.names), seed)
-    regression = regress(drawn, everything, "fitting the observer")
-    ridges, errors = regression.validate(options.ridge)
-    network = Network(drawn, regression.readout(ridges), inputs, outputs)
-
+    network, errors = fit(settings, runs, "fitting the observer")
     warnings = [
         f"The observer misses {name} by {error:.0%} of its standard deviation on held-out samples. "
         "It needs a longer record, or signals that say more about it."
@@ -72,10 +82,8 @@ def fit_observer(
         if error > MISLEADING_ERROR
     ]
     if options.washout is None:
-        start_errors = _start_errors(network, max((run.u for run in runs), key=len))
-        unsettled = np.flatnonzero((start_errors > np.maximum(errors, NEGLIGIBLE_ERROR)).any(axis=1))
-        washout = min(int(WASHOUT_MARGIN * unsettled.max(initial=0)) + 1, len(start_errors))
-        if (start_errors[-1:] > np.maximum(2 * errors, MISLEADING_START)).any():
+        washout, enough = measure_washout(network, longest, np.maximum(errors, NEGLIGIBLE_ERROR), RESTARTS)
+        if not enough:
             warnings.append(
                 f"The observer still depends on its start after {washout} samples. "
                 "Train on a longer record, or give the reservoir a shorter memory."
@@ -125,12 +133,3 @@ def _target(targets: Mapping[str, ArrayLike], name: str, length: int) -> Floats:
         f"The target {name!r} needs a value for each of the {length} samples, with NaN for those unknown.",
         ("targets", name),
     )
-
-
-def _start_errors(network: Network, u: Floats) -> Floats:
-    """At each tick after a restart, the most that each scaled output differs from a running network's."""
-    length = min(len(u) // 3, CHUNK)
-    running = network.run(u[: RESTARTS * CHUNK // 2])
-    starts = np.linspace(length, len(running) - length, RESTARTS, dtype=int)
-    errors = [network.run(u[start : start + length]) - running[start : start + length] for start in starts]
-    return np.asarray(np.abs(errors).max(axis=0) / network.outputs.spread)

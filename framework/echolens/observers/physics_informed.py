@@ -20,7 +20,7 @@ from echolens.dynamics.integrators import Static
 from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.interfaces.system import PhysicsResidual
-from echolens.observers.lessons import Run, allowance, lessons, scalings
+from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
 from echolens.observers.network import Network, Scaling, chunks, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import Lesson, Moments, blocks, regress
@@ -37,6 +37,7 @@ POOL = 20_480  # pairs of ticks that the batches come from; fixed, so that any r
 FAINTEST = 1e-11  # of the features' mean variance; fainter directions are float32 rounding
 # The learning rate's share in each round. The hidden states' sizes are measured again between rounds.
 RATES = np.concatenate([np.ones(8), np.geomspace(1, 0.003, 32)])
+DRAWS = 6  # the reservoir that best predicts the measured signals also gives the hidden ones best
 RANDOM_START = 0.1  # of a hidden state's presumed size
 
 
@@ -82,7 +83,11 @@ def fit_to_equations(
     washout = allowance(runs, shared.washout)
     inputs, outputs = scalings(runs, shared.standardise)
     taught = lessons(runs, inputs, outputs, washout)
-    reservoir = draw(recipe.name, settings, len(sampling.names), seed)
+    sample = lessons(excerpts(runs, washout), inputs, outputs, washout)
+    reservoir = min(
+        (draw(recipe.name, settings, len(sampling.names), DRAWS * seed + index) for index in range(DRAWS)),
+        key=lambda drawn: regress(drawn, sample).validate(shared.ridge)[1][: len(measured)].sum(),
+    )
     regression = regress(reservoir, taught)
     fitted = regression.readout(regression.validate(shared.ridge)[0])
 

@@ -11,7 +11,8 @@ from echolens.interfaces.reservoir import Reservoir
 from echolens.progress import track
 from echolens.registry import ReservoirRecipe
 
-LEAST_GAIN = 0.02  # a smaller share of the error is within the luck of the held-out samples
+# Each rung away from the defaults must lower the error by this factor. Less is the held-out samples' luck.
+LEAST_GAIN = 1.04
 
 
 def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], trials: int) -> dict[str, Any]:
@@ -24,14 +25,16 @@ def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], tria
     cheap = {name: min(settings[name], most) for name, most in plugin.pilot.items() if name not in ladders}
 
     errors: dict[tuple[int, ...], float] = {}
-    search = _descend([_rung(values, settings[name]) for name, values in ladders.items()], ladders, errors)
+    start = [_rung(values, settings[name]) for name, values in ladders.items()]
+    search = _descend(start, ladders, errors)
 
     def chosen(rungs: tuple[int, ...]) -> dict[str, Any]:
         return {name: values[rung] for (name, values), rung in zip(ladders.items(), rungs, strict=True)}
 
     for _, rungs in zip(track(range(trials), "tuning the reservoir"), search, strict=False):
         try:
-            errors[rungs] = error(settings | cheap | chosen(rungs))
+            distance = np.abs(np.subtract(rungs, start)).sum()
+            errors[rungs] = error(settings | cheap | chosen(rungs)) * LEAST_GAIN**distance
         except InputError:  # a combination that the plugin refuses
             errors[rungs] = np.inf
     return settings | chosen(min(errors, key=errors.__getitem__))
@@ -56,8 +59,10 @@ def _descend(
     start: list[int], ladders: Mapping[str, Sequence[Any]], errors: Mapping[tuple[int, ...], float]
 ) -> Generator[tuple[int, ...], None, None]:
     """Coordinate descent. Yields each point whose error it needs, and then finds it in `errors`."""
-    best, previous = tuple(start), None
-    yield best
+    yield tuple(start)
+    # Errors are flat far from the data's time scale, so the first ladder is tried whole.
+    yield from ((rung, *start[1:]) for rung in range(len(next(iter(ladders.values())))) if rung != start[0])
+    best, previous = min(errors, key=errors.__getitem__), None
     while best != previous:
         previous = best
         for axis, values in enumerate(ladders.values()):
@@ -66,6 +71,6 @@ def _descend(
                     point = (*best[:axis], rung, *best[axis + 1 :])
                     if point not in errors:
                         yield point
-                    if not errors[point] < (1 - LEAST_GAIN) * errors[best]:
+                    if not errors[point] < errors[best]:
                         break
                     best = point

@@ -45,6 +45,21 @@ def test_a_failure_while_writing_leaves_the_earlier_result(command, process, fau
     assert contents() == before
 
 
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "Path('driver.py').write_text('import signal; signal.raise_signal(2); print(1)'); import driver",
+        "gc.callbacks.append(lambda phase, _: phase == 'stop' and signal.raise_signal(2)); gc.collect(); "
+        "gc.callbacks.pop(); print(1)",
+    ],
+    ids=["during an import", "during a callback"],
+)
+def test_ctrl_c_at_an_awkward_moment_takes_effect_just_after(process, moment):
+    imports = "import gc, signal, time, echolens.cli; from pathlib import Path"
+    done = process(before=f"{imports}; echolens.cli.prepare_process(); {moment}; time.sleep(2)")
+    assert (done.returncode, done.stdout, done.stderr) == (130, "1\n", "")
+
+
 def test_compilations_are_cached_and_a_damaged_cache_does_no_harm(process, environment):
     Path("a.yaml").write_text(SIMULATION)
     assert process("validate", "a.yaml").returncode == 0

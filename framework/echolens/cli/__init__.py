@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` and `list` start without JAX."""
 
+import errno
 import sys
+from typing import NoReturn
 
 from echolens.cli.commands import app
 from echolens.cli.process import prepare_process
@@ -14,8 +16,15 @@ def main() -> None:
     try:
         app(prog_name="echolens")
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        _refuse(str(error))
     except MemoryError:
-        print("Error: There is not enough memory. Use a shorter `window`, or fewer units.", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        _refuse("There is not enough memory. Use a shorter `window`, or fewer units.")
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        _refuse("The disk is full. Free some space, and run this again.")
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(BAD_INPUT)

@@ -4,14 +4,14 @@ import atexit
 import gc
 import io
 import os
-import signal
 import sys
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
 from platformdirs import user_cache_path
+
+from echolens.cli.signals import stop_on_signals
 
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 CACHE_BYTES = 256 * 1024**2  # some hundreds of systems; past it, the oldest entries go
@@ -24,9 +24,7 @@ def prepare_process() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name may be in any script, whatever the locale
-    for name in "SIGTERM", "SIGHUP":
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), _unwind)
+    stop_on_signals()
 
 
 def cache_compilations() -> None:
@@ -47,8 +45,3 @@ def cache_compilations() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
     # JAX compiles afresh when it cannot use the cache.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-
-
-def _unwind(number: int, _: object) -> NoReturn:
-    """Leave by an exception, as Ctrl-C does, so that half-written files are removed."""
-    sys.exit(128 + number)

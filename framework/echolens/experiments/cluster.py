@@ -16,6 +16,8 @@ from echolens.experiments.outcome import Row
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 JOBS_A_THREAD = 2  # one running and one waiting; each holds its files in memory
+# A terminal sends Ctrl-C to the workers too. They are closed from here, without a traceback each.
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "100GB",  # a job's files travel with it on purpose
     "distributed.scheduler.worker-ttl": None,  # a local worker that is silent is busy, not lost
@@ -73,6 +75,7 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0", "dashboard": False},
                 memory_limit=None,
+                preload=[IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
             with local, distributed.Client(local, set_as_default=False) as client:

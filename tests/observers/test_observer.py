@@ -119,6 +119,16 @@ def test_uneven_stamps_are_flagged_by_a_model_of_even_ones(observer, later):
         observer.apply(recording)
 
 
+def test_data_much_noisier_than_in_training_is_flagged(observer, lorenz):
+    quiet, noisy = (lorenz(1500, snr_db, seed=1).recording for snr_db in (100, 25))
+    assert observer.apply(quiet).verdict == "ok"
+    estimates, stream = observer.apply(noisy), observer.stream()
+    for t, x, y in zip(noisy.t, *noisy.measured.values(), strict=True):
+        stream.step({"x": x, "y": y}, t)
+    assert "noisier than the model can take" in estimates.warnings[0]
+    assert (stream.verdict, stream.warnings) == ("poor_fit", estimates.warnings)
+
+
 def test_a_record_within_the_washout_is_not_ok(observer, later):
     estimates = observer.apply(changed(later.recording, slice(10)))
     assert estimates.verdict == "poor_fit"

@@ -22,7 +22,7 @@ def test_two_streams_carry_their_own_states_and_equal_the_batch(observer, later)
 def test_a_stream_does_not_grow(observer):
     stream, sizes = observer.stream(), []
     for _ in range(2):
-        for _ in range(500):
+        for _ in range(512):
             stream.step({"x": 1e3, "y": 0.0})
         sizes.append(len(pickle.dumps({k: v for k, v in vars(stream).items() if not callable(v)})))
     assert sizes[0] == sizes[1]

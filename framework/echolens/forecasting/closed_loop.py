@@ -84,8 +84,9 @@ def _steps(
         return state, jnp.where(jnp.isnan(signals), loop.high, signals.clip(loop.low, loop.high))
 
     def step(carry: Carry, given: Array) -> tuple[Carry, Array]:
+        states, signals = carry
         carry = jax.vmap(jax.vmap(tick, (None, 0, 0, 0)), (0, 0, 0, None))(
-            jnp.asarray(readouts), *carry, given
+            jnp.asarray(readouts), states, signals, given
         )
         return carry, carry[1]
 

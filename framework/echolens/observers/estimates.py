@@ -55,17 +55,17 @@ class Estimates(Result, Mapping[str, Floats]):
 
 def input_warnings(
     sampling: Sampling, t: Floats, outside: NDArray[np.bool_], off_grid: NDArray[np.bool_]
-) -> dict[int, str]:
+) -> dict[str, str]:
     """A sentence for each way in which samples differ from the training data, keyed by its cause."""
     warnings = {
-        column: f"{name} is far outside the range that the model was trained on, first at "
+        f"range of {name}": f"{name} is far outside the model's training range, first at "
         f"t = {t[outside[:, column].argmax()]:.10g}, so estimates from there on may be wrong. "
         "Check its unit and offset, or train on data that covers it."
         for column, name in enumerate(sampling.names)
         if outside[:, column].any()
     }
     if off_grid.any():
-        warnings[-1] = (
+        warnings["grid"] = (
             f"The samples leave the model's grid of {sampling.dt:.6g}, first at "
             f"t = {t[off_grid.argmax()]:.10g}, so estimates from there on may be wrong. "
             "Resample them, or train on a record as uneven."

@@ -1,8 +1,8 @@
 """A fitted observer."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from echolens.errors import InputError
 from echolens.observers.clock import Clock, Ticks
 from echolens.observers.estimates import Estimates, input_warnings
 from echolens.observers.network import Network, draw
+from echolens.observers.roughness import noise_warning, roughness_limit
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.stream import Stream
 from echolens.precision import float64
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MOST_TARGETS_SHOWN = 8
-_PLAIN_FIELDS = ("targets", "washout", "held_out", "lead", "verdict", "warnings")
+CALIBRATION_SAMPLES = 3500
+_PLAIN_FIELDS = ("targets", "washout", "held_out", "roughest", "lead", "verdict", "warnings")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -41,6 +43,8 @@ class Observer(Result):
     """The samples without an estimate after a start or a gap."""
     held_out: dict[str, float]
     """Each target's RMS error on samples that were not fitted, over its standard deviation."""
+    roughest: Sequence[float] = (np.inf,)
+    """The jitter in each target that shows the data to be noisier than in training."""
     lead: int = 0
     """How many ticks ahead of its input the network's output is."""
     verdict: Verdict = "ok"
@@ -51,11 +55,10 @@ class Observer(Result):
         """The targets at each sample; NaN in the washout."""
         sampling, values = self.sampling, table(recording, self.sampling.names)
         sampling.check_intervals(np.diff(recording.t))
-        ticks = Clock(sampling, recording.t[0]).push(recording.t, values)
-        outputs = self.network.run(ticks.u)
-        estimates = self.at_samples(np.vstack([outputs[0], outputs[0], outputs]), ticks)
+        estimates, ticks = self._estimate(recording.t, values)
         outside = (values < sampling.low) | (values > sampling.high)
         warnings = list(input_warnings(sampling, recording.t, outside, ticks.off_grid).values())
+        warnings += filter(None, [noise_warning(recording.t, estimates, self.roughest)])
         if np.isnan(estimates).all():
             warnings.append(
                 f"No sample has an estimate: the observer needs {self.washout} samples without a gap "
@@ -72,6 +75,17 @@ class Observer(Result):
     def stream(self) -> Stream:
         """The step-by-step form: `stream.step({"x": 1.2, "y": 0.4}, t)` for each sample as it comes."""
         return Stream(self)
+
+    def calibrated(self, recording: Recording, targets: Sequence[Floats], spread: Floats) -> "Observer":
+        """Knowing how rough its estimates may be, from a training record and the targets of all."""
+        head = slice(self.washout + CALIBRATION_SAMPLES)
+        estimates, _ = self._estimate(recording.t[head], table(recording, self.sampling.names)[head])
+        return replace(self, roughest=roughness_limit([estimates, *targets], spread))
+
+    def _estimate(self, t: Floats, values: Floats) -> tuple[Floats, Ticks]:
+        ticks = Clock(self.sampling, t[0]).push(t, values)
+        outputs = self.network.run(ticks.u)
+        return self.at_samples(np.vstack([outputs[0], outputs[0], outputs]), ticks), ticks
 
     def at_samples(self, outputs: Floats, ticks: Ticks) -> Floats:
         """The estimates at the samples' times, from the outputs at two earlier ticks and at `ticks`.

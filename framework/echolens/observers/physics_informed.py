@@ -21,7 +21,7 @@ from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.interfaces.system import PhysicsResidual
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
-from echolens.observers.network import Network, Scaling, chunks, draw
+from echolens.observers.network import CHUNK, Network, Scaling, chunks, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import Lesson, Moments, blocks, regress
 from echolens.observers.sampling import Sampling, table
@@ -38,6 +38,7 @@ FAINTEST = 1e-11  # of the features' mean variance; fainter directions are float
 # The learning rate's share in each round. The hidden states' sizes are measured again between rounds.
 RATES = np.concatenate([np.ones(8), np.geomspace(1, 0.003, 32)])
 DRAWS = 6  # the reservoir that best predicts the measured signals also gives the hidden ones best
+SMOOTH_SHARE = 0.02  # of the features; they keep their scale
 RANDOM_START = 0.1  # of a hidden state's presumed size
 
 
@@ -76,9 +77,9 @@ def fit_to_equations(
     measured = list(sampling.measured)
     runs = [
         Run.of(
-            r, np.column_stack([table(r, measured), input_table(system, r.t, r.inputs), r.t]), sampling
+            run, np.c_[table(run, measured), input_table(system, run.t, run.inputs), run.t], sampling
         ).ahead()
-        for r in recordings
+        for run in recordings
     ]
     washout = allowance(runs, shared.washout)
     inputs, outputs = scalings(runs, shared.standardise)
@@ -91,9 +92,11 @@ def fit_to_equations(
     regression = regress(reservoir, taught)
     fitted = regression.readout(regression.validate(shared.ridge)[0])
 
-    chosen = np.eye(len(outputs.centre), len(measured)) @ np.equal.outer(measured, list(system.states))
-    states = Scaling(outputs.centre @ chosen, np.ones(len(system.states)))
-    known = fitted * outputs.spread @ chosen
+    measured_states = np.eye(len(outputs.centre), len(measured)) @ np.equal.outer(
+        measured, list(system.states)
+    )
+    states = Scaling(outputs.centre @ measured_states, np.ones(len(system.states)))
+    known = fitted * outputs.spread @ measured_states
     whitening = _whitening(regression.fitted + regression.held_out)
     pools = []
     for pair, targets in _pairs(reservoir, taught, np.hstack([whitening, known]), random):
@@ -104,14 +107,13 @@ def fit_to_equations(
         pools.append(
             Pool(features.astype("f4"), slopes.astype("f4"), states.undo(y), dydt, t[:, 0], u, samples)
         )
-    order = np.resize(random.permutation(sum(len(pool.t) for pool in pools)), POOL)
-    pool = jax.tree.map(lambda *parts: jax.device_put(np.concatenate(parts)[order]), *pools)
+    pool, balancing = _balanced(pools, random)
 
     hidden = np.eye(len(system.states))[[name not in measured for name in system.states]]
     size = float(outputs.spread[: len(measured)].mean())
     best = _minimise(system, tuple(measured), hidden, pool, size, options, random)
     observer = Observer(
-        network=Network(reservoir, known + whitening @ best.rows @ hidden, inputs, states),
+        network=Network(reservoir, known + whitening @ (balancing @ best.rows) @ hidden, inputs, states),
         recipe=ReservoirRecipe(recipe.name, settings),
         sampling=sampling,
         targets=tuple(system.states),
@@ -127,6 +129,19 @@ def _whitening(moments: Moments) -> Floats:
     """The matrix that makes the features uncorrelated, with unit mean square."""
     powers, directions = np.linalg.eigh(moments.products[: moments.features, : moments.features])
     return np.asarray(directions / np.sqrt((np.abs(powers) + FAINTEST * powers.mean()) / moments.rows))
+
+
+def _balanced(pools: Sequence[Pool], random: np.random.Generator) -> tuple[Pool, Floats]:
+    """One shuffled pool whose slopes are uncorrelated too, and the matrix that makes them so.
+
+    Eq. 4 is far steeper along rough features than smooth ones, so the rough ones are scaled down.
+    """
+    order = np.resize(random.permutation(sum(len(pool.t) for pool in pools)), POOL)
+    pool = jax.tree.map(lambda *parts: jax.device_put(np.concatenate(parts)[order]), *pools)
+    roughness, directions = np.linalg.eigh(np.asarray(pool.slopes.T @ pool.slopes, float))
+    smooth = np.quantile(np.abs(roughness), SMOOTH_SHARE) or 1.0
+    matrix = (directions / np.sqrt(1 + np.abs(roughness) / smooth)).astype("f4")
+    return pool._replace(features=pool.features @ matrix, slopes=pool.slopes @ matrix), matrix
 
 
 def _pairs(
@@ -163,6 +178,7 @@ def _minimise(
     point = Trainable(RANDOM_START * size * random.normal(size=(width, len(hidden))) / np.sqrt(width), values)
     sizes = Trainable(np.full(len(hidden), size), np.where(values == 0, 1, np.abs(values)))
     moments = optax.scale_by_adam().init(point)
+    some = np.asarray(pool.features)[:CHUNK]
     descend = partial(_descend, Static.of(system), measured, options.batch, hidden, pool)
     for index, share in enumerate(track(RATES, "training by Adam")):
         steps = (options.steps + index) // len(RATES)
@@ -173,7 +189,7 @@ def _minimise(
                 "The adam trainer reached states at which the equations give NaN or overflow. "
                 "Lower `adam.learning_rate`, or use the trajectory trainer."
             )
-        sizes = sizes._replace(rows=np.linalg.norm(point.rows, axis=0))
+        sizes = sizes._replace(rows=np.sqrt(np.mean((some @ point.rows) ** 2, axis=0)))
     return point
 
 

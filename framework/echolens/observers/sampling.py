@@ -7,6 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
+from echolens.observers.roughness import WHITE_GAIN
 from echolens.recording import Recording
 
 RATE_TOLERANCE = 0.01  # a clock this far off changes a derivative by as much
@@ -104,6 +105,6 @@ def _harmless_hold(signal: Floats) -> int:
     def power(differences: Floats) -> float:
         return float(np.nansum(differences**2) / max(np.isfinite(differences).sum(), 1))
 
-    noise = power(np.diff(signal, 3)) / 20  # the third difference of white noise has 20 times its variance
+    noise = power(np.diff(signal, 3)) / WHITE_GAIN
     lags = (1, 2, 4, 8, 16, 32)
     return max((lag for lag in lags if 0 < power(signal[lag:] - signal[:-lag]) < 4 * noise), default=0)

@@ -11,6 +11,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.observers.clock import Clock
 from echolens.observers.estimates import input_warnings
+from echolens.observers.roughness import BLOCK, noise_warning
 from echolens.observers.sampling import check_names
 from echolens.precision import float64
 from echolens.results import Verdict, worst
@@ -37,7 +38,8 @@ class Stream:
         self._outputs = [np.zeros(len(observer.targets))] * 2
         self._clock: Clock | None = None
         self._intervals: list[float] = []
-        self._warnings: dict[int, str] = {}
+        self._block: list[tuple[float, Floats]] = []
+        self._warnings: dict[str, str] = {}
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -70,7 +72,16 @@ class Stream:
         if self.outside or off_grid:
             for cause, text in input_warnings(sampling, *map(np.array, ([t], [outside], [off_grid]))).items():
                 self._warnings.setdefault(cause, text)
+        self._check_noise(t, estimates)
         return dict(zip(observer.targets, estimates.tolist(), strict=True))
+
+    def _check_noise(self, t: float, estimates: Floats) -> None:
+        self._block.append((t, estimates))
+        if len(self._block) == BLOCK:
+            times, block = map(np.array, zip(*self._block, strict=True))
+            if warning := noise_warning(times, block, self.observer.roughest):
+                self._warnings.setdefault("noise", warning)
+            self._block.clear()
 
     def _advance(self, u: Floats) -> Floats:
         self._state, output = self._tick(self._state, u)

@@ -25,9 +25,9 @@ MISLEADING_ERROR = 0.15  # of a state's standard deviation, or of a parameter's 
 class AdamOptions(Options):
     """Settings of the `adam` trainer."""
 
-    steps: int = Field(default=16_000, ge=1, le=10_000_000)
+    steps: int = Field(default=6000, ge=1, le=10_000_000)
     """Gradient steps."""
-    learning_rate: float = Field(default=0.002, gt=0)
+    learning_rate: float = Field(default=0.01, gt=0)
     """Adam's first rate, relative to each hidden state's size. It falls 300-fold."""
     batch: int = Field(default=256, ge=1, le=4096)
     """Samples in each step."""
@@ -72,6 +72,7 @@ def train_adam(
     verdict = worst([reference.verdict, "poor_fit" if misfits else "ok"])
     warnings = (*reference.warnings, *misfits)
     path = np.column_stack(list(states.values()))
+    observer = observer.calibrated(recordings[0], [path], np.nanstd(path, axis=0))
     return Reconstruction(
         system=system,
         t=reference.t,

@@ -64,4 +64,6 @@ def _first_fault(error: ValidationError, settings: Any) -> InputError:
     else:
         expected = "Input should be a mapping" if fault["type"] == "model_type" else fault["msg"]
         message = f"{expected}, not {fault['input']!r:.60}."
+        if fault["type"] in ("int_type", "float_type") and isinstance(fault["input"], str):
+            message += " Write a number without quotes, with a decimal point and no comma."
     return InputError(f"{'.'.join(map(str, key))}: {message}" if key else message, key)

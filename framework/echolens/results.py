@@ -1,5 +1,6 @@
 """What every step's result has: a verdict, figures for `result.json`, a table and a plot."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,7 +28,11 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.7g} [{self.low:.7g}, {self.high:.7g}]"
+        """Rounded to about two digits of the interval's width."""
+        width = self.high - self.low
+        ratio = max(abs(self.low), abs(self.high)) / width if 0 < width < math.inf else 1e4
+        digits = min(3 + int(math.log10(max(ratio, 1))), 10)
+        return f"{self.value:.{digits}g} [{self.low:.{digits}g}, {self.high:.{digits}g}]"
 
 
 class Result(ABC):

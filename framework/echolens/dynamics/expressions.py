@@ -18,9 +18,8 @@ Term: TypeAlias = Callable[[Mapping[str, Array]], Any]
 
 
 def _sqrt(x: Array) -> Array:
-    """Zero, with zero slope, below zero: a level that noise takes just under empty must not give NaN."""
-    positive = ~(x <= 0)
-    return jnp.where(positive, jnp.sqrt(jnp.where(positive, x, 1.0)), 0.0)
+    """With slope 0 and not infinity at 0, so that `sqrt(max(level, 0))` works for an empty tank."""
+    return jnp.where(x == 0, 0.0, jnp.sqrt(jnp.where(x == 0, 1.0, x)))
 
 
 _PLAIN = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp expm1 log log2 log10 log1p abs sign"
@@ -44,6 +43,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
+_AS_TYPESET = str.maketrans({"^": "**", "²": "**2", "³": "**3", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*"})
 _GREATEST_WHOLE_POWER = 64
 # Every name gets this prefix before parsing, so that `lambda` and `in` are names and not keywords.
 _PREFIX = "_"
@@ -68,7 +68,7 @@ class Expression:
         self._declared = {unicodedata.normalize("NFKC", name): name for name in [*declared, "t"]}
         if len(text) > limits.EXPRESSION_CHARACTERS:
             self._refuse(f"It has over {limits.EXPRESSION_CHARACTERS} characters. Split it with `define`.")
-        source = self.text.replace("^", "**").replace("−", "-")
+        source = self.text.translate(_AS_TYPESET)
         try:
             tree = ast.parse(_NAME.sub(_PREFIX, source), mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from echolens.interfaces.system import OdeSystem, Parameters, PhysicsResidual
 Method: TypeAlias = Literal["euler", "rk4", "radau"]
 Inputs: TypeAlias = Callable[[Array], Array]
 
-NEWTON_STEPS = 40  # on a stiff quadratic, Newton's first steps only halve the error
+RADAU_STEPS, NEWTON_STEPS = 20, 70  # for Radau's stages, and in all: at first a step may only halve the error
 NEWTON_TOLERANCE = 1e-7  # one more step follows, and squares it
 
 
@@ -80,36 +80,45 @@ def _rk4(system: OdeSystem, t: Array, h: Array, y: Array, u: Inputs, params: Par
 _NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
 _POWERS = np.vander(_NODES, increasing=True)
 _RADAU = (_POWERS * _NODES[:, None] / [1, 2, 3]) @ np.linalg.inv(_POWERS)
+# No polynomial may fit a transient far faster than the step. Implicit Euler from node to node gets through it.
+_EULER = np.tril(np.tile(np.diff(_NODES, prepend=0), (3, 1)))
+
+
+class _Newton(NamedTuple):
+    steps: Array
+    slopes: Array
+    change: Array
+    matrix: Array
 
 
 def _radau(system: PhysicsResidual, t: Array, h: Array, y: Array, u: Inputs, params: Parameters) -> Array:
-    """Needs only the residual, and is stable however stiff the system."""
+    """Needs only the residual, and is stable however stiff the system. NaN where Newton's method fails."""
+    fixed, zero = lax.stop_gradient((y, params)), jnp.zeros((len(_NODES), len(y)))
 
-    def residuals(slopes: Array, y: Array, params: Parameters) -> Array:
+    def stages(count: Array, slopes: Array, y: Array) -> Array:
+        return y + h * jnp.where(count <= RADAU_STEPS, _RADAU, _EULER) @ slopes
+
+    def residuals(slopes: Array, count: Array, y: Array, params: Parameters) -> Array:
         def at(node: Array, state: Array, slope: Array) -> Array:
             return jnp.asarray(system.residual(t + node * h, state, slope, u(node), params))
 
-        return jax.vmap(at)(jnp.asarray(_NODES), y + h * _RADAU @ slopes, slopes).ravel()
+        return jax.vmap(at)(jnp.asarray(_NODES), stages(count, slopes, y), slopes).ravel()
 
-    fixed = lax.stop_gradient((y, params))
+    def newton(last: _Newton) -> _Newton:
+        count, slopes = last.steps + 1, jnp.where(last.steps == RADAU_STEPS, 0, last.slopes - last.change)
+        matrix = jax.jacfwd(residuals)(slopes, count, *fixed).reshape(zero.size, zero.size)
+        change = jnp.linalg.solve(matrix, residuals(slopes, count, *fixed)).reshape(zero.shape)
+        return _Newton(count, slopes, change, matrix)
 
-    def newton(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
-        count, slopes, change, _ = carry
-        slopes -= change
-        matrix = jax.jacfwd(residuals)(slopes, *fixed).reshape(slopes.size, slopes.size)
-        change = jnp.linalg.solve(matrix, residuals(slopes, *fixed)).reshape(slopes.shape)
-        return count + 1, slopes, change, matrix
+    def unsettled(last: _Newton) -> Array:
+        size = jnp.abs(fixed[0]) + h * jnp.abs(last.slopes).max(axis=0)
+        moving = jnp.any(h * jnp.abs(last.change) > NEWTON_TOLERANCE * size)
+        return (last.steps == 0) | moving & (last.steps < NEWTON_STEPS)
 
-    def unsettled(carry: tuple[Array, Array, Array, Array]) -> Array:
-        count, slopes, change, _ = carry
-        size = jnp.abs(fixed[0]) + h * jnp.abs(slopes).max(axis=0)
-        return (count == 0) | (count < NEWTON_STEPS) & jnp.any(h * jnp.abs(change) > NEWTON_TOLERANCE * size)
-
-    zero = jnp.zeros((len(_NODES), len(y)))
-    _, slopes, _, matrix = lax.while_loop(unsettled, newton, (jnp.zeros(()), zero, zero, jnp.eye(zero.size)))
+    count, slopes, _, matrix = lax.while_loop(unsettled, newton, _Newton(jnp.zeros(()), zero, zero, jnp.eye(zero.size)))
     # A last Newton step outside the loop carries the exact derivative, by the implicit function theorem.
-    slopes -= jnp.linalg.solve(matrix, residuals(slopes, y, params)).reshape(slopes.shape)
-    return y + h * _RADAU[-1] @ slopes
+    slopes -= jnp.linalg.solve(matrix, residuals(slopes, count, y, params)).reshape(zero.shape)
+    return jnp.where(count < NEWTON_STEPS, stages(count, slopes, y)[-1], jnp.nan)
 
 
 _STEPS: dict[Method, Callable[..., Array]] = {"euler": _euler, "rk4": _rk4, "radau": _radau}

@@ -46,10 +46,11 @@ def reconstruct(
     system.check_integrator(options.integrator)
     system.check_equations()
     recipe = None if reservoir is None else as_recipe(reservoir)
+    method = None if options.integrator == "auto" else options.integrator
     if options.trainer == "adam":
-        return train_adam(recordings, system, recipe, options.adam, seed)
+        return train_adam(recordings, system, recipe, options.adam, seed, method)
     with numerics():
-        fit = train_trajectory(recordings, system, None if options.integrator == "auto" else options.integrator, seed)
+        fit = train_trajectory(recordings, system, method, seed)
     return _with_observer(fit, recordings, recipe, seed) if recipe else fit
 
 

@@ -9,20 +9,24 @@ from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory.problem import Point, Problem
 
 MOST_SUBSTEPS = {"rk4": 256, "radau": 16}
-STIFF_SUBSTEPS = 32  # past this the implicit method is tried
 IMPLICIT_COST = 40  # one of its steps, in explicit ones
+ROUGH = 1e-3
+LOST = 0.03  # in sizes: an integrator that errs this much on most links is not following the equations
 
 
-def accurate(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats) -> Scheme:
-    """`scheme`, with the fewest substeps that err by less than `tolerance` in each state."""
+def accurate(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats | float, sizes: Floats) -> Scheme | None:
+    """`scheme`, with the fewest substeps that err by less than `tolerance` times each state's size."""
     if scheme.method == "euler":  # not an approximation: it stands for data made by that very map
         return scheme
-    scheme, finite = _refined(problem, replace(scheme, substeps=max(scheme.substeps // 2, 1)), point, tolerance)
-    if problem.any_integrator and scheme.method == "rk4" and scheme.substeps > STIFF_SUBSTEPS:
-        implicit, works = _refined(problem, replace(scheme, method="radau", substeps=1), point, tolerance)
-        if works and (not finite or cost(implicit) <= cost(scheme)):
-            return implicit
-    return scheme
+    found = [_refined(problem, replace(scheme, substeps=max(scheme.substeps // 2, 1)), point, tolerance, sizes)]
+    if problem.any_integrator and scheme.method == "rk4" and (not found[0] or cost(found[0]) > IMPLICIT_COST):
+        found.append(_refined(problem, replace(scheme, method="radau", substeps=1), point, tolerance, sizes))
+    return min(filter(None, found), key=cost, default=None)
+
+
+def stable(problem: Problem, scheme: Scheme, point: Point) -> Scheme | None:
+    """A scheme good enough to take the states' sizes from."""
+    return accurate(problem, scheme, point, ROUGH, ROUGH * np.abs(point.states).max(axis=0) + np.finfo(float).tiny)
 
 
 def cost(scheme: Scheme) -> int:
@@ -30,18 +34,21 @@ def cost(scheme: Scheme) -> int:
     return scheme.substeps * (IMPLICIT_COST if scheme.method == "radau" else 1)
 
 
-def _refined(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats) -> tuple[Scheme, bool]:
+def _refined(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats | float, sizes: Floats) -> Scheme | None:
     links = problem.probes()
+    starts = point.states[links - 1]
 
     def ends(scheme: Scheme) -> Floats:
-        return np.asarray(problem.flow(scheme, links, point.states[links - 1], point.values))[..., -1]
+        return np.asarray(problem.flow(scheme, links, starts, point.values))[..., -1]
 
     coarse = ends(scheme)
-    while scheme.substeps < MOST_SUBSTEPS[scheme.method]:
+    while True:
         finer = replace(scheme, substeps=2 * scheme.substeps)
         fine = ends(finer)
+        errors = np.abs(fine - coarse) / np.maximum(sizes, np.sqrt(np.mean((fine - starts) ** 2, axis=0)))
         # The allowance grows with the cost, or a kink in the equations would take every substep there is.
-        if (np.sqrt(np.mean((fine - coarse) ** 2, axis=0)) <= tolerance * scheme.substeps).all():
-            break
+        if (np.sqrt(np.mean(errors**2, axis=0)) <= tolerance * scheme.substeps).all():
+            return scheme
+        if finer.substeps >= MOST_SUBSTEPS[scheme.method]:
+            return finer if np.isfinite(fine).all() and np.median(errors.max(axis=1)) < LOST else None
         scheme, coarse = finer, fine
-    return scheme, bool(np.isfinite(coarse).all())

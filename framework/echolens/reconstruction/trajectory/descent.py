@@ -8,15 +8,15 @@ import numpy as np
 
 from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory import noise
-from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, scored
+from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, relearned, scored
+from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
 from echolens.reconstruction.trajectory.newton import Diverged, fit_parameters, minimise
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
 from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, STEPS, exact, integrable, tighten
 
-import os
-LOOSE = float(os.environ.get("LOOSE", .5))  # the first q, as a part of a state's usual change in one sample
+LOOSE = 0.5  # the first q, as a part of a state's usual change in one sample
 LOOSEST = 100.0  # q over σ: beyond it the samples are simply interpolated
 # Euler's map can mimic real model error by shifting a velocity half a sample, so it must win clearly.
 EULER_MARGIN, EULER_MARGIN_A_SAMPLE = 20.0, 0.02
@@ -25,9 +25,8 @@ EULER_MARGIN, EULER_MARGIN_A_SAMPLE = 20.0, 0.02
 def loosest(problem: Problem, scheme: Scheme, point: Point) -> Objective:
     """The first objective: noise as the samples alone suggest it, and equations that hardly bind."""
     scales = Scales.of(problem, scheme, point)
-    outliers = np.column_stack([noise.spikes(z) for z in problem.grid.z.T])
-    kept = np.where(outliers, np.nan, problem.grid.z).T
-    level = np.array([noise.first_look(*sensor) for sensor in zip(kept, scales.sensors, strict=True)])
+    outliers = np.isnan(problem.cleaned) & np.isfinite(problem.grid.z)
+    level = np.array([noise.first_look(*sensor) for sensor in zip(problem.cleaned.T, scales.sensors, strict=True)])
     level = np.maximum(np.where(np.isnan(problem.noise), level, problem.noise), LEAST_NOISE * scales.sensors)
     relative = scales.relative_noise(level)
     looseness = min(LOOSE / scales.memory * max(1, 10 * relative), LOOSEST * relative)
@@ -47,12 +46,17 @@ def from_states(objective: Objective, point: Point) -> Fit:
     return _with_best_scheme(tighten(objective, fit_parameters(objective, point)))
 
 
+def as_coloured_noise(fit: Fit) -> Fit:
+    """The fit that results if what looks like model error in `fit` is the sensors' noise instead."""
+    return tighten(relearned(fit), fit.point, patient=True)
+
+
 def _with_best_scheme(fit: Fit) -> Fit:
     for scheme in _rival_schemes(fit):
         objective = replace(fit.objective, scheme=scheme)
         with suppress(Diverged):
             if scored(minimise(objective, fit.point, STEPS // 3, gain=None)).deviance < fit.deviance + SIGNIFICANT:
-                rival = tighten(objective, fit.point)
+                rival = tighten(objective, fit.point, patient=True)
                 if rival.deviance < fit.deviance - _margin(rival):
                     fit = rival
     return fit
@@ -60,7 +64,7 @@ def _with_best_scheme(fit: Fit) -> Fit:
 
 def _rival_schemes(fit: Fit) -> Iterator[Scheme]:
     objective = fit.objective
-    if np.ptp(objective.problem.grid.u, axis=(0, 1)).any():
+    if objective.problem.driven:
         yield replace(objective.scheme, hold=True)
     if objective.problem.any_integrator and objective.scheme.method == "rk4" and not flawless(fit):
         yield Scheme("euler")
@@ -69,7 +73,11 @@ def _rival_schemes(fit: Fit) -> Iterator[Scheme]:
 def _margin(rival: Fit) -> float:
     if rival.objective.scheme.method != "euler":
         return 0.0
-    return EULER_MARGIN + (0 if flawless(rival) else EULER_MARGIN_A_SAMPLE * rival.objective.problem.freedom)
+    if flawless(rival):
+        return EULER_MARGIN
+    if Misfit.of(rival).typical[: len(rival.objective.scales.states)].max() > MISLEADING:
+        return np.inf
+    return EULER_MARGIN + EULER_MARGIN_A_SAMPLE * rival.objective.problem.freedom
 
 
 def flawless(fit: Fit) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory import noise
-from echolens.reconstruction.trajectory.newton import Step
+from echolens.reconstruction.trajectory.newton import SMALL_STEP, Step
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.problem import Point
 
@@ -25,6 +25,8 @@ class Fit:
     """Weighted. A row a node: the equations, then the sensors."""
     deviance: float
     """−2 log evidence, up to a constant. Lower is better."""
+    settled: bool
+    """Whether the descent came to rest."""
 
 
 def squares(fit: Fit | Step) -> Floats:
@@ -57,7 +59,7 @@ def scored(step: Step) -> Fit:
         + np.linalg.slogdet(step.information).logabsdet
     )
     scaled = replace(levels, noise=factor * levels.noise, model_error=factor * levels.model_error)
-    return Fit(replace(objective, levels=scaled), step.point, step.residuals / factor, float(deviance))
+    return Fit(replace(objective, levels=scaled), step.point, step.residuals / factor, float(deviance), step.length < SMALL_STEP)
 
 
 def least_model_error(objective: Objective, levels: Levels) -> Floats:

@@ -10,7 +10,7 @@ from echolens.reconstruction.trajectory.problem import Point, Problem, with_slop
 from echolens.reconstruction.trajectory.objective import Objective
 
 MOST_VALUES_SHOWN = 40
-FIX = "Change the guess, bound the parameter, or give the state an `initial` value."
+FIX = "Change the guess, give a hidden state an `initial` value, or guard the term, as in sqrt(max(x, 0))."
 
 
 def first_fault(problem: Problem, point: Point) -> str | None:
@@ -33,12 +33,14 @@ def first_fault(problem: Problem, point: Point) -> str | None:
     return f"{_formula(problem, row)} {fault} at {_values(problem, point, node)}. {FIX}"
 
 
-def overflow(objective: Objective, point: Point) -> str:
-    """A message about the equation that runs away furthest within one sampling interval."""
+def explain(objective: Objective, point: Point) -> str:
+    """Why no solve can start from `point`."""
+    if fault := first_fault(objective.problem, point):
+        return fault
     misses = np.nan_to_num(np.abs(objective.linearise(point)[..., -1]), nan=np.inf)
     node, row = np.unravel_index(misses.argmax(), misses.shape)
     values = _values(objective.problem, point, max(int(node) - 1, 0))
-    return f"{_formula(objective.problem, int(row))} overflows within one sampling interval from {values}. {FIX}"
+    return f"{_formula(objective.problem, int(row))} overflows, or changes too fast to follow over the {objective.problem.grid.usual_dt:.3g} between samples, from {values}. Check the unit of time, the equation and the guesses."
 
 
 def _formula(problem: Problem, row: int) -> str:

@@ -24,6 +24,8 @@ class Grid:
     t: Floats
     dt: Floats
     first: NDArray[np.bool_]
+    opens: NDArray[np.bool_]
+    """The first nodes of the recordings. Other runs begin after a long gap."""
     sampled: NDArray[np.bool_]
     z: Floats
     """The samples, a column a sensor, NaN where missing."""
@@ -45,6 +47,11 @@ class Grid:
     def runs(self) -> list[slice]:
         starts = np.flatnonzero(self.first).tolist()
         return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(self)], strict=True)]
+
+    @cached_property
+    def run(self) -> NDArray[np.intp]:
+        """Each node's run."""
+        return np.cumsum(self.first) - 1
 
     @cached_property
     def usual_dt(self) -> float:
@@ -77,7 +84,7 @@ def _run(recording: Recording, system: PhysicsResidual, sensors: Sequence[str]) 
     inputs = {name: np.interp(t, recording.t, bridged(recording.t, u)) for name, u in recording.inputs.items()}
     table = input_table(system, t, inputs)
     u = np.concatenate([np.stack([table[:1]] * 3, axis=1), between_samples(t, table, hold=False)])
-    return t, dt, nodes == 0, sampled, z, u
+    return t, dt, nodes == 0, nodes == 0, sampled, z, u
 
 
 def _pieces(intervals: Floats) -> NDArray[np.intp]:

@@ -37,15 +37,13 @@ def traded(fit: Fit) -> list[str]:
 def _undetermined(fit: Fit, count: int) -> list[str] | None:
     scales = fit.objective.scales
     problem = replace(fit.objective.problem, grid=fit.objective.problem.grid[:count])
-    states = fit.point.states[:count].copy()
+    point = Point(fit.point.states[:count], fit.point.values)
     if not exact(fit.objective):  # a trade-off maps solutions to solutions, so it shows only along a true one
-        for run in problem.grid.runs:
-            states[run] = problem.run_freely(fit.objective.scheme, run, states[run][:1], fit.point.values[None])[0]
-        lost = ~(np.abs(states - scales.centre) < ESCAPED * scales.extent).all(axis=1)
+        point = problem.solution(fit.objective.scheme, point)
+        lost = ~(np.abs(point.states - scales.centre) < ESCAPED * scales.extent).all(axis=1)
         if lost.any():
             return _undetermined(fit, int(lost.argmax())) if lost.argmax() > 4 * scales.memory else None
-    point = Point(states, fit.point.values)
-    scales = replace(scales, start=VAGUE * scales.extent)
+    scales = replace(scales, likely_start=scales.centre, start_spread=VAGUE * scales.extent)
     slack = np.sqrt(max(1, count / 2000))  # rounding adds up along the record
     noise, model_error = slack * IDEAL_NOISE * scales.sensors, slack * IDEAL_MODEL_ERROR * scales.states
     levels = Levels(noise, np.zeros(len(noise)), model_error, fit.objective.levels.outliers[:count])

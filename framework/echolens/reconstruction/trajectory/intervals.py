@@ -1,15 +1,20 @@
 """Standard deviations: the posterior's, widened for short records and for whatever misfit remains."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from echolens.arrays import Floats
-from echolens.reconstruction.trajectory.newton import Step, minimise
-from echolens.reconstruction.trajectory.tightening import STEPS, TIGHTEN
-from echolens.reconstruction.trajectory.evidence import LEAST_NOISE
+from echolens.reconstruction.trajectory.balancing import balanceable
+from echolens.reconstruction.trajectory.constants import Contradiction
+from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit
+from echolens.reconstruction.trajectory.misfit import Misfit
+from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.posterior import Posterior, spread
+from echolens.reconstruction.trajectory.tightening import STEPS, TIGHTEN
+from echolens.reconstruction.trajectory.whiteness import Pattern
 
 Z95 = float(ndtri(0.975))
 
@@ -18,31 +23,54 @@ Z95 = float(ndtri(0.975))
 class Deviations:
     """± 1.96 of these is a 95% interval."""
 
-    states: Floats
-    parameters: Floats
-    end: Floats
-    """The covariance of the last node's states, followed by the unknowns."""
+    posterior: Posterior
+    widening: float
+    doubt: Floats
+    """For each state and then each unknown, the variance that other plausible models add."""
 
     @classmethod
-    def of(cls, posterior: Posterior, widening: float, doubts: list[Floats]) -> "Deviations":
-        """Each of `doubts` is how far the states and unknowns would move under another plausible model."""
-        step = posterior.step
-        problem, scales = step.objective.problem, step.objective.scales
-        if np.isnan(problem.noise).any():
-            widening *= stdtrit(problem.freedom, 0.975) / Z95
-        extra = np.square(LEAST_NOISE * np.append(scales.states, scales.parameters))
-        extra += np.square(doubts).sum(axis=0)
-        size = len(scales.states)
-        states = widening**2 * (posterior.own_variance + spread(step.response, posterior.parameters))
-        joint = np.vstack([-step.response[-1], np.eye(len(problem.free))])
-        end = joint @ posterior.parameters @ joint.T
-        end[:size, :size] += posterior.blocks[0][-1]
-        end = widening**2 * end + np.diag(extra)
-        return cls(np.sqrt(states + extra[:size]), np.sqrt(np.diag(end)[size:]), end)
+    def of(cls, fit: Fit, posterior: Posterior, pattern: Pattern, contradiction: Contradiction | None) -> "Deviations":
+        problem, scales = fit.objective.problem, fit.objective.scales
+        student = stdtrit(problem.freedom, 0.975) / Z95 if np.isnan(problem.noise).any() else 1
+        shifts = [LEAST_NOISE * np.append(scales.states, scales.parameters)]
+        if contradiction:
+            shifts.append(contradiction.shift)
+        if pattern.systematic.any():
+            shifts.append(_if_misplaced(fit))
+        if not balanceable(fit):
+            shifts.append(_if_tighter(fit))
+        return cls(posterior, float(student * pattern.excess.max()), np.square(shifts).sum(axis=0))
+
+    @cached_property
+    def states(self) -> Floats:
+        posterior = self.posterior
+        variance = posterior.own_variance + spread(posterior.step.response, posterior.parameters)
+        return np.asarray(np.sqrt(self.widening**2 * variance + self.doubt[: variance.shape[1]]))
+
+    @property
+    def parameters(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance(-1))[self.states.shape[1] :])
+
+    def covariance(self, node: int) -> Floats:
+        """Of the states at `node`, followed by the unknowns."""
+        response = self.posterior.step.response[node]
+        size, count = response.shape
+        slopes = np.vstack([-response, np.eye(count)])
+        joint = slopes @ self.posterior.parameters @ slopes.T
+        joint[:size, :size] += self.posterior.blocks[0][node]
+        return np.asarray(self.widening**2 * joint + np.diag(self.doubt))
 
 
-def shift_if_tighter(step: Step) -> Floats:
-    """How far the states and unknowns move with the equations a stage tighter, which few samples cannot rule out."""
-    objective = step.objective
+def _if_misplaced(fit: Fit) -> Floats:
+    """A systematic error may sit in another equation than the fit put it in, and a hidden state takes it up."""
+    problem, sizes = fit.objective.problem, fit.objective.scales.states
+    misfit = Misfit.of(fit).typical[: len(sizes)]
+    return np.append(np.where(problem.hidden, misfit.max(), misfit) * sizes / 2, np.zeros(len(problem.free)))
+
+
+def _if_tighter(fit: Fit) -> Floats:
+    """A few samples cannot rule out that the equations are a stage tighter."""
+    objective = fit.objective
     levels = replace(objective.levels, model_error=objective.levels.model_error / TIGHTEN)
-    return step.point.apart(minimise(replace(objective, levels=levels), step.point, STEPS, gain=None).point, objective.problem.free)
+    tighter = minimise(replace(objective, levels=levels, tilt=0.0), fit.point, STEPS, gain=None)
+    return fit.point.apart(tighter.point, objective.problem.free)

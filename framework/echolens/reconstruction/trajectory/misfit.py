@@ -7,6 +7,8 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.evidence import Fit
 
+MISLEADING = 0.08  # in sizes: a systematic error this large takes the estimates with it
+
 
 @dataclass(frozen=True)
 class Misfit:

@@ -12,7 +12,7 @@ from echolens.reconstruction.trajectory.problem import Point, Problem
 PARAMETER_PRIOR = 100.0  # in sizes: keeps a parameter that the data leave free from making the matrix singular
 TOWARDS_BOUND = 0.9  # a step covers at most this much of the way, since a bound is often a pole
 SMALL_STEP = 0.1  # in sizes: within it the equations are close to linear
-FIRST_DAMPING, MOST_DAMPING = 1e-3, 1e8  # relative to the weight of a sample
+LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 1e-6, 1e-3, 1e8  # relative to the weight of a sample
 RIDGES = (0.0, 1e-15, 1e-13, 1e-10, 1e-5)  # relative; tried in turn when rounding breaks the factor
 REGRESSIONS = 3
 UPHILL_STEPS = 2  # a good step along stiff, curved equations can raise J until the next one mends it
@@ -47,10 +47,10 @@ class Step:
     """How much J is predicted to fall."""
 
 
-def minimise(objective: Objective, point: Point, steps: int, gain: float | None, frozen: bool = False) -> Step:
+def minimise(objective: Objective, point: Point, steps: int, gain: float | None, frozen: bool = False, shooting: bool = False) -> Step:
     """Descend until a step would gain less than `gain` or, with `gain=None`, until it is small.
 
-    With `frozen`, the parameters stay as they are.
+    With `frozen`, the parameters stay as they are. With `shooting`, each trial is made to obey the equations.
     """
     best, least, damping, uphill = point, np.inf, 0.0, 0
     for _ in range(steps):
@@ -58,18 +58,18 @@ def minimise(objective: Objective, point: Point, steps: int, gain: float | None,
         cost = objective.cost(point, rows[..., -1]) if np.isfinite(rows.sum()) else np.inf
         if cost < least:
             best, least, uphill = point, cost, 0
-            damping = damping / 10 if damping > FIRST_DAMPING else 0.0
-        elif cost < np.inf and uphill < UPHILL_STEPS and not damping:
+            damping = damping / 10 if damping > LEAST_DAMPING else 0.0
+        elif cost < np.inf and uphill < UPHILL_STEPS and not (damping or shooting):
             uphill += 1
         elif least == np.inf or damping > MOST_DAMPING:
             break
         else:
             point, rows = best, objective.linearise(best)
-            damping, uphill = max(30 * damping, FIRST_DAMPING), UPHILL_STEPS
+            damping, uphill = (30 * damping or FIRST_DAMPING), UPHILL_STEPS
         step = solve(objective, point, rows, damping, frozen)
         if not damping and step.length < SMALL_STEP and (gain is None or step.gain < gain):
             return step
-        point = step.point
+        point = objective.problem.solution(objective.scheme, step.point) if shooting else step.point
         del step, rows
     if least == np.inf:
         raise Diverged

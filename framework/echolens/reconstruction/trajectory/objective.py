@@ -60,8 +60,8 @@ class Objective:
         """One over each residual's standard deviation. A row a node: the equations, then the sensors."""
         grid, q = self.problem.grid, self.levels.model_error
         equations = 1 / np.outer(grid.stretch, q)
-        known = np.isfinite(self.problem.initial)
-        equations[grid.first] = 1 / np.where(known, KNOWN_START * q, self.scales.start)
+        known = np.isfinite(self.problem.known_starts)
+        equations[grid.first] = 1 / np.where(known, KNOWN_START * q, self.scales.start_spread)
         return np.hstack([equations, self.seen / (self.levels.noise * np.sqrt(1 - self.memory**2))])
 
     def resized(self, point: Point) -> "Objective":
@@ -79,14 +79,15 @@ class Objective:
         """For each node, its weighted residuals as rows [∂/∂y(n−1), ∂/∂y(n), ∂/∂θ, value]."""
         problem, grid = self.problem, self.problem.grid
         COUNT[0] += 1
-        start = np.where(np.isfinite(problem.initial), problem.initial, self.scales.centre)
-        rows = np.empty((*self.weights.shape, 2 * len(start) + len(problem.free) + 1))
+        starts = np.where(np.isfinite(problem.known_starts), problem.known_starts, self.scales.likely_start)
+        rows = np.empty((*self.weights.shape, 2 * starts.shape[1] + len(problem.free) + 1))
         for span, links in problem.chunks():
             nodes = np.append(max(links[0] - 1, 0), links)
             y = point.states[nodes]
             flow = problem.flow(self.scheme, links, y[:-1], point.values)
             readings = problem.readings(nodes, y, point.values)
             weights, memory = self.weights[links], self.memory[links]
+            start = starts[grid.run[links]]
             chunk = _assemble(flow, readings, y[1:], grid.z[nodes], grid.first[links], start, weights, memory)
             rows[span] = np.asarray(chunk)[: span.stop - span.start]
         return rows
@@ -97,7 +98,7 @@ def _assemble(
     flow: Array, readings: Array, y: Array, z: Array, first: Array, start: Array, weights: Array, memory: Array
 ) -> Array:
     size = y.shape[1]
-    flow = jnp.where(first[:, None, None], jnp.zeros(flow.shape[1:]).at[:, -1].set(start), flow)
+    flow = jnp.where(first[:, None, None], jnp.zeros_like(flow).at[..., -1].set(start), flow)
     identity = jnp.broadcast_to(jnp.eye(size), (len(y), size, size))
     equations = [-flow[..., :size], identity, -flow[..., size:-1], y[..., None] - flow[..., -1:]]
 

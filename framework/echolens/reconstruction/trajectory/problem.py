@@ -15,6 +15,7 @@ from echolens.dynamics.flow import propagate
 from echolens.dynamics.integrators import Method, Scheme, Static, advance
 from echolens.interfaces.system import PhysicsResidual
 from echolens.reconstruction.trajectory.grid import Grid
+from echolens.reconstruction.trajectory.noise import spikes
 from echolens.recording import Recording
 
 # Compiled code sees chunks of one length, so that records of any length share it. A chunk fits the cache.
@@ -80,13 +81,28 @@ class Problem:
         return np.reshape(limits, (-1, 2)).T
 
     @cached_property
+    def driven(self) -> bool:
+        """Whether an input varies."""
+        return bool(np.ptp(self.grid.u, axis=(0, 1)).any())
+
+    @cached_property
     def hidden(self) -> NDArray[np.bool_]:
         return np.isin(self.system.states, self.sensors, invert=True)
 
     @cached_property
+    def known_starts(self) -> Floats:
+        """`initial`, for each run."""
+        return np.where(self.grid.opens[self.grid.first, None], self.initial, np.nan)
+
+    @cached_property
+    def cleaned(self) -> Floats:
+        """The samples without their gross spikes."""
+        return np.column_stack([np.where(spikes(z), np.nan, z) for z in self.grid.z.T])
+
+    @cached_property
     def freedom(self) -> int:
         """Samples, less the numbers that they must determine."""
-        starts = len(self.grid.runs) * np.isnan(self.initial).sum()
+        starts = np.isnan(self.known_starts).sum()
         return int(np.isfinite(self.grid.z).sum() - starts - len(self.unknowns))
 
     @cached_property
@@ -133,6 +149,11 @@ class Problem:
         inputs = dict(zip(self.system.inputs, self.grid.u[run, -1].T, strict=True))
         named = dict(zip(self.system.defaults, values.T, strict=True))
         return propagate(self.system, scheme, self.grid.t[run], starts, named, inputs)
+
+    def solution(self, scheme: Scheme, point: Point) -> Point:
+        """The equations' own solution from the first states of each run in `point`."""
+        runs = [self.run_freely(scheme, run, point.states[run][:1], point.values[None])[0] for run in self.grid.runs]
+        return Point(np.concatenate(runs), point.values)
 
     def predict(self, point: Point) -> Floats:
         """What each sensor would read at each node."""

@@ -26,16 +26,14 @@ class Scales:
     centre: Floats
     extent: Floats
     """The farthest that each state goes from its centre."""
-    start: Floats
-    """How far from the centre an unknown initial state is expected to lie."""
+    likely_start: Floats
+    start_spread: Floats
+    """The prior on each run's initial state, where that is not known."""
     parameters: Floats
 
     @classmethod
     def of(cls, problem: Problem, scheme: Scheme, point: Point) -> "Scales":
-        grid = problem.grid
-        signals = np.column_stack([bridged(np.arange(len(grid), dtype=float), z) for z in grid.z.T])
-        sensors = _spread(signals)
-        memory = min(_correlation_time(signal) for signal in signals.T)
+        sensors, memory = np.array([_spread(z) for z in problem.cleaned.T]), correlation_time(problem.cleaned)
         links = problem.probes()
         flow = np.asarray(problem.flow(scheme, links, point.states[links - 1], point.values))
         nodes = np.append(links, 0)
@@ -48,7 +46,8 @@ class Scales:
         effect = np.maximum(effect, (_typical(readings[..., size:-1]) / sensors[:, None]).max(axis=0))
         guess = np.abs(point.values[list(problem.free)])
         parameters = np.where(guess > 0, guess, 1 / np.where(effect > 0, effect, 1))
-        return cls(sensors, memory, expected, expected, point.states.mean(axis=0), expected, VAGUE * expected, parameters)
+        centre = point.states.mean(axis=0)
+        return cls(sensors, memory, expected, expected, centre, expected, centre, VAGUE * expected, parameters)
 
     def at(self, problem: Problem, point: Point) -> "Scales":
         """The same, with the sizes that `point` shows."""
@@ -56,37 +55,44 @@ class Scales:
         centre = columns.mean(axis=1)
         states = np.maximum(columns.std(axis=1), LEAST_SHARE * self.expected)
         extent = np.maximum(np.abs(columns - centre[:, None]).max(axis=1), states)
-        start = VAGUE * extent
+        # A state so fast that its start leaves no trace is taken to have settled already.
+        likely, spread = point.states[np.flatnonzero(problem.grid.first) + 1], VAGUE * extent
         if len(problem.grid) > RECURRENT * self.memory * len(problem.grid.runs):
             # The start is one more visit to the same states. This reweighting is Student's t with three degrees
             # of freedom, so a start that the data put far out is still believed.
             distance = np.abs(point.states[problem.grid.first] - centre).max(axis=0)
-            start = np.sqrt((3 * states**2 + distance**2) / 4)
+            likely, spread = centre, np.sqrt((3 * states**2 + distance**2) / 4)
         parameters = np.maximum(self.parameters, np.abs(point.values[list(problem.free)]))
-        return replace(self, states=states, centre=centre, extent=extent, start=start, parameters=parameters)
+        return replace(self, states=states, centre=centre, extent=extent, likely_start=likely, start_spread=spread, parameters=parameters)
 
     def relative_noise(self, noise: Floats) -> float:
         """One figure for the sensors' noise over their size."""
         return float(np.exp(np.log(noise / self.sensors).mean()))
 
 
-def _spread(signals: Floats) -> Floats:
-    spread = np.maximum(signals.std(axis=0), LEAST_SPREAD * np.abs(signals).max(axis=0))
-    return np.where(spread > 0, spread, 1.0)
+def correlation_time(z: Floats) -> float:
+    """The first lag, in steps of √2, at which one of the signals has lost half of its correlation."""
+    nodes = np.arange(len(z), dtype=float)
+    signals = np.nan_to_num([bridged(nodes, signal) for signal in z.T])
+    signals -= signals.mean(axis=1, keepdims=True)
+
+    def correlation(lag: float) -> Floats:
+        return np.asarray(np.vecdot(signals[:, round(lag) :], signals[:, : -round(lag)]))
+
+    lag, enough = 1.0, correlation(1) / 2
+    while lag < len(z) / 4 and (correlation(lag) >= enough).all():
+        lag *= np.sqrt(2)
+    return lag
+
+
+def _spread(signal: Floats) -> float:
+    samples = signal[np.isfinite(signal)]
+    return float(max(samples.std(), LEAST_SPREAD * np.abs(samples).max())) if samples.any() else 1.0
 
 
 def _typical(values: Floats) -> Floats:
     """The root mean square over the probes."""
     return np.asarray(np.sqrt(np.mean(np.nan_to_num(values, posinf=0, neginf=0) ** 2, axis=0)))
-
-
-def _correlation_time(signal: Floats) -> float:
-    """The first lag, in steps of √2, at which the signal has lost half of its correlation."""
-    centred = signal - signal.mean()
-    lag, enough = 1.0, centred[1:] @ centred[:-1] / 2
-    while lag < len(signal) / 4 and centred[round(lag) :] @ centred[: -round(lag)] > enough:
-        lag *= np.sqrt(2)
-    return lag
 
 
 def _expected(seen: Floats, slopes: Floats, drift: Floats, memory: float) -> Floats:

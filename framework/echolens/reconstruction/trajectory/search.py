@@ -9,7 +9,7 @@ import numpy as np
 from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory import starts
 from echolens.reconstruction.trajectory.accuracy import cost
-from echolens.reconstruction.trajectory.descent import flawless, from_parameters, from_states, loosest
+from echolens.reconstruction.trajectory.descent import as_coloured_noise, flawless, from_parameters, from_states, loosest
 from echolens.reconstruction.trajectory.evidence import Fit
 from echolens.reconstruction.trajectory.filtering import filtered
 from echolens.reconstruction.trajectory.misfit import Misfit
@@ -19,22 +19,24 @@ from echolens.reconstruction.trajectory.problem import Point, Problem
 
 import os
 from echolens.errors import InputError
-from echolens.reconstruction.trajectory.faults import first_fault, overflow
-from echolens.reconstruction.trajectory.tightening import integrable
+from echolens.reconstruction.trajectory.faults import explain
+from echolens.reconstruction.trajectory.tightening import exact
 Descent = Callable[[Objective, Point], Fit]
 
 SLIGHT, SLIGHT_PEAK = 0.02, 0.1  # misfits too small to come from a wrong branch
 # The most work of one iteration at which each kind of start is worth its wait. A million is about 20 ms.
 SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 3e7
+NOISE_PEAK = 0.5  # under exact equations, a wrong branch misses the samples by more
 TRANSIENT = 30  # correlation times
 
 
 def search(problem: Problem, scheme: Scheme, seed: int) -> list[Fit]:
     """The fit from each start that was tried, best first."""
-    point = starts.usable(problem, scheme)
+    if not (usable := starts.usable(problem, scheme)):
+        point = starts.flat(problem)
+        raise InputError(explain(loosest(problem, scheme, point), point))
+    point, scheme = usable
     objective = loosest(problem, scheme, point)
-    if (stable := integrable(objective, point).scheme) != scheme:  # the sizes came from unstable steps
-        objective = loosest(problem, stable, point)
     fits: list[Fit] = []
 
     def attempt(descend: Descent, start: Point | None) -> None:
@@ -45,11 +47,13 @@ def search(problem: Problem, scheme: Scheme, seed: int) -> list[Fit]:
                 fits.sort(key=lambda fit: fit.deviance)
 
     attempt(from_parameters, point)
+    if fits and not exact(fits[0].objective):
+        attempt(lambda *_: as_coloured_noise(fits[0]), point)
     others = _other_starts(objective, point, fits, np.random.default_rng(seed))
     while not (fits and _convincing(fits[0])) and not os.environ.get("FLAT") and (other := next(others, None)):
         attempt(*other)
     if not fits:
-        raise InputError(first_fault(problem, point) or overflow(objective, point))
+        raise InputError(explain(objective, point))
     if problem.hidden.any() and len(problem.grid) < TRANSIENT * objective.scales.memory and _work(fits[0].objective) < SWAP_WORK:
         for start in starts.swapped(problem, fits[0].point):
             attempt(from_parameters, start)
@@ -61,8 +65,9 @@ def _convincing(fit: Fit) -> bool:
     if flawless(fit):
         return True
     misfit, size = Misfit.of(fit), len(fit.objective.scales.states)
-    coloured = np.append(np.ones(size), fit.objective.levels.memory)
-    return bool((coloured * misfit.typical).max() < SLIGHT and misfit.peak[:size].max() < SLIGHT_PEAK)
+    if exact(fit.objective):
+        return bool(misfit.peak.max() < NOISE_PEAK)
+    return bool(misfit.typical[:size].max() < SLIGHT and misfit.peak[:size].max() < SLIGHT_PEAK)
 
 
 def _work(objective: Objective) -> int:

@@ -8,14 +8,13 @@ import numpy as np
 
 from echolens.dynamics.flow import angles
 from echolens.dynamics.integrators import Scheme
-from echolens.errors import InputError
+from echolens.reconstruction.trajectory.accuracy import stable
 from echolens.reconstruction.trajectory.faults import first_fault
-from echolens.reconstruction.trajectory import noise
 from echolens.reconstruction.trajectory.grid import bridged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 
-FLAT_LEVELS = (0.0, 0.5, 2.0)
+FLAT_LEVELS = (0.0, 0.5, 5.0)
 MOST_SWAPS = 10
 
 
@@ -23,10 +22,10 @@ def flat(problem: Problem, hidden: float = 0.0) -> Point:
     """Measured states at their samples. The others stay at their known initial value, or else at `hidden`."""
     grid = problem.grid
     states = np.tile(np.nan_to_num(problem.initial, nan=hidden), (len(grid), 1))
-    for name, z in zip(problem.sensors, grid.z.T, strict=True):
+    for name, z in zip(problem.sensors, problem.cleaned.T, strict=True):
         if name in problem.system.states:
             for run in grid.runs:
-                samples = bridged(grid.t[run], np.where(noise.spikes(z[run]), np.nan, z[run]))
+                samples = bridged(grid.t[run], z[run])
                 states[run, list(problem.system.states).index(name)] = np.nan_to_num(samples, nan=hidden)
     return Point(states, problem.guess)
 
@@ -51,14 +50,17 @@ def swapped(problem: Problem, point: Point) -> Iterator[Point]:
             yield replace(point, values=values)
 
 
-def usable(problem: Problem, scheme: Scheme) -> Point:
-    """A flat start at which the equations can be evaluated: zero is often a pole, as of 1/x or log x."""
-    links = problem.probes()
-    for hidden in FLAT_LEVELS:
-        point = flat(problem, hidden)
+def usable(problem: Problem, scheme: Scheme) -> tuple[Point, Scheme] | None:
+    """A flat start at which the equations can be followed, and how. Zero is often a pole, as of 1/x or log x."""
+    links, stiff = problem.probes(), []
+    for point in (flat(problem, hidden) for hidden in FLAT_LEVELS):
         flow = problem.flow(scheme, links, point.states[links - 1], point.values)
-        if np.isfinite(flow).all() and np.isfinite(problem.predict(point)).all():
-            return point
-        if not (fault := first_fault(problem, point)):  # stiffness, which a better integrator will mend
-            return point
-    raise InputError(fault or "")
+        if np.isfinite(problem.predict(point)).all():
+            if not np.isfinite(flow).all():
+                stiff.append(point)
+            elif found := stable(problem, scheme, point):
+                return point, found
+    for point in stiff:  # these take the implicit method to tell from a fault, so they wait until last
+        if not first_fault(problem, point) and (found := stable(problem, scheme, point)):
+            return point, found
+    return None

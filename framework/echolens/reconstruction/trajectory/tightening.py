@@ -12,28 +12,30 @@ from echolens.progress import track
 from echolens.reconstruction.trajectory.accuracy import accurate
 from echolens.reconstruction.trajectory.evidence import Fit, least_model_error, relearned, scored
 from echolens.reconstruction.trajectory.newton import Diverged, minimise
+from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point
 
 import os
 DEBUG = os.environ.get("DBG")
-TIGHTEN = float(os.environ.get("TIGHTEN", 5.0))  # q falls by this factor from stage to stage
+TIGHTEN = 5.0  # q falls by this factor from stage to stage
 STEPS = 30
 SIGNIFICANT = 4.0  # in deviance: what model error must gain before it is believed
-HOPELESS = 0.03  # in deviance for each sample: no later stage comes back from losing this much
+HOPELESS = 0.03  # in deviance for each sample: under white noise, no later stage comes back from such a loss
 INTEGRATION_SHARE = 0.3  # of q
 
 
-def tighten(objective: Objective, point: Point) -> Fit:
-    """The best stage from the levels in `objective` downwards."""
+def tighten(objective: Objective, point: Point, patient: bool = False) -> Fit:
+    """The best stage from the levels in `objective` downwards.
+
+    Coloured noise passes for model error at first, and the evidence recovers only once the equations are tight.
+    A `patient` descent goes on for as long as that is still possible.
+    """
     best = last = None
-    losing = 0
     for last in track(_stages(objective, point), "Tightening the equations"):
-        if best is None or last.deviance < best.deviance:
-            best = last
-        loss = (last.deviance - best.deviance - SIGNIFICANT) / max(objective.problem.freedom, 100)
-        losing = losing + 1 if loss > HOPELESS else 0
-        if losing > 1 or loss > 0.3:
+        best = min(best or last, last, key=lambda fit: fit.deviance)
+        losing = last.deviance > best.deviance + SIGNIFICANT + HOPELESS * max(objective.problem.freedom, 300)
+        if losing and not (patient and last.settled and last.objective.levels.memory.max() < MOST_MEMORY):
             break
     if best is None or last is None:
         raise Diverged
@@ -47,8 +49,11 @@ def exact(objective: Objective) -> bool:
 
 def integrable(objective: Objective, point: Point) -> Objective:
     """`objective` with an integrator that is accurate enough for its q."""
-    tolerance = INTEGRATION_SHARE * objective.levels.model_error
-    return replace(objective, scheme=accurate(objective.problem, objective.scheme, point, tolerance))
+    tolerance = INTEGRATION_SHARE * objective.levels.model_error / objective.scales.states
+    scheme = accurate(objective.problem, objective.scheme, point, tolerance, objective.scales.states)
+    if not scheme:
+        raise Diverged
+    return replace(objective, scheme=scheme)
 
 
 def _stages(objective: Objective, point: Point) -> Iterator[Fit]:

@@ -10,19 +10,20 @@ from echolens.dynamics.integrators import Method, Scheme
 from echolens.errors import InputError
 from echolens.interfaces.system import OdeSystem, PhysicsResidual
 from echolens.reconstruction.result import Reconstruction
-from echolens.reconstruction.trajectory import verdict
-from echolens.reconstruction.trajectory.balancing import balance, balanceable
+from echolens.reconstruction.trajectory import gaps, verdict
+from echolens.reconstruction.trajectory.balancing import balance
 from echolens.reconstruction.trajectory.constants import contradiction
 from echolens.reconstruction.trajectory.descent import flawless
 from echolens.reconstruction.trajectory.evidence import Fit
-from echolens.reconstruction.trajectory.intervals import Z95, Deviations, shift_if_tighter
+from echolens.reconstruction.trajectory.intervals import Z95, Deviations
 from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.whiteness import Pattern
 from echolens.reconstruction.trajectory.newton import Step, minimise, solve
 from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.problem import Problem
+from echolens.reconstruction.trajectory.output_error import simulating
 from echolens.reconstruction.trajectory.search import search
-from echolens.reconstruction.trajectory.tightening import STEPS
+from echolens.reconstruction.trajectory.tightening import STEPS, exact
 from echolens.recording import Recording
 from echolens.results import Estimate, worst
 
@@ -35,19 +36,23 @@ FEWEST_SPARE_SAMPLES = 3
 def train_trajectory(
     recordings: Sequence[Recording], system: PhysicsResidual, integrator: Method | None, seed: int
 ) -> Reconstruction:
-    problem = replace(Problem.of(recordings, system), any_integrator=integrator is None)
+    whole = replace(Problem.of(recordings, system), any_integrator=integrator is None)
+    kept = gaps.solvable(whole)
+    problem = gaps.cut(whole, kept)
     _check_size(problem)
     scheme = Scheme(integrator or ("rk4" if isinstance(system, OdeSystem) else "radau"))
     first, *rivals = search(problem, scheme, seed)
-    fit = balance(first)
+    # Model error gains more from balancing than coloured noise does, so it gets a second chance.
+    finalists = [first, *[fit for fit in rivals if exact(first.objective) and not flawless(first) and not exact(fit.objective)][:1]]
+    fit = min(map(balance, finalists), key=lambda fit: fit.deviance)
+    fit = simulating(fit) or fit
     step = minimise(fit.objective, fit.point, STEPS, POLISHED)
     fit = replace(fit, point=step.point, residuals=step.residuals)
 
     posterior = Posterior(step)
     pattern = Pattern.of(posterior)
     wrong = None if flawless(fit) else contradiction(step)
-    doubts = [*([wrong.shift] if wrong else []), *([] if balanceable(first) else [shift_if_tighter(step)])]
-    deviations = Deviations.of(posterior, pattern.excess.max(), doubts)
+    deviations = Deviations.of(fit, posterior, pattern, wrong)
     if os.environ.get("DBG2"):
         with np.printoptions(precision=3, suppress=True):
             m = Misfit.of(fit); print("  tau", round(fit.objective.scales.memory), "excess", pattern.excess[:6], pattern.systematic[:6], "typ", m.typical[:6], "peak", m.peak[:6], "free", posterior.freedom[:6].round(), wrong, len(rivals), step.length)
@@ -58,7 +63,7 @@ def train_trajectory(
     if all(finding.verdict == "ok" for finding in findings) and step.gain > UNSETTLED + UNSETTLED_A_SAMPLE * problem.freedom:
         message = "The solve did not settle. Try better guesses or bounds, or a shorter `window`."
         findings.append(verdict.Finding("not_converged", message))
-    return _reconstruction(fit, deviations, findings)
+    return _reconstruction(whole, kept, fit, deviations, findings)
 
 
 def _check_size(problem: Problem) -> None:
@@ -77,9 +82,9 @@ def _check_size(problem: Problem) -> None:
         )
 
 
-def _reconstruction(fit: Fit, deviations: Deviations, findings: list[verdict.Finding]) -> Reconstruction:
-    problem, levels = fit.objective.problem, fit.objective.levels
-    system, grid = problem.system, problem.grid
+def _reconstruction(problem: Problem, kept: np.ndarray, fit: Fit, deviations: Deviations, findings: list[verdict.Finding]) -> Reconstruction:
+    system, grid, levels = problem.system, problem.grid, fit.objective.levels
+    states, sd = gaps.filled(problem, kept, fit, deviations)
 
     def by_name(names: Sequence[str], table: np.ndarray) -> dict[str, np.ndarray]:
         return {name: column[grid.sampled] for name, column in zip(names, table.T, strict=True)}
@@ -89,11 +94,11 @@ def _reconstruction(fit: Fit, deviations: Deviations, findings: list[verdict.Fin
     return Reconstruction(
         system=system,
         t=grid.t[grid.sampled],
-        run=np.cumsum(grid.first)[grid.sampled] - 1,
-        states=by_name(system.states, fit.point.states),
-        sd=by_name(system.states, deviations.states),
+        run=grid.run[grid.sampled],
+        states=by_name(system.states, states),
+        sd=by_name(system.states, sd),
         measured=by_name(problem.sensors, grid.z),
-        fitted=by_name(problem.sensors, problem.predict(fit.point)),
+        fitted=by_name(problem.sensors, problem.predict(replace(fit.point, states=states))),
         inputs=by_name(system.inputs, grid.u[:, -1]),
         parameters={
             name: Estimate(*map(float, row)) for name, *row in zip(problem.unknowns, values, *ends, strict=True)
@@ -102,7 +107,7 @@ def _reconstruction(fit: Fit, deviations: Deviations, findings: list[verdict.Fin
         model_error=dict(zip(system.states, levels.model_error.tolist(), strict=True)),
         outliers=dict(zip(problem.sensors, levels.outliers.sum(axis=0).tolist(), strict=True)),
         scheme=fit.objective.scheme,
-        end_covariance=deviations.end,
+        end_covariance=deviations.covariance(-1),
         verdict=worst(finding.verdict for finding in findings),
         warnings=tuple(finding.message for finding in findings),
         unidentifiable=tuple(dict.fromkeys(name for finding in findings for name in finding.names)),

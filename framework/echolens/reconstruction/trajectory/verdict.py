@@ -12,11 +12,11 @@ from echolens.reconstruction.trajectory.constants import Contradiction
 from echolens.reconstruction.trajectory.evidence import Fit
 from echolens.reconstruction.trajectory.identifiability import blind, mirrored, traded
 from echolens.reconstruction.trajectory.intervals import Deviations
-from echolens.reconstruction.trajectory.misfit import Misfit
+from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
 from echolens.results import Verdict
 
 # Misfits over a correlation time, in the signal's size. Each is large enough to mislead.
-SYSTEMATIC, RANDOM, SUDDEN = 0.08, 0.35, 0.5
+RANDOM, SUDDEN = 0.35, 0.5
 STATE_SHIFT, PARAMETER_SHIFT = 0.03, 0.1  # in sizes: how far a wrong constant may have moved the estimates
 VAGUE_STATE, VAGUE_PARAMETER = 0.5, 1.0  # deviations, in sizes, that leave a value undetermined
 EXPLAINED = 0.1  # of a signal's spread: a fit that varies less has explained nothing
@@ -61,14 +61,14 @@ def disagreements(fit: Fit, systematic: NDArray[np.bool_], contradiction: Contra
     """Misfits that are large enough to mislead."""
     problem, scales = fit.objective.problem, fit.objective.scales
     size, misfit = len(scales.states), Misfit.of(fit)
-    limits = np.where(systematic, SYSTEMATIC, np.append(np.full(size, RANDOM), np.full(len(problem.sensors), np.inf)))
+    limits = np.where(systematic, MISLEADING, np.append(np.full(size, RANDOM), np.full(len(problem.sensors), np.inf)))
     severity = misfit.typical / limits
     stands_out = misfit.peak > 6 * misfit.typical
     severity = np.maximum(severity, np.where(stands_out, misfit.peak / SUDDEN, 0))
     if severity.max() > 1:
         row = int(severity.argmax())
         name, node = [*problem.system.states, *problem.sensors][row], misfit.node[row]
-        run = f" of run {problem.grid.first[: node + 1].sum()}" if len(problem.grid.runs) > 1 else ""
+        run = f" of run {problem.grid.opens[: node + 1].sum()}" if problem.grid.opens.sum() > 1 else ""
         what, fix = (
             ("equation for", "Look for a missing term or input, or a wrong constant; or try other guesses.")
             if row < size
@@ -99,7 +99,7 @@ def practical(fits: Sequence[Fit], deviations: Deviations) -> Iterator[Finding]:
     best = fits[0]
     problem, scales = best.objective.problem, best.objective.scales
     names = np.array([*problem.system.states, *problem.unknowns])
-    typical = np.append(np.sqrt(np.mean(deviations.states**2, axis=0)), deviations.parameters)
+    typical = np.append(np.quantile(deviations.states, 0.75, axis=0), deviations.parameters)
     vague = typical > np.append(VAGUE_STATE * scales.states, VAGUE_PARAMETER * scales.parameters)
     if vague.any():
         yield Finding(
@@ -108,11 +108,12 @@ def practical(fits: Sequence[Fit], deviations: Deviations) -> Iterator[Finding]:
             "Record for longer or with less noise, excite the system more, or hold a parameter at a known value.",
             names[vague].tolist(),
         )
+    overall = np.append(np.sqrt(np.mean(deviations.states**2, axis=0)), deviations.parameters)
     for rival in (fit for fit in fits[1:] if fit.deviance < best.deviance + AS_GOOD):
         turns = np.round((rival.point.states - best.point.states) / (2 * np.pi))
         turns *= np.isin(problem.system.states, angles(problem.system))
         unwound = replace(rival.point, states=rival.point.states - 2 * np.pi * turns)
-        distinct = best.point.apart(unwound, problem.free) > DISTINCT * typical
+        distinct = best.point.apart(unwound, problem.free) > DISTINCT * overall
         if distinct.any():
             other = ", ".join(f"{name} = {rival.point.values[k]:.4g}" for name, k in zip(problem.unknowns, problem.free, strict=True))
             yield Finding(

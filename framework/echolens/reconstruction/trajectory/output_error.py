@@ -1,0 +1,47 @@
+"""A fit that reproduces a driven record from its inputs alone, for equations that are plainly incomplete.
+
+The evidence rewards predicting the next sample. With a large model error, the parameters that do so can be
+useless in a simulation, which is what such a model is for.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from echolens.reconstruction.trajectory.descent import loosest
+from echolens.reconstruction.trajectory.evidence import Fit, least_model_error, scored
+from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
+from echolens.reconstruction.trajectory.newton import Diverged, minimise
+from echolens.reconstruction.trajectory.problem import Point
+
+import os
+USEFUL = 0.3  # in sizes: the largest error at which a simulation still follows the record
+CLEARLY = 0.9  # of the other fit's error
+STEPS, GAIN = 150, 0.01
+
+
+def simulating(fit: Fit) -> Fit | None:
+    """The best fit under exact equations, where `fit` has a large model error and simulates clearly worse."""
+    problem, scales, scheme = fit.objective.problem, fit.objective.scales, fit.objective.scheme
+    if not (problem.driven and problem.unknowns) or (fit.settled and Misfit.of(fit).typical.max() < MISLEADING):
+        return None
+    found, least = None, min(USEFUL, CLEARLY * _error(fit, problem.solution(scheme, fit.point)))
+    for values in (problem.guess, fit.point.values):
+        start = problem.solution(scheme, replace(fit.point, values=values))
+        if np.isfinite(start.states).all():
+            objective = loosest(problem, scheme, start).resized(start)
+            levels = replace(objective.levels, noise=USEFUL * scales.sensors)
+            objective = replace(objective, levels=replace(levels, model_error=least_model_error(objective, levels)))
+            with suppress(Diverged):
+                shot = scored(minimise(objective, start, STEPS, GAIN, shooting=True))
+                if os.environ.get("DBG2"): print("shot", _error(shot, shot.point))
+                if (error := _error(shot, shot.point)) < least:
+                    found, least = shot, error
+    return found
+
+
+def _error(fit: Fit, point: Point) -> float:
+    problem = fit.objective.problem
+    errors = ((problem.predict(point) - problem.grid.z) / fit.objective.scales.sensors)[fit.objective.seen]
+    return float(np.nan_to_num(np.sqrt(np.mean(errors**2)), nan=np.inf))

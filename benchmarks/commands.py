@@ -19,13 +19,12 @@ from echolens.experiments.tables import write_samples
 STREAMED_ROWS = 100_000
 
 
-def command(folder: Path, line: str, *, stdin: str = "", cores: list[int] | None = None) -> str:
+def command(folder: Path, line: str, stdin: str = "") -> str:
     """Run `echolens` in `folder`, which also holds its compilation cache."""
     return subprocess.run(
         [sys.executable, "-m", "echolens", *line.split()],
         cwd=folder,
         env=os.environ | {"XDG_CACHE_HOME": str(folder / "cache")},
-        preexec_fn=partial(os.sched_setaffinity, 0, cores) if cores else None,
         input=stdin,
         capture_output=True,
         text=True,

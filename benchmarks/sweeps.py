@@ -10,11 +10,10 @@ from tempfile import TemporaryDirectory
 from benchmarks.commands import command
 from benchmarks.harness import Row, timed
 
-SEEDS, UNITS = 12, [300, 600]
+SEEDS, UNITS = 10, [300, 600]
 
 
 def rows(seed: int) -> Iterator[Row]:
-    cores = sorted(os.sched_getaffinity(0))
     experiment = {
         "system": "lorenz",
         "data": {
@@ -28,15 +27,16 @@ def rows(seed: int) -> Iterator[Row]:
         folder = Path(name)
         (folder / "sweep.yaml").write_text(json.dumps(experiment))
         command(folder, f"run sweep.yaml --set seed={seed}")  # fills the compilation cache for both
-        one, two = (
-            timed(
-                partial(command, folder, f"run sweep.yaml --workers {n} --out {n}", cores=cores[:n]),
-                repeats=0,
-            )
-            for n in (1, 2)
-        )
+        one, two = _seconds(folder, 1), _seconds(folder, 2)
         same = (folder / "1" / "sweep.csv").read_bytes() == (folder / "2" / "sweep.csv").read_bytes()
     accuracy = "identical rows" if same else "the rows differ"
-    yield Row(
-        f"{job}, two workers on two cores", two.cold, None, accuracy, "one worker on one core", one.cold
-    )
+    yield Row(f"{job}, two workers on two cores", two, None, accuracy, "one worker on one core", one)
+
+
+def _seconds(folder: Path, workers: int) -> float:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:workers])  # the command inherits it
+    try:
+        return timed(partial(command, folder, f"run sweep.yaml --workers {workers} --out {workers}"), 0).cold
+    finally:
+        os.sched_setaffinity(0, cores)

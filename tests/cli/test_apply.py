@@ -81,6 +81,12 @@ def test_a_signal_under_another_name(command, observer):
     assert command("apply", observer, "new.csv", "--column", "x=volts").returncode == 0
 
 
+def test_force_does_not_remove_the_model_that_is_applied(command):
+    command("identify", "ring.csv", "--out", "fit")
+    assert command("apply", "fit", "ring.csv", "--out", "fit", "--force").returncode == 2
+    assert Path("fit/model.npz").exists()
+
+
 def test_a_truncated_model_is_bad_input(command, observer):
     Path("cut.npz").write_bytes(observer.read_bytes()[:-200])
     done = command("apply", "cut.npz", "ring.csv")

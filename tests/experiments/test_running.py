@@ -114,6 +114,13 @@ def test_a_forecast_is_scored_on_the_rest_of_the_file(ring_down):
     assert outcome["forecast.valid_time"] == pytest.approx(2)
 
 
+def test_another_recording_of_the_same_times_is_no_truth_for_a_forecast(ring_down):
+    other = {"file": str(ring_down("other.csv", hertz=3, samples=800))}
+    steps = ["identify", {"forecast": {"horizon": 2}}]
+    outcome = echolens.run({"data": {"file": str(ring_down())}, "validation": other, "steps": steps})
+    assert "valid_time" not in outcome.summary()["forecast"]
+
+
 def test_validation_on_fitted_samples_is_refused(ring_down):
     experiment = {"data": {"file": str(ring_down()), "window": [0, 5]}, "validation": {"window": [4, 8]}}
     with pytest.raises(echolens.InputError, match="among those that are fitted"):

@@ -165,7 +165,7 @@ def apply(
         if out or window:
             raise InputError("A stream answers every row on standard output. Leave out --out and --window.")
         _stream(application)
-    folder = Folder(arg.output_folder(out, file, force), force, [Path(file)])
+    folder = Folder(arg.output_folder(out, file, force), force, [model, Path(file)])
     with showing_progress():
         outcome = application.on_file(Path(file))
         outcome.write(folder)

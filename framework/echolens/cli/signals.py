@@ -38,7 +38,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
 
 def _unraisable(report: "sys.UnraisableHookArgs") -> None:
-    """Python drops an exception raised in a callback, such as the one that JAX gives the garbage collector."""
+    """Python drops an exception raised in a callback, such as the one JAX gives the garbage collector."""
     if isinstance(report.exc_value, Stopped):
         _again(report.exc_value.number)
     else:

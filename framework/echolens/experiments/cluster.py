@@ -10,8 +10,8 @@ from itertools import chain, islice
 from typing import Any
 
 from echolens.errors import InputError
+from echolens.experiments.figures import Row
 from echolens.experiments.jobs import Job, evaluate, failure
-from echolens.experiments.outcome import Row
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10

@@ -1,6 +1,7 @@
 """Running a plan's steps in order, and then scoring them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from echolens.errors import InputError
@@ -8,9 +9,10 @@ from echolens.experiments.data import Records, joined
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
 from echolens.experiments.schema import under
-from echolens.experiments.scoring import scores, truth_ahead, validation_scores
+from echolens.experiments.scoring import scores, valid_time, validation_scores
 from echolens.experiments.steps import recipe_settings
 from echolens.progress import track
+from echolens.reading import Loaded
 from echolens.recording import Recording
 from echolens.results import worst
 
@@ -34,10 +36,11 @@ def execute(plan: Plan) -> Outcome:
         results["observer"] = [observer.apply(recording) for recording in fitted.recordings]
         plan.steps["reconstruct"].settings["reservoir"] = recipe_settings(observer.recipe)  # as tuned
 
-    angles = _angles(plan) if fit and (fitted.truth or held_out) else []
+    angles = _angles(plan) if fit else []
     sections = _sections(results, fitted, angles)
-    if "forecast" in steps:
-        sections["forecast"] |= _valid_time(steps["forecast"], plan, held_out)
+    if forecast := steps.get("forecast"):
+        later = _continuations(plan, held_out, forecast.history_t[-1], forecast.t[-1])
+        sections["forecast"] |= valid_time(forecast, later, angles)
     if held_out:
         sections["validation"], unscored = validation_scores(fit, model, held_out, angles)
         warnings += unscored
@@ -93,12 +96,9 @@ def _angles(plan: Plan) -> list[str]:
     return angles(plan.system) if plan.system else []
 
 
-def _valid_time(forecast: Any, plan: Plan, held_out: Records | None) -> dict[str, float]:
-    """Against the validation data if it follows the record, or else the rest of the file or simulation."""
-    truth = truth_ahead(forecast, held_out) if held_out else {}
-    try:
-        if not truth and (plan.data.window or plan.data.simulate):
-            truth = truth_ahead(forecast, plan.following(forecast.t[-1]))
-        return {"valid_time": forecast.valid_time(truth)}
-    except InputError:  # no truth for these signals, or a simulation that overflows later on
-        return {}
+def _continuations(plan: Plan, held_out: Records | None, start: float, end: float) -> Iterator[Loaded]:
+    """What may hold the truth after the record: the rest of its source, or later validation data."""
+    if plan.data.window or plan.data.simulate:
+        with suppress(InputError):  # such as a simulation that overflows later on
+            yield from plan.following(end).runs
+    yield from (run for run in (held_out.runs if held_out else ()) if run.recording.t[0] > start)

@@ -15,8 +15,8 @@ from echolens import limits
 from echolens.errors import InputError
 from echolens.experiments.document import Document
 from echolens.experiments.execution import execute
+from echolens.experiments.figures import Row, flattened, versions
 from echolens.experiments.files import named_files, renamed
-from echolens.experiments.outcome import Row, flattened, versions
 from echolens.experiments.plan import Plan
 
 FAILED = "failed"

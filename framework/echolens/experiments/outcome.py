@@ -1,15 +1,12 @@
 """What running an experiment returns, and the output folder that holds it."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from importlib.metadata import version
-from math import isfinite
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +14,8 @@ from echolens import storage
 from echolens.arrays import Floats
 from echolens.errors import unknown
 from echolens.experiments import yaml_text
+from echolens.experiments.figures import Row, finite, flattened, point_lines, score_lines, versions
+from echolens.experiments.files import named_files
 from echolens.experiments.folder import RESULT, Folder
 from echolens.experiments.tables import write_rows, write_samples
 from echolens.options import plain
@@ -25,12 +24,6 @@ from echolens.results import Result, Verdict
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
-
-Row: TypeAlias = dict[str, Any]
-
-_SCORE = re.compile(r"(?:.*\.)?(?:rmse\.(.*)|valid_time)")
-MOST_SCORES_SHOWN = 18
-MOST_POINTS_SHOWN = 24
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -58,7 +51,7 @@ class Outcome(Result):
     @cached_property
     def figures(self) -> dict[str, Any]:
         """The verdict, the warnings and every section, in the types of strict JSON."""
-        return dict(_finite(plain({"verdict": self.verdict, "warnings": self.warnings, **self.sections})))
+        return dict(finite(plain({"verdict": self.verdict, "warnings": self.warnings, **self.sections})))
 
     def summary(self) -> dict[str, Any]:
         """What `result.json` holds."""
@@ -74,17 +67,13 @@ class Outcome(Result):
 
     def headlines(self) -> dict[str, str]:
         if self.rows:
-            return self._sweep_headlines()
-        lines = {
-            f"{step}: {k}": text for step in self.steps for k, text in self.steps[step].headlines().items()
-        }
-        flat = dict(flattened(self.figures))
-        for key in [key for key in flat if _SCORE.fullmatch(key)][:MOST_SCORES_SHOWN]:
-            relative = flat.get(key.replace(".rmse.", ".nrmse.", 1)) if ".rmse." in key else None
-            lines[key.replace(".", ": ", 1)] = _short(flat[key]) + (
-                f" (nrmse {relative:.2g})" if relative else ""
-            )
-        return lines
+            from echolens.report.sweep import figures
+
+            return point_lines(self.rows, self._swept, figures(self.to_frame(), self._swept))
+        lines = {}
+        for step, result in self.steps.items():
+            lines |= {f"{step}: {label}": text for label, text in result.headlines().items()}
+        return lines | score_lines(dict(flattened(self.figures)))
 
     def to_frame(self) -> "DataFrame":
         """The sweep's rows; otherwise the states, or failing those the last step's table."""
@@ -100,13 +89,13 @@ class Outcome(Result):
         from echolens.report.panels import panels
         from echolens.report.sweep import sweep_panel
 
-        return figure(
-            [sweep_panel(self.to_frame(), self._swept)] if self.rows else panels(self._main, self.truth)
-        )
+        if self.rows:
+            return figure([sweep_panel(self.to_frame(), self._swept)])
+        return figure(panels(self._main, self.truth))
 
     def save(self, out: str | PathLike[str], force: bool = False) -> None:
         """Write the output folder."""
-        self.write(Folder(out, force))
+        self.write(Folder(out, force, map(Path, named_files(dict(self.experiment)))))
 
     def write(self, folder: Folder) -> None:
         with folder.writing() as new:
@@ -133,28 +122,14 @@ class Outcome(Result):
 
     @property
     def _columns(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self._swept, "verdict", "error", *(key for row in self.rows for key in row)])
-        )
+        found = (key for row in self.rows for key in row)
+        return list(dict.fromkeys([*self._swept, "verdict", "error", *found]))
 
     def _columns_read(self) -> dict[str, Any] | None:
         """How the data file was read, so that `apply` reads the next one alike."""
         data = self.experiment["data"]
         keys = ("time", "dt", "time_unit", "measured", "inputs")
         return {key: data[key] for key in keys} if "file" in data else None
-
-    def _sweep_headlines(self) -> dict[str, str]:
-        from echolens.report.sweep import figures
-
-        table = self.to_frame()
-        shown = sorted(figures(table, self._swept), key=lambda key: table[key].nunique())[-1:]
-        lines = {}
-        for number, row in enumerate(self.rows[:MOST_POINTS_SHOWN], 1):
-            point = ", ".join(f"{key.rpartition('.')[2]} {_short(row[key])}" for key in self._swept)
-            values = [f"{key} {_short(row[key])}" for key in shown if key in row]
-            lines[f"point {number}: {point}"] = ", ".join([row["verdict"], *values])
-        more = len(self.rows) - MOST_POINTS_SHOWN
-        return lines | ({f"{more} more points": "in sweep.csv"} if more > 0 else {})
 
     def _report(self) -> str:
         from echolens.report import render
@@ -170,36 +145,6 @@ class Outcome(Result):
             sweep=self.to_frame() if self.rows else None,
             swept=self._swept,
         )
-
-
-@cache
-def versions() -> dict[str, str]:
-    """Of the packages that the figures depend on."""
-    return {package: version(package) for package in ("echolens", "jax", "numpy", "scipy")}
-
-
-def flattened(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value under its dotted key. A list of mappings is numbered from 0; other lists stay whole."""
-    for key, value in tree.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            value = dict(enumerate(value))
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not isfinite(value) else value
-
-
-def _short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else "null" if value is None else str(value)
 
 
 def _stacked(runs: Sequence["DataFrame"]) -> "DataFrame":

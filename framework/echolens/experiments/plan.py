@@ -113,7 +113,7 @@ def _held_apart(data: Data, validation: Data) -> Data:
 
 
 def _columns(data: Data) -> set[str | int]:
-    return set(data.measured.values() if isinstance(data.measured, dict) else data.measured or [-1])
+    return set(data.measured.values() if isinstance(data.measured, dict) else data.measured or [""])
 
 
 def _span(data: Data) -> tuple[float, float]:

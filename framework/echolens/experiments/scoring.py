@@ -1,6 +1,6 @@
 """Errors against the truth, which is looked at only here, after every step has finished."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.experiments.data import Records, joined
+from echolens.reading import Loaded
 
 if TYPE_CHECKING:
     from echolens.forecasting import Forecast
@@ -27,7 +28,7 @@ def scores(
         with np.errstate(all="ignore"):
             error = estimates[name][both] - truth[name][both]
             if name in angles:
-                error -= 2 * np.pi * np.round(error / (2 * np.pi))
+                error -= _whole_turns(error)
             rmse[name] = np.sqrt(np.mean(error**2))
             nrmse[name] = rmse[name] / truth[name][both].std()
     return {"rmse": rmse, "nrmse": nrmse} if rmse else {}
@@ -60,13 +61,23 @@ def validation_scores(
     return scores(estimates, reference, angles) | section, warnings
 
 
-def truth_ahead(forecast: "Forecast", records: Records) -> dict[str, Floats]:
-    """What the first of `records` that covers the forecast holds at its times; NaN where it has no sample."""
-    for run in records.runs:
-        t = run.recording.t
-        slack = run.recording.dt / 2
+def valid_time(forecast: "Forecast", runs: Iterable[Loaded], angles: Collection[str]) -> dict[str, float]:
+    """Against the first of `runs` that holds the forecast's start and one of its signals, if any does."""
+    for run in runs:
+        t, slack = run.recording.t, run.recording.dt / 2
         covered = (t[0] - slack <= forecast.t) & (forecast.t <= t[-1] + slack)
-        if covered[:2].all():
-            known = run.recording.measured | run.truth
-            return {name: np.where(covered, np.interp(forecast.t, t, known[name]), np.nan) for name in known}
+        known = run.recording.measured | run.truth
+        truth = {
+            name: np.where(covered, np.interp(forecast.t, t, known[name]), np.nan)
+            for name in known
+            if name in forecast.states
+        }
+        if covered[0] and truth:
+            for name in truth.keys() & set(angles):
+                truth[name] += _whole_turns(forecast.states[name] - truth[name])
+            return {"valid_time": forecast.valid_time(truth)}
     return {}
+
+
+def _whole_turns(angle: Floats) -> Floats:
+    return 2 * np.pi * np.round(np.nan_to_num(angle) / (2 * np.pi))

@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 
 from echolens.errors import InputError
 from echolens.experiments.document import Document
+from echolens.experiments.figures import Row
 from echolens.experiments.folder import Folder, explaining
 from echolens.experiments.jobs import FAILED, Job, failure
-from echolens.experiments.outcome import Outcome, Row
+from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
 from echolens.progress import track
 from echolens.results import worst

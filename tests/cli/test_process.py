@@ -10,7 +10,8 @@ import pytest
 
 from echolens.cli import process as settings
 
-WITHOUT_JAX = "import sys; sys.modules['jax'] = None"
+NAMING_JAX = """import atexit, sys
+atexit.register(lambda: 'jax' in sys.modules and print('JAX was imported', file=sys.stderr))"""
 SIMULATION = "system: lorenz\ndata: {simulate: {samples: 50, integrator: euler}}"
 SIGNAL_WHILE_WRITING = """import signal, echolens.report
 echolens.report.render = lambda **_: signal.raise_signal(signal.{})"""
@@ -23,7 +24,7 @@ def contents():
 
 @pytest.mark.parametrize("arguments", ["--help", "list", "identify ring.csv"])
 def test_these_start_without_jax(process, arguments):
-    done = process(*arguments.split(), before=WITHOUT_JAX)
+    done = process(*arguments.split(), before=NAMING_JAX)
     assert (done.returncode, done.stderr) == (0, "")
     assert "failed to load" not in done.stdout
 

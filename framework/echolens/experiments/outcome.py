@@ -70,7 +70,7 @@ class Outcome(Result):
             from echolens.report.sweep import figures
 
             return point_lines(self.rows, self._swept, figures(self.to_frame(), self._swept))
-        lines = {}
+        lines: dict[str, str] = {}
         for step, result in self.steps.items():
             lines |= {f"{step}: {label}": text for label, text in result.headlines().items()}
         return lines | score_lines(dict(flattened(self.figures)))

@@ -16,7 +16,8 @@ from echolens_plugins.denoisers.floor import NoiseFloor
 
 NEARLY_BEST = 0.8  # the rule's width must give this share of the best gain that any width gives
 SURE_NOISE = 0.75  # the share of the noise floor that a fallback counts on, less its standard errors
-SMALLEST_GAIN = 0.02  # of the noise's variance; for less, the samples are left alone
+# For a smaller gain than these shares of the noise's innovation and variance, the samples are left alone.
+SMALLEST_GAINS = 0.05, 0.02
 FEWEST_FOR_RULE = 64  # samples; in fewer, white noise cannot be told from a quick signal
 LOSS_UNDER_RULE = 0.2  # of the main oscillation's amplitude; the paper's own case loses 0.09
 LOSS_OTHERWISE = 0.015
@@ -46,6 +47,10 @@ class Smoother(ABC):
 
     def residual_power(self, width: float) -> Floats:
         return _power(self.residual(width))
+
+    def covariance(self, power: Floats) -> Floats:
+        """At every lag, from what `residual_power` gave."""
+        return np.asarray(dct(power, type=1)[: len(self.y)] / (2 * len(power) - 2))
 
     def signal_power(self) -> Floats:
         return _power(self.y)
@@ -84,19 +89,24 @@ def choose_width(smoother: Smoother) -> Choice:
     ruled = scan.least(lambda trial: trial.criterion)
     best_gain = max(trial.gain() for trial in scan.trials.values())
     sure = SURE_NOISE * max(1 - 2 / np.sqrt(count), 0)
+
+    def helps(trial: Trial) -> bool:
+        return bool(
+            trial.gain(sure) > np.multiply(SMALLEST_GAINS, (floor.innovation, floor.variance)).max() > 0
+        )
+
     if count < FEWEST_FOR_RULE:
         objection = "the record is too short to tell signal from noise"
     elif floor.memory:
         objection = "the noise is coloured"
     elif ruled.width in (min(scan.trials), max(scan.trials)):
         objection = "its minimum lies at a limit of the search"
-    elif ruled.gain() < NEARLY_BEST * best_gain or ruled.gain(sure) <= 0 or ruled.loss > LOSS_UNDER_RULE:
+    elif ruled.gain() < NEARLY_BEST * best_gain or not helps(ruled) or ruled.loss > LOSS_UNDER_RULE:
         objection = "the residual at its minimum is coloured by the signal"
     else:
         return Choice(ruled.width, scan.curve())
     safe = scan.least(lambda trial: -trial.gain(sure) if trial.loss <= LOSS_OTHERWISE else trial.width)
-    helps = safe.loss <= LOSS_OTHERWISE and safe.gain(sure) > SMALLEST_GAIN * floor.variance > 0
-    return Choice(safe.width if helps else 0.0, scan.curve(), objection)
+    return Choice(safe.width if safe.loss <= LOSS_OTHERWISE and helps(safe) else 0.0, scan.curve(), objection)
 
 
 class _Scan:
@@ -117,9 +127,13 @@ class _Scan:
     def attempt(self, width: float) -> Trial:
         if width not in self.trials:
             spectrum = self.smoother.residual_power(width)
-            covariance = dct(spectrum, type=1)[: len(self.smoother.y)] / (2 * len(spectrum) - 2)
+            covariance = self.smoother.covariance(spectrum)
             removed = float(covariance[0])
-            criterion = float(np.abs(covariance).sum()) / removed if removed else float(len(covariance))
+            criterion = (
+                float(np.abs(covariance, out=covariance).sum()) / removed
+                if removed
+                else float(len(covariance))
+            )
             loss = float(np.sqrt(spectrum[self.peak] / self.whole[self.peak])) if self.peak else 0.0
             self.trials[width] = Trial(width, criterion, removed, self.smoother.noise_removed(width), loss)
         return self.trials[width]

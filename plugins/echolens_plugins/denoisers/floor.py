@@ -14,7 +14,8 @@ from echolens import Floats
 
 FRAME = 64  # samples: short enough that most frames miss a step
 SHORTEST_FRAME = 16
-MOST_FRAMES = 4096
+MOST_FRAMES = 2048
+PASSING = 30.0  # times the lower quartile; noise goes further once in 5000 frames
 KAISER_BETA = 11.0  # side lobes 80 dB down, so that a clean signal's leakage is not taken for noise
 LEAKY_BINS = 4  # next to zero frequency, where the window spreads the signal's level and slope
 MEMORIES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95])
@@ -22,6 +23,7 @@ LEVELS = np.linspace(0, 4, 17)  # tried above the lowest bin, in standard errors
 SIGNAL_BIN = 4.0  # the χ² of a bin above the floor stops at this: it holds signal
 COLOUR_CHARGE = 20.0  # the χ² that a colour must save, to be preferred to white
 LAGS = np.array([1, 2, 4])
+MOST_DIFFERENCES = 100_000
 MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 
 
@@ -39,7 +41,7 @@ class NoiseFloor:
         if len(y) < 2 * SHORTEST_FRAME:
             return cls(0.0)
         frequencies, spectrum, error = _median_spectrum(y)
-        bounds = _difference_variances(y) * (1 + 3 / np.sqrt(len(y)))
+        bounds = _difference_variances(y) * (1 + 3 / np.sqrt(min(len(y), MOST_DIFFERENCES)))
         if not (spectrum.all() and bounds.all()):
             return cls(0.0)
         best, lowest = cls(0.0), np.inf
@@ -76,16 +78,18 @@ def _median_spectrum(y: Floats) -> tuple[Floats, Floats, float]:
     frames = sliding_window_view(y, length)[:: max(length // 8, len(y) // MOST_FRAMES)]
     window = np.kaiser(length, KAISER_BETA)
     power = np.abs(np.fft.rfft(frames * window)[:, LEAKY_BINS:-1]) ** 2 / (window @ window)
-    # The power in a bin is exponentially distributed, so its median is log 2 times its mean.
-    spectrum = np.median(power, axis=0) / np.log(2)
+    # Noise alone gives an exponential power, whose median is log 2 times its mean. Frames far above the
+    # lowest quarter hold signal, and would raise that median.
+    power.sort(axis=0)
+    quiet = np.count_nonzero(power <= PASSING * power[len(power) // 4], axis=0)
+    spectrum = power[quiet // 2, np.arange(len(quiet))] / np.log(2)
     error = np.hypot(np.sqrt(length / len(y)), 0.1)  # the second part is the coarseness of MEMORIES
     return 2 * np.pi * np.fft.rfftfreq(length)[LEAKY_BINS:-1], spectrum, float(error)
 
 
 def _difference_variances(y: Floats) -> Floats:
     """Of the first and of the second differences at each lag. They bound those of the noise."""
-    first = [y[lag:] - y[:-lag] for lag in LAGS]
-    second = [step[lag:] - step[:-lag] for step, lag in zip(first, LAGS, strict=True)]
-    stride = len(y) // (FRAME * MOST_FRAMES) + 1
-    medians = [[np.median(d[::stride] ** 2) for d in order] for order in (first, second)]
+    here = np.arange(2 * LAGS[-1], len(y), len(y) // MOST_DIFFERENCES + 1)
+    now, before, earlier = y[here], y[here - LAGS[:, None]], y[here - 2 * LAGS[:, None]]
+    medians = np.median(np.square([now - before, now - 2 * before + earlier]), axis=2)
     return np.asarray(np.divide(medians, MEDIAN_SQUARE), float)

@@ -9,7 +9,7 @@ import numpy as np
 
 from echolens import Floats, Recording, Verdict
 from echolens_plugins.identifiers.evidence.physical import Physical, is_harmonic
-from echolens_plugins.identifiers.evidence.pruning import cost_of_rows, share
+from echolens_plugins.identifiers.evidence.pruning import cost_of_zeroing, share
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.training import Fit, project, train
 
@@ -135,7 +135,9 @@ def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
             *range(index * order, (index + 1) * order),
             *[(len(u) + 1) * order + index - 1] * fit.network.direct,
         ]
-        if cost_of_rows(fit, rows) <= noise * len(rows) * len(fit.residual) * np.log(fit.samples.count):
+        if cost_of_zeroing(fit, np.eye(len(fit.weights))[rows]) <= noise * len(rows) * len(
+            fit.residual
+        ) * np.log(fit.samples.count):
             yield "ok", f"The input {name} has no clear effect of its own. Check that it is the right column."
         if fit.network.order != 2 and _is_tone(signal):
             yield (

@@ -36,6 +36,11 @@ class Section(NamedTuple):
         return slice(self.first_state, self.first_state + (1 if self.q is None else 2))
 
     @property
+    def poles(self) -> tuple[complex, complex]:
+        half = complex(self.q or 0) ** 0.5
+        return self.sigma + half, self.sigma - half
+
+    @property
     def coupling(self) -> Floats:
         """Its state matrix less σ."""
         return np.zeros((1, 1)) if self.q is None else np.array([[0, 1], [self.q, 0]])
@@ -106,7 +111,7 @@ class Network:
         return [samples.clock.delayed(u, delay, self.hold) for u, delay in pairs]
 
     def regressors(self, samples: Samples) -> tuple[Floats, Floats]:
-        """Rows, and the tensor M that ties them together.
+        """Rows, valid until the next call, and the tensor M that ties them together.
 
         The first rows are each state's response to its own start and then to each input; next come the
         direct inputs, the drift and a constant. The last rows, as many as the first, span their derivatives:
@@ -120,7 +125,7 @@ class Network:
             1,
         ]
         dynamic = order * (1 + len(inputs))
-        rows, mixing = np.empty((2 * dynamic + len(static), len(clock.t))), np.zeros((order,) * 3)
+        rows, mixing = samples.workspace(2 * dynamic + len(static)), np.zeros((order,) * 3)
         for row, signal in enumerate(static, dynamic):
             rows[row] = signal
 

@@ -16,6 +16,7 @@ from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samp
 
 SHORTEST_BLOCK = 16  # samples, to estimate a local variance from
 BLOCK_EDGES = np.array([1, 4, 16, 32, 64, 96, 128, 192]) / 256  # of the record: dense where transients are
+COLOUR_SURCHARGE = 3.0  # a coefficient, as for a state, or a few noisy cycles would pass for coloured noise
 PATTERNED = 1.5  # the variance of a residual over that of its innovations
 DISTINCT = 1e-3  # of its variance is taken to be an output's own, even if another repeats it
 
@@ -66,7 +67,13 @@ class Channel(NamedTuple):
         varying, steady = float(sizes @ np.log(variances)) + (len(sizes) - 1) * log(count), count * log(mean)
         if steady <= varying:
             variances[:] = mean
-        return cls(residual, colour, sizes, variances, min(steady, varying) + colour.cost)
+        return cls(
+            residual,
+            colour,
+            sizes,
+            variances,
+            min(steady, varying) + colour.cost + COLOUR_SURCHARGE * colour.order,
+        )
 
     @property
     def variance(self) -> float:

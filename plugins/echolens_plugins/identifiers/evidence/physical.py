@@ -5,7 +5,7 @@ also admits modes that only soak up the difference.
 """
 
 from dataclasses import replace
-from math import pi
+from math import inf, pi
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ MINOR_BLUNT = 3e-3  # a pole of a free response that makes no sharp peak
 MINOR_SUSPECT = 0.05  # one that grows or drifts, or is a harmonic of a mode known to be nonlinear
 FAINT_HARMONIC = 1e-3  # a harmonic this small is itself taken as the sign of a nonlinearity
 
-LEFT_FACTOR = 30.0  # a pole that explains this many times what the whole model leaves is never minor
+LEFT_FACTOR = 30.0  # unless a mode wanders, a pole that explains this many times what is left is not minor
+PASSES = 3  # a cluster may show as one mode only once the faint terms around it are gone
 HARMONIC_TOLERANCE = 0.01  # of the frequency
 HIGHEST_HARMONIC = 7
 DRIFTING = 1.5  # an oscillation of fewer cycles than this may be a drift
@@ -39,13 +40,16 @@ class Physical(NamedTuple):
 
 def physical_modes(fit: Fit) -> Physical:
     """Merge the clusters that are one nonlinear mode, and drop what is small beside the model's own error."""
-    wanders = [] if fit.network.delays else list(find_wanders(fit))
-    dropped = []
-    if fit.network.order and (wanders or fit.noise.patterned or _has_faint_harmonic(fit)):
-        bends = sum(wander.bend for wander in wanders)
-        fit = _steadied(fit, wanders)
-        left = LEFT_FACTOR * (fit.loss + np.sum(np.square(bends)))
-        while (pole := _most_minor(fit, wanders, left)) is not None:
+    wanders: list[Wander] = []
+    dropped: list[complex] = []
+    inexact = fit.noise.patterned or _has_faint_harmonic(fit)
+    for _ in range(PASSES if fit.network.order else 0):
+        found = [] if fit.network.delays else list(find_wanders(fit))
+        if not (found or inexact):
+            break
+        fit, wanders, inexact = _steadied(fit, found), wanders + found, False
+        ceiling = inf if wanders else LEFT_FACTOR * fit.loss
+        while (pole := _most_minor(fit, wanders, ceiling)) is not None:
             dropped.append(pole)
             fit = project(fit.samples, fit.network.without(pole), fit.weighting)
             fit = fit if pole.imag * fit.samples.span > 2 * pi * RINGING else train(fit)

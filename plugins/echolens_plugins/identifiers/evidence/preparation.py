@@ -1,5 +1,7 @@
 """Bringing a recording into the form that one linear model can fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from echolens import Floats, Recording
@@ -8,7 +10,8 @@ from echolens_plugins.identifiers.evidence.findings import Finding
 ON_GRID = 1e-3  # of an interval
 MOST_PADDING = 4  # times the rows
 PULSE_LEVEL = 0.2  # of its peak
-PULSE_REACH = 0.01  # of the record; an input that is over by then cannot be told from the initial state
+PULSE_REACH = 0.01  # of the record: the longest that a pulse lasts
+SHORTEST_RING_DOWN = 30  # samples
 
 
 def rows_of(recording: Recording, rows: slice, inputs: dict[str, Floats]) -> Recording:
@@ -50,13 +53,36 @@ def with_dropped_rows(recording: Recording) -> Recording:
     return Recording(t, padded(recording.measured), padded(recording.inputs), recording.noise)
 
 
-def opening_pulse(recording: Recording) -> Floats | None:
-    """The one input, if it is a pulse at the very start: less its baseline, and cut off where it ends."""
+class Pulse(NamedTuple):
+    """The first blow in an input that is otherwise still."""
+
+    start: int
+    force: Floats
+    """Less its baseline, for as long as it lasts."""
+    stop: int
+    """Where the next blow begins, or the record ends."""
+
+
+def first_pulse(recording: Recording) -> Pulse | None:
     if len(recording.inputs) != 1:
         return None
     [u] = recording.inputs.values()
-    pulse: Floats = np.nan_to_num(u - np.nanmedian(u))
-    last = int(np.flatnonzero(np.abs(pulse) > PULSE_LEVEL * np.abs(pulse).max())[-1])
-    if last > PULSE_REACH * len(pulse):
+    baseline = np.nanmedian(u)
+    force = np.nan_to_num(u - baseline)
+    peak, reach = np.abs(force).max(), PULSE_REACH * len(u)
+    strong = np.flatnonzero(np.abs(force) > PULSE_LEVEL * peak)
+    if len(strong) > reach or abs(baseline) > peak / 2:  # the start of an early step is no pulse
         return None
-    return pulse[: last + 2 + last // 2]  # with its tail
+    first, *later = np.split(strong, np.flatnonzero(np.diff(strong) > reach) + 1)
+    flank = 2 + int(first[-1] - first[0]) // 2
+    start, end = max(int(first[0]) - flank, 0), int(first[-1]) + flank
+    stop = int(later[0][0]) - flank if later else len(u)
+    if end - start > reach + 2 * flank or not can_fit(recording, slice(end, stop)):
+        return None
+    return Pulse(start, force[start:end], stop)
+
+
+def can_fit(recording: Recording, rows: slice) -> bool:
+    """Whether every signal has enough samples in `rows`, and varies there."""
+    present = [y[rows][~np.isnan(y[rows])] for y in recording.measured.values()]
+    return all(len(y) >= SHORTEST_RING_DOWN and np.ptp(y) > 0 for y in present)

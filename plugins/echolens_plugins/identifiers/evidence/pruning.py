@@ -5,7 +5,9 @@ from dataclasses import replace
 from math import exp, inf
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from echolens import Floats
 from echolens_plugins.identifiers.evidence.network import Network
 from echolens_plugins.identifiers.evidence.timing import LONGEST_DELAY, retimed
 from echolens_plugins.identifiers.evidence.training import Fit, penalty, retrain, solve
@@ -71,19 +73,20 @@ def _signal_loss(fit: Fit) -> float:
 
 
 def removal_cost(fit: Fit, pole: complex) -> float:
-    """The rise in loss if the section of `pole` went and only the output weights were fitted again."""
+    """The rise in loss if `pole` went and only the output weights were fitted again."""
     network = fit.network
-    first, _, q = min(
-        network.sections, key=lambda s: abs(complex(s.sigma, max(-(s.q or 0), 0) ** 0.5) - pole)
-    )
-    states = [first] if q is None else [first, first + 1] if pole.imag else [first + 1]
-    rows = [source * network.order + state for source in range(1 + len(network.delays)) for state in states]
-    return cost_of_rows(fit, rows)
+    section = min(network.sections, key=lambda section: min(abs(root - pole) for root in section.poles))
+    held = np.eye(network.order)[section.states]
+    if len(held) == 2 and not pole.imag:  # its weight in even and odd is all that must vanish
+        held = np.array([[pole.real - section.sigma, 1]]) @ held
+    return cost_of_zeroing(fit, block_diag(*[held] * (1 + len(network.delays))))
 
 
-def cost_of_rows(fit: Fit, rows: list[int]) -> float:
-    cost = 0.0
+def cost_of_zeroing(fit: Fit, combinations: Floats) -> float:
+    """The rise in loss if these combinations of the first weights, a row each, had to be zero."""
+    count, cost = combinations.shape[1], 0.0
     for (outputs, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
-        weights = fit.weights[rows][:, outputs] * fit.weighting.scale[outputs]
-        cost += float(np.vdot(weights, solve(solve(gram, np.eye(len(gram))[:, rows])[rows], weights)))
+        values = combinations @ fit.weights[:count, outputs] * fit.weighting.scale[outputs]
+        variances = combinations @ solve(gram, np.eye(len(gram), count) @ combinations.T)[:count]
+        cost += float(np.vdot(values, solve(variances, values)))
     return cost

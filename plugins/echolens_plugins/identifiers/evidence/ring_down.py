@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from echolens import Floats, Recording
 from echolens_plugins.identifiers.evidence.findings import Finding
-from echolens_plugins.identifiers.evidence.preparation import rows_of
+from echolens_plugins.identifiers.evidence.preparation import SHORTEST_RING_DOWN, can_fit, rows_of
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Signals
 
 SUDDEN = 6.0  # a blow raises the scatter this many times over what went before
 STRONG = 0.15  # of the record's largest scatter; a fainter blow is a disturbance
 WINDOW_SHARE, SHORTEST_WINDOW = 0.02, 16  # of the record, and in samples, to measure a scatter over
 SHORTEST_CALM = 8  # samples
-SHORTEST_RING_DOWN = 30
 FEWEST_SWINGS = 3  # in the window after a blow in mid-record; a smooth wave leaving its peak has none
 MOST_BLOWS = 20  # more than this is a bursting signal, and not a series of tests
 
@@ -33,7 +32,7 @@ def ring_down(recording: Recording) -> tuple[Recording, Finding] | None:
     rows = max(
         stretches, key=lambda rows: y[:, rows].var(axis=1).sum() * (rows.stop - rows.start), default=None
     )
-    if rows is None or not all(_varies(values[rows]) for values in recording.measured.values()):
+    if rows is None or not can_fit(recording, rows):
         return None
     first, last = recording.t[rows][[0, -1]]
     times = "once" if len(blows) == 1 else f"{len(blows)} times"
@@ -43,11 +42,6 @@ def ring_down(recording: Recording) -> tuple[Recording, Finding] | None:
         f"t = {first:.6g} to {last:.6g}. Set a window to choose another."
     )
     return rows_of(recording, rows, {}), ("ok", note)
-
-
-def _varies(values: Floats) -> bool:
-    present = values[~np.isnan(values)]
-    return bool(len(present) >= SHORTEST_RING_DOWN and np.ptp(present) > 0)
 
 
 def _bridged(values: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A recording without its units: time in samples, and signals of zero mean and unit variance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -41,6 +41,7 @@ class Samples:
     """Which samples of each output are fitted."""
     floors: Floats
     """The least variance that each output's noise can have, given how finely it is recorded."""
+    scratch: list[Floats] = field(default_factory=lambda: [np.empty(0)])
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -59,6 +60,13 @@ class Samples:
             replace(rows, values=rows.values[:, :count]) for rows in (self.outputs, self.inputs)
         )
         return type(self)(Clock(self.clock.t[:count]), outputs, inputs, self.used[:, :count], self.floors)
+
+    def workspace(self, rows: int) -> Floats:
+        """An array that the next call overwrites. For a long record, fresh memory costs more than its sums."""
+        size = rows * len(self.clock.t)
+        if len(self.scratch[0]) < size:
+            self.scratch[0] = np.empty(size + size // 2)  # untouched pages cost nothing
+        return self.scratch[0][:size].reshape(rows, -1)
 
     @property
     def span(self) -> float:

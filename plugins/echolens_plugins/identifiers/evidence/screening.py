@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from echolens import Floats
+from echolens_plugins.identifiers.evidence.network import FASTEST
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
 from echolens_plugins.identifiers.evidence.training import Fit
 
@@ -17,7 +18,8 @@ MAD_TO_SD, MAD_EFFICIENCY = (
     0.37,
 )  # the median deviation is as good as a variance from 37% of the samples
 NEIGHBOURS = 12  # on each side, to judge a sample against where the noise varies in size
-TRANSIENT_RUN = 3  # large residuals, each within as many samples of the last
+TRANSIENT_RUN, TRANSIENT_GAP = 3, 2  # so many large residuals, each within so many samples of the last
+KICK = 0.05  # an input that makes this share of all its change in one sample can set off a lone transient
 PILE_UP = 3  # times as many samples at an extreme as at the next value; a quantised sine reaches 2.4
 FEWEST_CLIPPED = 8
 MOST_CLIPPED = 0.75  # a signal that sits at its limits for longer is a switching one, not a clipped one
@@ -34,6 +36,8 @@ class Screen:
     limits: list[tuple[float, float]] = field(init=False)
     clipped: Mask = field(init=False)
     outliers: Mask = field(init=False)
+    kicked: bool = field(init=False)
+    doubtful_start: bool = False
     changes: int = 0
 
     def __post_init__(self) -> None:
@@ -43,16 +47,19 @@ class Screen:
             [(row <= low) | (row >= high) for row, (low, high) in zip(y, self.limits, strict=True)]
         )
         self.outliers = np.zeros_like(present)
+        self.kicked = any(jump.max() > KICK * jump.sum() for jump in np.diff(self.samples.inputs.values) ** 2)
 
     def __call__(self, fit: Fit) -> Samples:
         if self.changes == MOST_CHANGES:
             return fit.samples
         # The first mode is sought with the clipped samples, without which a harmonic would fit as well.
         used = self.samples.used & ~(self.clipped & bool(fit.network.order))
-        used[:, : self.unknown_past(fit.network.delays)] = False
+        # A pole that is over in one sample may be there only to fit an outlier in the first.
+        self.doubtful_start |= any(pole.real < -FASTEST / 2 for pole in fit.network.poles)
+        used[:, : self.unknown_past(fit.network.delays) + self.doubtful_start] = False
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
             kept = used[output]
-            spikes, sd = _spikes(residual[kept], self.samples.count, driven=bool(fit.network.delays))
+            spikes, sd = _spikes(residual[kept], self.samples.count, self.kicked)
             self.outliers[output] = False
             self.outliers[output, np.flatnonzero(kept)[spikes]] = True
             if fit.network.order and self.clipped[output].any():
@@ -73,7 +80,9 @@ class Screen:
         """How many samples answer inputs from before the record."""
         t = self.samples.clock.t
         margin = min(DELAY_MARGIN, len(t) // (5 * DELAY_MARGIN))
-        return int(np.searchsorted(t, max(delays) + margin)) if delays else 0
+        count = int(np.searchsorted(t, max(delays) + margin)) if delays else 0
+        # An input that moves there and hardly again is a step from rest, and those samples give its gain.
+        return count if count and self.samples.inputs.values[:, count:].var(axis=1).min() > 1 / 2 else 0
 
 
 def _limits(y: Floats) -> tuple[float, float]:
@@ -91,21 +100,19 @@ def _ceiling(y: Floats) -> float:
     return float(y.max()) if at_top.sum() > PILE_UP * np.sum(below == below.max()) else np.inf
 
 
-def _spikes(residual: Floats, count: int, driven: bool) -> tuple[NDArray[np.intp], float]:
+def _spikes(residual: Floats, count: int, kicked: bool) -> tuple[NDArray[np.intp], float]:
     """The indices of samples far outside the scatter of their neighbours, and the usual scatter."""
     middle = len(residual) // 2
-    centred = residual - np.partition(residual, middle)[middle]
-    size = np.abs(centred)
+    size = np.abs(residual - np.partition(residual, middle)[middle])
     sd = MAD_TO_SD * float(np.partition(size, middle)[middle]) + RESOLUTION**0.5
-    suspects = np.flatnonzero(
-        size > -stdtrit(MAD_EFFICIENCY * len(residual), FALSE_ALARMS / (2 * count)) * sd
-    )
-    if len(suspects):
-        width = min(2 * NEIGHBOURS + 1, len(residual))
-        around = size[np.clip(suspects - NEIGHBOURS, 0, len(size) - width)[:, None] + np.arange(width)]
-        local = MAD_TO_SD * np.median(around, axis=1)
-        # A run of them may be a transient not yet modelled, where the start or an input can cause one.
-        runs = np.cumsum(np.diff(suspects, prepend=0) > TRANSIENT_RUN)
-        transient = (np.bincount(runs)[runs] >= TRANSIENT_RUN) & (driven | (runs == 0))
-        suspects = suspects[(size[suspects] > LOCALLY_OUTLYING * local) & ~transient]
-    return suspects, sd
+    limit = -stdtrit(MAD_EFFICIENCY * len(residual), FALSE_ALARMS / (2 * count))
+    suspects = np.flatnonzero(size > limit * sd)
+    if not len(suspects):
+        return suspects, sd
+    width = min(2 * NEIGHBOURS + 1, len(residual))
+    around = size[np.clip(suspects - NEIGHBOURS, 0, len(size) - width)[:, None] + np.arange(width)]
+    alone = size[suspects] > LOCALLY_OUTLYING * MAD_TO_SD * np.median(around, axis=1)
+    # A run of them may be a transient not yet modelled, where the start or a kick can cause one.
+    runs = np.cumsum(np.diff(suspects, prepend=-1) > TRANSIENT_GAP)
+    transient = (np.bincount(runs)[runs] >= TRANSIENT_RUN) & (kicked | (runs == 0))
+    return suspects[alone & ~transient], sd

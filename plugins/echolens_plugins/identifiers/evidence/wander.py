@@ -16,6 +16,7 @@ from echolens_plugins.identifiers.evidence.samples import Mask
 from echolens_plugins.identifiers.evidence.training import Fit, penalty, solve
 
 NEIGHBOURHOOD = 0.25  # of the leading mode's frequency
+FARTHEST = 12.0  # linewidths; modes further apart beat many times, as no single one does
 MOST_BENDS = 5
 NEWTON_STEPS = 4
 VISIBLE = 0.2  # of its peak amplitude; fainter than this, a wave says little about its pole
@@ -38,8 +39,13 @@ class Wander(NamedTuple):
 def find_wanders(fit: Fit) -> Iterator[Wander]:
     """The clusters of a free response that are each really one mode, strongest first."""
     pairs = [pole for pole in fit.network.poles if pole.imag]
-    crowded = [p for p in pairs if any(0 < abs(p.imag - q.imag) < NEIGHBOURHOOD * p.imag for q in pairs)]
     clock = fit.samples.clock
+
+    def overlap(p: complex, q: complex) -> bool:
+        linewidths = abs(p.real) + abs(q.real) + 2 / fit.samples.span
+        return abs(p.imag - q.imag) < min(NEIGHBOURHOOD * p.imag, FARTHEST * linewidths)
+
+    crowded = [p for p in pairs if any(p != q and overlap(p, q) for q in pairs)]
     # The weights of even and odd give each mode's analytic signal: Re(amplitude × exp(λt)).
     amplitudes = {p: fit.weights[2 * i] - 1j * fit.weights[2 * i + 1] / p.imag for i, p in enumerate(pairs)}
     energies = {p: np.linalg.norm(amplitudes[p]) * np.linalg.norm(clock.free(p)) for p in crowded}
@@ -47,7 +53,7 @@ def find_wanders(fit: Fit) -> Iterator[Wander]:
     for leader in sorted(crowded, key=lambda pole: -energies[pole]):
         if leader not in pairs:
             continue
-        near = [pole for pole in pairs if abs(pole.imag - leader.imag) < NEIGHBOURHOOD * leader.imag]
+        near = [pole for pole in pairs if overlap(leader, pole)]
         near.sort(key=lambda pole: abs(pole.imag - leader.imag))
         for cluster in (near[:size] for size in range(len(near), 1, -1)):
             if frozenset(cluster) not in tried:

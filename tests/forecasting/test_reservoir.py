@@ -28,6 +28,12 @@ def test_noise_has_no_valid_time_and_a_band_that_covers_it():
     assert np.mean((made.low["y"] < NOISE[1000:]) & (NOISE[1000:] < made.high["y"])) > 0.9
 
 
+def test_the_band_allows_for_a_trend_that_leaves_the_range():
+    y = 0.2 * T + np.sin(T) + 0.05 * NOISE
+    made = ahead(y)
+    assert np.mean((made.low["y"] < y[1000:]) & (y[1000:] < made.high["y"])) > 0.8
+
+
 def test_it_follows_the_future_input():
     y = np.zeros(len(T))
     for n in range(1, len(T)):

@@ -129,6 +129,14 @@ def test_data_much_noisier_than_in_training_is_flagged(observer, lorenz):
     assert (stream.verdict, stream.warnings) == ("poor_fit", estimates.warnings)
 
 
+def test_an_estimate_beyond_anything_in_training_is_flagged(small):
+    t = np.arange(1000) * 0.05
+    observer = echolens.fit_observer(Recording(t, {"x": np.sin(t)}), {"v": np.cos(t)}, small)
+    faster = observer.apply(Recording(t, {"x": np.sin(3 * t)}))
+    assert not faster.outside.any()
+    assert any("estimate of v is far outside" in warning for warning in faster.warnings)
+
+
 def test_a_record_within_the_washout_is_not_ok(observer, later):
     estimates = observer.apply(changed(later.recording, slice(10)))
     assert estimates.verdict == "poor_fit"

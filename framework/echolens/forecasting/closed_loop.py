@@ -31,9 +31,12 @@ class Loop(eqx.Module):
     high: Floats
     """A forecast that reaches these has gone astray, and is held within them."""
 
+    varies: NDArray[np.bool_]
+    """False for a signal that is constant in the record."""
+
     def astray(self, paths: Floats) -> NDArray[np.bool_]:
         """Whether each path has left the range by each step. The axes are (..., steps, signals)."""
-        outside = ((paths <= self.low) | (paths >= self.high)) & (self.low < self.high)
+        outside = ((paths <= self.low) | (paths >= self.high)) & self.varies
         return np.logical_or.accumulate(outside.any(axis=-1, keepdims=True), axis=-2)
 
 

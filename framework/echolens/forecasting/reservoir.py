@@ -73,6 +73,7 @@ def by_reservoir(
         Scaling.of(signals(table(last, names))),
         signals(sampling.low[: len(names)] - below),
         signals(sampling.high[: len(names)] + above),
+        np.ptp(whole[-1].u[:, : len(names)], axis=0) > 0,
     )
     steps = min(
         len(future.t), MOST_REHEARSED_STEPS, int(REHEARSED_SHARE * max(len(run.u) for run in runs)) + 1
@@ -86,6 +87,9 @@ def by_reservoir(
     paths, rehearsed = _ensemble(recipe, trial, course, start, seed)
     best = _consensus(paths, loop)
     width = _band(_consensus(rehearsed, loop) - course.truth.swapaxes(0, 1), paths, loop)
+
+    drifted = np.linspace(0, below + above, len(best) + 1)[1:] / signals.spread
+    width = np.hypot(width, drifted)  # nothing in the record says whether a trend goes on
 
     findings: list[tuple[Verdict, str]] = []
     if (lost := loop.astray(paths).mean(axis=0) > 0.5).any():
@@ -160,7 +164,7 @@ def _consensus(paths: Floats, loop: Loop) -> Floats:
 
 def _band(errors: Floats, paths: Floats, loop: Loop) -> Floats:
     """Half its width at each step, from the held-out errors and the members' disagreement."""
-    unskilled = np.sqrt(2) * loop.usual.spread * (loop.low < loop.high)
+    unskilled = np.sqrt(2) * loop.usual.spread * loop.varies
     counts = np.isfinite(errors).sum(axis=0)
     rms = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
     sd = np.maximum.accumulate(np.where(counts > 0, rms, unskilled) + np.finfo(float).tiny)

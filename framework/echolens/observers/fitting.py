@@ -97,7 +97,7 @@ def fit_observer(
         held_out=dict(zip(names, errors.tolist(), strict=True)),
         verdict="poor_fit" if warnings else "ok",
         warnings=tuple(warnings),
-    ).calibrated(max(recordings, key=len), tables, outputs.spread)
+    ).calibrated(max(recordings, key=len), tables)
 
 
 def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:

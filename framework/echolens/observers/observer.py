@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.observers.clock import Clock, Ticks
+from echolens.observers.envelope import Envelope
 from echolens.observers.estimates import Estimates, input_warnings
 from echolens.observers.network import Network, draw
-from echolens.observers.roughness import noise_warning, roughness_limit
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.stream import Stream
 from echolens.precision import float64
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 MOST_TARGETS_SHOWN = 8
 CALIBRATION_SAMPLES = 3500
-_PLAIN_FIELDS = ("targets", "washout", "held_out", "roughest", "lead", "verdict", "warnings")
+_PLAIN_FIELDS = ("targets", "washout", "held_out", "lead", "verdict", "warnings")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -43,8 +43,7 @@ class Observer(Result):
     """The samples without an estimate after a start or a gap."""
     held_out: dict[str, float]
     """Each target's RMS error on samples that were not fitted, over its standard deviation."""
-    roughest: Sequence[float] = (np.inf,)
-    """The jitter in each target that shows the data to be noisier than in training."""
+    envelope: Envelope | None = None
     lead: int = 0
     """How many ticks ahead of its input the network's output is."""
     verdict: Verdict = "ok"
@@ -58,7 +57,8 @@ class Observer(Result):
         estimates, ticks = self._estimate(recording.t, values)
         outside = (values < sampling.low) | (values > sampling.high)
         warnings = list(input_warnings(sampling, recording.t, outside, ticks.off_grid).values())
-        warnings += filter(None, [noise_warning(recording.t, estimates, self.roughest)])
+        if self.envelope:
+            warnings += self.envelope.warnings(recording.t, estimates, self.targets).values()
         if np.isnan(estimates).all():
             warnings.append(
                 f"No sample has an estimate: the observer needs {self.washout} samples without a gap "
@@ -76,11 +76,11 @@ class Observer(Result):
         """The step-by-step form: `stream.step({"x": 1.2, "y": 0.4}, t)` for each sample as it comes."""
         return Stream(self)
 
-    def calibrated(self, recording: Recording, targets: Sequence[Floats], spread: Floats) -> "Observer":
-        """Knowing how rough its estimates may be, from a training record and the targets of all."""
+    def calibrated(self, recording: Recording, targets: Sequence[Floats]) -> "Observer":
+        """With the envelope of its estimates on a training record, and of every run's targets."""
         head = slice(self.washout + CALIBRATION_SAMPLES)
         estimates, _ = self._estimate(recording.t[head], table(recording, self.sampling.names)[head])
-        return replace(self, roughest=roughness_limit([estimates, *targets], spread))
+        return replace(self, envelope=Envelope.of([estimates, *targets]))
 
     def _estimate(self, t: Floats, values: Floats) -> tuple[Floats, Ticks]:
         ticks = Clock(self.sampling, t[0]).push(t, values)
@@ -107,7 +107,8 @@ class Observer(Result):
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """All that `from_arrays` needs. The weights are kept, because another version may draw others."""
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        header = {"recipe": asdict(self.recipe), "sampling": asdict(self.sampling), **plain}
+        parts = {"recipe": self.recipe, "sampling": self.sampling, "envelope": self.envelope}
+        header = plain | {name: part and asdict(part) for name, part in parts.items()}
         return {"header": np.array(json.dumps(header)), **self.network.to_arrays()}
 
     @classmethod
@@ -124,7 +125,8 @@ class Observer(Result):
         plain = {name: header[name] for name in _PLAIN_FIELDS}
         plain |= {name: tuple(value) for name, value in plain.items() if isinstance(value, list)}
         network = Network.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
-        return cls(network=network, recipe=recipe, sampling=sampling, **plain)
+        envelope = header["envelope"] and Envelope(**header["envelope"])
+        return cls(network=network, recipe=recipe, sampling=sampling, envelope=envelope, **plain)
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -7,13 +7,12 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.observers.roughness import WHITE_GAIN
+from echolens.observers.envelope import WHITE_GAIN, usual_range
 from echolens.recording import Recording
 
 RATE_TOLERANCE = 0.01  # a clock this far off changes a derivative by as much
 UNEVEN_RATE_TOLERANCE = 0.5  # uneven records are resampled, so only their density has to be similar
 ON_GRID = 0.02  # of an interval
-RANGE_MARGIN = 0.25  # of the training range; a new stretch of the same process stays within it
 SAMPLES_PER_RESTART = 4000  # gaps more frequent than this are the record's nature, and are learnt
 LONGEST_BRIDGE = 1000  # intervals; it bounds the work that one sample can cause
 
@@ -52,10 +51,7 @@ class Sampling:
             bridge = max(bridge, 2 * usual - 1)  # where gaps are usual, new data has longer ones
         values = np.concatenate(tables)
         bridge = min(max(bridge, 1 + min(map(_harmless_hold, values.T))), LONGEST_BRIDGE)
-
-        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        margin = RANGE_MARGIN * (high - low)
-        return cls(measured, inputs, dt, even, bridge, (low - margin).tolist(), (high + margin).tolist())
+        return cls(measured, inputs, dt, even, bridge, *usual_range(values))
 
     @property
     def names(self) -> list[str]:

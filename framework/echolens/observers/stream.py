@@ -10,8 +10,8 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.observers.clock import Clock
+from echolens.observers.envelope import BLOCK
 from echolens.observers.estimates import input_warnings
-from echolens.observers.roughness import BLOCK, noise_warning
 from echolens.observers.sampling import check_names
 from echolens.precision import float64
 from echolens.results import Verdict, worst
@@ -70,18 +70,21 @@ class Stream:
         outside = [value < low or value > high for low, value, high in bounds]
         self.outside = any(outside)
         if self.outside or off_grid:
-            for cause, text in input_warnings(sampling, *map(np.array, ([t], [outside], [off_grid]))).items():
-                self._warnings.setdefault(cause, text)
-        self._check_noise(t, estimates)
+            self._note(input_warnings(sampling, *map(np.array, ([t], [outside], [off_grid]))))
+        self._check_envelope(t, estimates)
         return dict(zip(observer.targets, estimates.tolist(), strict=True))
 
-    def _check_noise(self, t: float, estimates: Floats) -> None:
+    def _check_envelope(self, t: float, estimates: Floats) -> None:
         self._block.append((t, estimates))
         if len(self._block) == BLOCK:
             times, block = map(np.array, zip(*self._block, strict=True))
-            if warning := noise_warning(times, block, self.observer.roughest):
-                self._warnings.setdefault("noise", warning)
+            if envelope := self.observer.envelope:
+                self._note(envelope.warnings(times, block, self.observer.targets))
             self._block.clear()
+
+    def _note(self, warnings: Mapping[str, str]) -> None:
+        for cause, text in warnings.items():
+            self._warnings.setdefault(cause, text)
 
     def _advance(self, u: Floats) -> Floats:
         self._state, output = self._tick(self._state, u)

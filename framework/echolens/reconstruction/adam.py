@@ -72,7 +72,7 @@ def train_adam(
     verdict = worst([reference.verdict, "poor_fit" if misfits else "ok"])
     warnings = (*reference.warnings, *misfits)
     path = np.column_stack(list(states.values()))
-    observer = observer.calibrated(recordings[0], [path], np.nanstd(path, axis=0))
+    observer = observer.calibrated(recordings[0], [path])
     return Reconstruction(
         system=system,
         t=reference.t,

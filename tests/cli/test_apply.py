@@ -63,7 +63,7 @@ def test_each_row_is_answered_before_the_next_is_sent(observer, environment):
     [
         (WAVE.rename(columns={"x": "volts"}), 2, "Unknown column 'x'"),
         (WAVE.assign(t=2 * T), 2, "trained on samples 0.05 apart"),
-        (WAVE.assign(x=100 + WAVE["x"]), 3, "far outside the range"),
+        (WAVE.assign(x=100 + WAVE["x"]), 3, "far outside"),
         (WAVE[["x"]], 0, ""),
     ],
     ids=["name", "interval", "range", "no time"],

@@ -97,6 +97,22 @@ def test_changing_the_truth_changes_the_scores_and_no_estimate(ring_down):
     np.testing.assert_array_equal(*(run.tables["observer.csv"][0]["v"] for run in (right, wrong)))
 
 
+@pytest.mark.slow
+def test_an_angle_is_scored_modulo_a_turn_only_where_the_equations_are_periodic_in_it(tmp_path):
+    for force, error in ("sin(y)", 0), ("y", 2 * np.pi):
+        system = {"equations": {"y": "v", "v": f"-4 * {force}"}}
+        settings = {"samples": 400, "dt": 0.02, "integrator": "rk4", "initial": {"y": 1}, "snr_db": 60}
+        swing = echolens.simulate(echolens.Equations(**system), measured=["v"], **settings)
+        swing.recording.to_frame().assign(y=swing.truth["y"] + 2 * np.pi).to_csv(
+            tmp_path / "a.csv", index=False
+        )
+        data = {"file": tmp_path / "a.csv", "measured": ["v"], "truth": ["y"]}
+        outcome = echolens.run(
+            {"system": system, "data": data, "steps": [{"reconstruct": {"reservoir": None}}]}
+        )
+        assert outcome["reconstruct.rmse.y"] == pytest.approx(error, abs=0.01)
+
+
 def test_several_files_share_their_parameters(ring_down, tmp_path):
     files = [str(ring_down("a.csv")), str(ring_down("b.csv", samples=300))]
     data = {"file": files, "measured": ["y"], "truth": ["v"]}
@@ -109,7 +125,7 @@ def test_several_files_share_their_parameters(ring_down, tmp_path):
 
 
 def test_a_forecast_is_scored_on_the_rest_of_the_file(ring_down):
-    data = {"file": str(ring_down()), "window": [0, 5]}
+    data = {"file": ring_down(), "window": (0, 5)}
     outcome = echolens.run({"data": data, "steps": ["identify", {"forecast": {"horizon": 2}}]})
     assert outcome["forecast.valid_time"] == pytest.approx(2)
 

@@ -65,7 +65,7 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     import dask
 
     distributed = _distributed()
-    with dask.config.set(SETTINGS):
+    with dask.config.set(SETTINGS), distributed.utils.silence_logging_cmgr(logging.CRITICAL):
         if scheduler is None:
             local = distributed.LocalCluster(
                 n_workers=workers,

@@ -107,6 +107,11 @@ class Noise:
         return cls(channels, deviance + saving, strengths[-1]) if saving < 0 else cls(channels, deviance)
 
     @property
+    def variance(self) -> float:
+        """As a share of the signals' variance."""
+        return sum(channel.variance for channel in self.channels) / len(self.channels)
+
+    @property
     def coloured(self) -> bool:
         return any(channel.colour.order for channel in self.channels)
 

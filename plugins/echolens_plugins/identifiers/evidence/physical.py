@@ -12,6 +12,7 @@ import numpy as np
 
 from echolens_plugins.identifiers.evidence.noise import Weighting
 from echolens_plugins.identifiers.evidence.pruning import prune, removal_cost, share
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION
 from echolens_plugins.identifiers.evidence.training import Fit, project, settled, train
 from echolens_plugins.identifiers.evidence.wander import Wander, find_wanders
 
@@ -28,6 +29,7 @@ HIGHEST_HARMONIC = 7
 DRIFTING = 1.5  # an oscillation of fewer cycles than this may be a drift
 SHARP = 0.1  # the damping ratio of a sharp peak is below this,
 RINGING = 3  # and it rings for at least this many cycles
+COARSE = 2.0  # times the variance of rounding alone
 DOUBT = 2.5  # times BIC's penalty is asked of a mode where the noise is only roughly described
 
 
@@ -42,7 +44,7 @@ def physical_modes(fit: Fit) -> Physical:
     """Merge the clusters that are one nonlinear mode, and drop what is small beside the model's own error."""
     wanders: list[Wander] = []
     dropped: list[complex] = []
-    inexact = fit.noise.patterned or _has_faint_harmonic(fit)
+    inexact = fit.noise.patterned or fit.noise.unsteady or _is_coarse(fit) or _has_faint_harmonic(fit)
     for _ in range(PASSES if fit.network.order else 0):
         found = [] if fit.network.delays else list(find_wanders(fit))
         if not (found or inexact):
@@ -80,6 +82,12 @@ def _most_minor(fit: Fit, wanders: list[Wander], ceiling: float) -> complex | No
         if (cost := removal_cost(fit, pole)) < min(limit * count, ceiling):
             minor.append((cost, pole))
     return min(minor, key=lambda entry: entry[0])[1] if minor else None
+
+
+def _is_coarse(fit: Fit) -> bool:
+    """Whether rounding is much of the noise. It repeats with the signal, so has faint modes of its own."""
+    pairs = zip(fit.noise.channels, fit.samples.floors, strict=True)
+    return any(floor / 2 > RESOLUTION and channel.variance < COARSE * floor for channel, floor in pairs)
 
 
 def _has_faint_harmonic(fit: Fit) -> bool:

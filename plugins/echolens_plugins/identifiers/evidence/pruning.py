@@ -15,6 +15,7 @@ from echolens_plugins.identifiers.evidence.training import Fit, penalty, retrain
 MOST_REMOVALS = 3  # tried a round, cheapest first
 HOPELESS_CHI_SQUARE, HOPELESS_SHARE = 3000.0, 0.02  # a removal must cost less than one of these
 HEAVY_DAMPING = 0.3  # above this damping ratio, a pair may be a real pole in disguise
+LEADING = 0.25  # of the signals' variance; a mode this large is asked for its penalty and no more
 NEAR_MISS = 10  # a removal that costs under this many penalties may yet succeed with other delays
 
 
@@ -28,7 +29,8 @@ def prune(fit: Fit, strictness: float = 1.0, note: Callable[[Fit], Fit] = lambda
             if smaller.score < fit.score + NEAR_MISS * saving or network.delays != fit.network.delays:
                 smaller = retimed(smaller)
             note(smaller)
-            if smaller.score < fit.score + (strictness - 1) * saving:
+            leading = smaller.noise.variance - fit.noise.variance > LEADING
+            if smaller.score < fit.score + (0 if leading else strictness - 1) * saving:
                 fit = smaller
                 break
         else:

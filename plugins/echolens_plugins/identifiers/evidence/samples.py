@@ -62,7 +62,7 @@ class Samples:
         return type(self)(Clock(self.clock.t[:count]), outputs, inputs, self.used[:, :count], self.floors)
 
     def workspace(self, rows: int) -> Floats:
-        """An array that the next call overwrites. For a long record, fresh memory costs more than its sums."""
+        """An array that the next call overwrites. Fresh memory costs a long record more than its sums."""
         size = rows * len(self.clock.t)
         if len(self.scratch[0]) < size:
             self.scratch[0] = np.empty(size + size // 2)  # untouched pages cost nothing

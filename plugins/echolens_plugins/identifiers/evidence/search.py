@@ -95,7 +95,7 @@ class Search:
             self.note(larger)
             if larger.score < best.score:
                 best, failures = larger, 0
-            elif _left(larger) > CLEAR_PROGRESS * _left(fit):
+            elif larger.noise.variance > CLEAR_PROGRESS * fit.noise.variance:
                 failures += 1
             fit = larger
         return best
@@ -127,7 +127,3 @@ class Search:
                 promise = larger.chi_square(fit.loss) + larger.step(CAUTIOUS).gain
                 trials.append(Trial(larger, promise - cost, promise > PROMISING * cost))
         return sorted(trials, key=lambda trial: -trial.margin)
-
-
-def _left(fit: Fit) -> float:
-    return float(np.mean([channel.variance for channel in fit.noise.channels]))

@@ -89,7 +89,8 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
             raise
         except (OSError, ValueError, CancelledError) as error:
             fix = "Check that `dask scheduler` runs there, and give its address as tcp://HOST:PORT."
-            raise InputError(f"No connection to the scheduler {scheduler}: {error}. {fix}") from None
+            cause = "it was lost midway" if isinstance(error, CancelledError) else error
+            raise InputError(f"No connection to the scheduler {scheduler}: {cause}. {fix}") from None
 
 
 def _check_workers(client: Any) -> None:

@@ -34,15 +34,18 @@ def screened(screen: Screen, fit: Fit, recording: Recording) -> Iterator[Finding
 
 
 def simplified(physical: Physical, dt: float) -> Iterator[Finding]:
-    for wander in physical.wanders:
-        if any(abs(pole - wander.pole) <= abs(wander.reach) for pole in physical.fit.network.poles):
-            first, last = (pole.imag / (2 * pi * dt) for pole in wander.ends)
-            yield (
-                "ok",
-                f"One mode moves from {first:.5g} to {last:.5g} Hz, or changes its damping, over the record, "
-                "as a slightly nonlinear one does, or two that are too close to separate. Its figures are "
-                "averages, and their intervals span the change.",
-            )
+    moves = [
+        "from {:.5g} to {:.5g} Hz".format(*(pole.imag / (2 * pi * dt) for pole in wander.ends))
+        for wander in physical.wanders
+        if any(wander.spans(pole) for pole in physical.fit.network.poles)
+    ]
+    if moves:
+        yield (
+            "ok",
+            f"Frequency or damping changes over the record: one mode moves {', one '.join(moves)}. That is a "
+            "slight nonlinearity, or two modes too close to separate. Such a mode's figures are averages, "
+            "and their intervals span the change.",
+        )
     if physical.dropped:
         named = [f"{pole.imag / (2 * pi * dt):.4g}" for pole in physical.dropped[::-1] if pole.imag][
             :MOST_NAMED

@@ -5,17 +5,20 @@ odd = (f₊ − f₋) / 2√q, which are smooth in q, so training passes freely 
 repeated pole and two real ones.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from math import pi
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from echolens import Floats, Hold
+from echolens import Clock, Floats, Hold
 from echolens_plugins.identifiers.evidence.samples import Samples
+
+Responses: TypeAlias = Iterator[tuple[Any, Any]]
+"""For each source, a pole's response and its derivative with respect to the pole."""
 
 FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
 MOST_GROWTH = 30.0  # the exponent over the whole record
@@ -92,11 +95,8 @@ class Network:
             if q is None:
                 poles.append(sigma)
             elif (q := q + step[state + 1]) < 0:
-                poles.append(
-                    complex(
-                        sigma, min((-q) ** 0.5, pi - BELOW_NYQUIST * (min(abs(sigma), FASTEST) + 1 / span))
-                    )
-                )
+                highest = pi - BELOW_NYQUIST * (min(abs(sigma), FASTEST) + 1 / span)
+                poles.append(complex(sigma, min((-q) ** 0.5, highest)))
             else:
                 poles += [sigma - q**0.5, sigma + q**0.5]
         return self.with_poles(complex(min(max(p.real, -FASTEST), MOST_GROWTH / span), p.imag) for p in poles)
@@ -129,32 +129,42 @@ class Network:
         for row, signal in enumerate(static, dynamic):
             rows[row] = signal
 
-        def responses(pole: complex) -> Iterator[tuple[Any, Any]]:
-            wave = clock.free(pole)
-            yield wave, clock.t * wave
-            for u in inputs:
-                wave = clock.forced(pole, u, self.hold)
-                yield wave, clock.forced_slope(pole, u, self.hold, wave)
-
-        for i, sigma, q in self.sections:
-            values, slopes = rows[i:dynamic:order], rows[dynamic + len(static) + i :: order]
-            if q is None:
-                mixing[i, i, i] = 1
-                for source, (wave, slope) in enumerate(responses(sigma)):
-                    values[source], slopes[source] = wave, slope
-                continue
-            split = max(abs(q) ** 0.5, SMALLEST_SPLIT * (abs(sigma) + 1 / samples.span))
-            if q < 0:
-                q = -(split**2)
-                parts = ((f.real, f.imag, g.real, g.imag) for f, g in responses(complex(sigma, split)))
-            else:
-                q = split**2
-                both = zip(responses(sigma + split), responses(sigma - split), strict=True)
-                parts = (((f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (f, g), (h, k) in both)
-            mixing[i : i + 2, i : i + 2, i : i + 2] = np.array([[[0, 1], [2 * q, 0]], [[1 / 2, 0], [0, 1]]])
-            for source, (even, odd, even_slope, odd_slope) in enumerate(parts):
-                row = source * order + i + 1
-                values[source], rows[row] = even, odd / split
-                slopes[source] = odd_slope / split
-                rows[row + dynamic + len(static)] = (even_slope - rows[row]) / (2 * q)
+        shape, responses = (
+            (1 + len(inputs), order, len(clock.t)),
+            partial(_responses, clock, inputs, self.hold),
+        )
+        values, slopes = rows[:dynamic].reshape(shape), rows[dynamic + len(static) :].reshape(shape)
+        for section in self.sections:
+            own = section.states
+            mixing[own, own, own] = _fill(values[:, own], slopes[:, own], section, responses, samples.span)
         return rows, mixing
+
+
+def _responses(clock: Clock, inputs: list[Floats], hold: Hold, pole: complex) -> Responses:
+    wave = clock.free(pole)
+    yield wave, clock.t * wave
+    for u in inputs:
+        wave = clock.forced(pole, u, hold)
+        yield wave, clock.forced_slope(pole, u, hold, wave)
+
+
+def _fill(
+    values: Floats, slopes: Floats, section: Section, responses: Callable[[complex], Responses], span: float
+) -> Floats:
+    """Write one section's rows for each source, and return its block of the tensor M."""
+    _, sigma, q = section
+    if q is None:
+        for value, slope, response in zip(values, slopes, responses(sigma), strict=True):
+            value[0], slope[0] = response
+        return np.ones((1, 1, 1))
+    split = max(abs(q) ** 0.5, SMALLEST_SPLIT * (abs(sigma) + 1 / span))
+    if q < 0:
+        parts = ((f.real, f.imag, g.real, g.imag) for f, g in responses(complex(sigma, split)))
+    else:
+        both = zip(responses(sigma + split), responses(sigma - split), strict=True)
+        parts = (((f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (f, g), (h, k) in both)
+    q = -(split**2) if q < 0 else split**2
+    for value, slope, (even, odd, even_slope, odd_slope) in zip(values, slopes, parts, strict=True):
+        value[0], value[1] = even, odd / split
+        slope[0], slope[1] = odd_slope / split, (even_slope - value[1]) / (2 * q)  # ∂odd/∂σ and ∂odd/∂q
+    return np.array([[[0, 1], [2 * q, 0]], [[1 / 2, 0], [0, 1]]])

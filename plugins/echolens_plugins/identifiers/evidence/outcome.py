@@ -48,7 +48,7 @@ class Outcome:
             start=(initial, offset, drift),
             deviations=deviations(fit, physical.wanders) / dt,
             evidence=search.evidence,
-            pruning=(expm(rates(search.largest)), expm(rates(fit.network))),
+            pruning=(expm(rates(search.networks[max(search.networks)])), expm(rates(fit.network))),
             findings=[
                 *findings.exhausted(fit, max_order),
                 *findings.undersampled(fit, dt),

@@ -13,19 +13,18 @@ from echolens_plugins.identifiers.evidence.training import Fit
 
 FALSE_ALARMS = 0.005  # the chance that a record of Gaussian noise has a sample taken for an outlier
 LOCALLY_OUTLYING = 3.5  # standard deviations of its neighbours
-MAD_TO_SD, MAD_EFFICIENCY = (
-    1.4826,
-    0.37,
-)  # the median deviation is as good as a variance from 37% of the samples
+MAD_TO_SD = 1.4826
+MAD_EFFICIENCY = 0.37  # the median deviation is as good as a variance from this share of the samples
 NEIGHBOURS = 12  # on each side, to judge a sample against where the noise varies in size
 TRANSIENT_RUN, TRANSIENT_GAP = 3, 2  # so many large residuals, each within so many samples of the last
 KICK = 0.05  # an input that makes this share of all its change in one sample can set off a lone transient
 PILE_UP = 3  # times as many samples at an extreme as at the next value; a quantised sine reaches 2.4
 FEWEST_CLIPPED = 8
+FEWEST_USED = 8  # an output that would be left with fewer samples keeps them all
 MOST_CLIPPED = 0.75  # a signal that sits at its limits for longer is a switching one, not a clipped one
 CLIP_MARGIN = 2.0  # standard deviations; nearer the limit, the samples that survive are biased
 DELAY_MARGIN = 4  # samples, so that a longer delay can be tried on equal terms; fewer in a short record
-MOST_CHANGES = 12
+MOST_CHANGES = 12  # of the samples in use, so that a sample on the borderline cannot keep the search going
 
 
 @dataclass
@@ -58,6 +57,8 @@ class Screen:
         self.doubtful_start |= any(pole.real < -FASTEST / 2 for pole in fit.network.poles)
         used[:, : self.unknown_past(fit.network.delays) + self.doubtful_start] = False
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
+            if np.count_nonzero(used[output]) < FEWEST_USED:
+                used[output] = self.samples.used[output]
             kept = used[output]
             spikes, sd = _spikes(residual[kept], self.samples.count, self.kicked)
             self.outliers[output] = False

@@ -39,7 +39,8 @@ class Search:
     max_order: int
     evidence: dict[int, float] = field(default_factory=dict)
     """The best score seen at each order, on the samples now in use."""
-    largest: Network = field(default_factory=Network)
+    networks: dict[int, Network] = field(default_factory=dict)
+    """The network that had it."""
 
     def run(self) -> Fit:
         fit = self.start()
@@ -48,7 +49,10 @@ class Search:
             fit = prune(grown, note=self.note)
             if fit is grown:
                 break
-        return self.note(simplest_timing(fit))
+        fit = self.note(simplest_timing(fit))
+        for order in self.networks.keys() - self.evidence.keys():  # those last seen on other samples
+            self.note(project(fit.samples, self.networks[order], fit.weighting))
+        return fit
 
     def start(self) -> Fit:
         """No modes at all; or, in a long record, those of its opening, which are much cheaper to find."""
@@ -67,9 +71,7 @@ class Search:
     def note(self, fit: Fit) -> Fit:
         order = fit.network.order
         if fit.score < self.evidence.get(order, inf):
-            self.evidence[order] = fit.score
-        if order > self.largest.order:
-            self.largest = fit.network
+            self.evidence[order], self.networks[order] = fit.score, fit.network
         return fit
 
     def grow(self, fit: Fit) -> Fit:

@@ -35,7 +35,7 @@ def _straying(fit: Fit, wander: Wander) -> Floats:
     """Changes of σ and of q that stretch the intervals of a wandering mode over its whole range."""
     shifts = np.zeros((2, fit.network.order))
     for i, pole in enumerate(pole for pole in fit.network.poles if pole.imag):
-        if abs(pole - wander.pole) <= abs(wander.reach):
+        if wander.spans(pole):
             shifts[:, 2 * i : 2 * i + 2] = np.diag([wander.reach.real, 2 * pole.imag * wander.reach.imag])
     return shifts / float(ndtri(UPPER))
 

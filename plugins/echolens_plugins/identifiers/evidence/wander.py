@@ -35,6 +35,9 @@ class Wander(NamedTuple):
     bend: Floats
     """The cluster less the steady mode, in each output."""
 
+    def spans(self, pole: complex) -> bool:
+        return abs(pole - self.pole) <= abs(self.reach)
+
 
 def find_wanders(fit: Fit) -> Iterator[Wander]:
     """The clusters of a free response that are each really one mode, strongest first."""

@@ -56,4 +56,5 @@ def usual_range(values: Floats) -> tuple[list[float], list[float]]:
 def _roughness(series: Floats) -> Floats:
     """For each whole block and column, the white noise that would make it as rough; zero if it has a NaN."""
     blocks = series[: len(series) // BLOCK * BLOCK].reshape(-1, BLOCK, series.shape[1])
-    return np.nan_to_num(np.sqrt(np.mean(np.diff(blocks, 3, axis=1) ** 2, axis=1) / WHITE_GAIN))
+    power = np.mean(np.diff(blocks, 3, axis=1) ** 2, axis=1)
+    return np.where(np.isnan(power), 0, np.sqrt(power / WHITE_GAIN))

@@ -107,7 +107,7 @@ class Observer(Result):
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """All that `from_arrays` needs. The weights are kept, because another version may draw others."""
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        parts = {"recipe": self.recipe, "sampling": self.sampling, "envelope": self.envelope}
+        parts = {name: getattr(self, name) for name in ("recipe", "sampling", "envelope")}
         header = plain | {name: part and asdict(part) for name, part in parts.items()}
         return {"header": np.array(json.dumps(header)), **self.network.to_arrays()}
 

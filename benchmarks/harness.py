@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from time import perf_counter
 from typing import Generic, TypeVar
 
@@ -23,6 +24,12 @@ class Row:
     peer_seconds: float | None = None
     peer_accuracy: str = ""
 
+    def cells(self) -> list[str]:
+        warm, cold, peer = (f"{time:.3g}" if time else "" for time in (self.seconds, self.cold, self.peer_seconds))
+        ratio = f"{self.peer_seconds / self.seconds:.1f}" if self.peer_seconds else ""
+        cells = [self.job, warm, cold, self.accuracy, self.peer, peer, self.peer_accuracy, ratio]
+        return [cell.replace("|", r"\|") for cell in cells]
+
 
 @dataclass(frozen=True)
 class Timing(Generic[T]):
@@ -39,3 +46,12 @@ def timed(work: Callable[[], T], repeats: int = 3) -> Timing[T]:
         value = work()
         seconds.append(perf_counter() - start)
     return Timing(value, seconds[0], min(seconds[1:] or seconds))
+
+
+def collect(name: str, seed: int) -> list[Row]:
+    """The rows of the benchmark `name`, printed as they come."""
+    rows = []
+    for row in import_module(f"benchmarks.{name}").rows(seed):
+        print(" | ".join(row.cells()), flush=True)
+        rows.append(row)
+    return rows

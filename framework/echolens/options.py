@@ -1,5 +1,6 @@
 """The base of every set of options."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -39,11 +40,13 @@ class Options(BaseModel):
 
 
 def plain(value: Any) -> Any:
-    """NumPy values, tuples and other mappings as the builtin types that strict validation accepts."""
+    """NumPy values, paths, tuples and other mappings as the builtin types that strict validation accepts."""
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 

@@ -35,7 +35,7 @@ def cost(scheme: Scheme) -> int:
 
 
 def _refined(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats | float, sizes: Floats) -> Scheme | None:
-    links = problem.probes()
+    links = problem.probes
     starts = point.states[links - 1]
 
     def ends(scheme: Scheme) -> Floats:

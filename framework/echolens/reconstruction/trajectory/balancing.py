@@ -12,6 +12,8 @@ from echolens.progress import track
 from echolens.reconstruction.trajectory.evidence import (
     LEAST_NOISE,
     Fit,
+    flawless,
+    exact,
     least_model_error,
     relearned,
     scored,
@@ -21,7 +23,7 @@ from echolens.reconstruction.trajectory.marginal import tilt
 from echolens.reconstruction.trajectory.newton import Diverged, minimise
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.posterior import Posterior
-from echolens.reconstruction.trajectory.tightening import DEBUG, STEPS, exact, integrable, show
+from echolens.reconstruction.trajectory.tightening import DEBUG, integrable, show
 
 ROUNDS = 40
 SHORTEST_MOVE, LONGEST_MOVE = 0.02, np.log(4)  # in the logarithm of a level
@@ -42,10 +44,12 @@ def balance(fit: Fit) -> Fit:
     adjustable &= balanceable(fit)
     settled = SETTLED + SETTLED_A_SAMPLE * problem.freedom
     best, objective, idle = fit, relearned(fit), 0
+    if flawless(fit) and not objective.levels.memory.any() and _level(fit):
+        return fit
     boost, previous = np.ones(len(adjustable)), np.zeros(len(adjustable))
     for count in track(range(ROUNDS), "Weighing sensors against equations"):
         try:
-            step = minimise(integrable(objective, fit.point), fit.point, STEPS, gain=None)
+            step = minimise(integrable(objective, fit.point), fit.point)
             posterior, fit = Posterior(step), scored(step)
             pull = tilt(posterior) if loose and problem.unknowns else objective.tilt
         except Diverged:
@@ -62,6 +66,13 @@ def balance(fit: Fit) -> Fit:
             break
         objective = replace(_moved(relearned(fit), np.exp(move), loose), tilt=pull)
     return best
+
+
+def _level(fit: Fit) -> bool:
+    """Whether the sensors' σ are right already. Exact equations absorb so little that counting samples will do."""
+    problem, counts = fit.objective.problem, fit.objective.seen.sum(axis=0)
+    found = squares(fit)[len(problem.system.states) :] / counts
+    return bool((np.abs(np.log(found) / 2) < SHORTEST_MOVE)[np.isnan(problem.noise)].all())
 
 
 def _moved(objective: Objective, factors: Floats, loose: bool) -> Objective:

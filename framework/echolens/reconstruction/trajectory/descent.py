@@ -1,6 +1,5 @@
 """From one first trajectory to the fit that it leads to, the choice of integrator included."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,18 +7,17 @@ import numpy as np
 
 from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory import noise
-from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, relearned, scored
+from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, flawless
 from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
-from echolens.reconstruction.trajectory.newton import Diverged, fit_parameters, minimise
+from echolens.reconstruction.trajectory.newton import STEPS, Diverged, fit_parameters, minimise
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
-from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, STEPS, exact, integrable, tighten
+from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, integrable, stage, tighten
 
 LOOSE = 0.5  # the first q, as a part of a state's usual change in one sample
 LOOSEST = 100.0  # q over σ: beyond it the samples are simply interpolated
-# Euler's map can mimic real model error by shifting a velocity half a sample, so it must win clearly.
-EULER_MARGIN, EULER_MARGIN_A_SAMPLE = 20.0, 0.02
+EULER_MARGIN, EULER_MARGIN_A_SAMPLE = 20.0, 0.02  # in deviance
 
 
 def loosest(problem: Problem, scheme: Scheme, point: Point) -> Objective:
@@ -35,51 +33,51 @@ def loosest(problem: Problem, scheme: Scheme, point: Point) -> Objective:
 
 def from_parameters(objective: Objective, point: Point) -> Fit:
     """For a start whose hidden states are arbitrary: first find them with the parameters held."""
-    objective = integrable(objective, point)
-    point = minimise(objective, point, STEPS, gain=None, frozen=True).point
-    return _with_best_scheme(tighten(objective.resized(point), point))
+    if objective.problem.unknowns:
+        point = minimise(integrable(objective, point), point, frozen=True).point
+        objective = objective.resized(point)
+    return _descend(objective, point)
 
 
 def from_states(objective: Objective, point: Point) -> Fit:
     """For a start whose states are roughly right: first find the parameters with the states held."""
     objective = integrable(objective.resized(point), point)
-    return _with_best_scheme(tighten(objective, fit_parameters(objective, point)))
+    return _descend(objective, fit_parameters(objective, point))
 
 
-def as_coloured_noise(fit: Fit) -> Fit:
-    """The fit that results if what looks like model error in `fit` is the sensors' noise instead."""
-    return tighten(relearned(fit), fit.point, patient=True)
+def from_opening(objective: Objective, point: Point) -> Fit:
+    """For a start whose parameters and integrator already explain the opening of the record exactly."""
+    if objective.problem.unknowns:
+        point = minimise(objective, point, frozen=True).point
+    return tighten(stage(objective, point), brisk=True)
 
 
-def _with_best_scheme(fit: Fit) -> Fit:
-    for scheme in _rival_schemes(fit):
-        objective = replace(fit.objective, scheme=scheme)
-        with suppress(Diverged):
-            if scored(minimise(objective, fit.point, STEPS // 3, gain=None)).deviance < fit.deviance + SIGNIFICANT:
-                rival = tighten(objective, fit.point, patient=True)
-                if rival.deviance < fit.deviance - _margin(rival):
-                    fit = rival
+def _descend(objective: Objective, point: Point) -> Fit:
+    fit = tighten(stage(objective, point))
+    if objective.problem.driven:
+        held = _under(replace(fit.objective.scheme, hold=True), fit)
+        fit = min(fit, tighten(held) if held else fit, key=lambda fit: fit.deviance)
+    if objective.problem.any_integrator and fit.objective.scheme.method == "rk4" and not flawless(fit):
+        euler = _under(Scheme("euler"), fit)
+        if euler and _clearly_euler(euler := tighten(euler, patient=True), fit):
+            return euler
     return fit
 
 
-def _rival_schemes(fit: Fit) -> Iterator[Scheme]:
-    objective = fit.objective
-    if objective.problem.driven:
-        yield replace(objective.scheme, hold=True)
-    if objective.problem.any_integrator and objective.scheme.method == "rk4" and not flawless(fit):
-        yield Scheme("euler")
+def _under(scheme: Scheme, fit: Fit) -> Fit | None:
+    """The same stage under another scheme, if that does about as well or better."""
+    with suppress(Diverged):
+        rival = stage(replace(fit.objective, scheme=scheme), fit.point, STEPS // 3)
+        if rival.deviance < fit.deviance + SIGNIFICANT:
+            return rival
+    return None
 
 
-def _margin(rival: Fit) -> float:
-    if rival.objective.scheme.method != "euler":
-        return 0.0
-    if flawless(rival):
-        return EULER_MARGIN
-    if Misfit.of(rival).typical[: len(rival.objective.scales.states)].max() > MISLEADING:
-        return np.inf
-    return EULER_MARGIN + EULER_MARGIN_A_SAMPLE * rival.objective.problem.freedom
-
-
-def flawless(fit: Fit) -> bool:
-    """Whether the equations hold exactly and leave only white noise."""
-    return exact(fit.objective) and not fit.objective.levels.memory.any()
+def _clearly_euler(euler: Fit, fit: Fit) -> bool:
+    """Euler's map can mimic real model error by shifting a velocity half a sample, so it must win clearly."""
+    if flawless(euler):
+        return euler.deviance < fit.deviance - EULER_MARGIN
+    problem, lasting = euler.objective.problem, euler.objective.levels.memory.max() >= noise.MOST_MEMORY
+    if lasting or Misfit.of(euler).typical[: len(problem.system.states)].max() > MISLEADING:
+        return False
+    return euler.deviance < tighten(fit, patient=True).deviance - EULER_MARGIN - EULER_MARGIN_A_SAMPLE * problem.freedom

@@ -71,6 +71,16 @@ def least_model_error(objective: Objective, levels: Levels) -> Floats:
     return np.maximum(least * scales.states, LEAST_MODEL_ERROR / 100 * np.abs(scales.centre))
 
 
+def exact(objective: Objective) -> bool:
+    """Whether the equations are held as tightly as they can be."""
+    return bool((objective.levels.model_error < 2 * least_model_error(objective, objective.levels)).all())
+
+
+def flawless(fit: Fit) -> bool:
+    """Whether the equations hold exactly and leave only white noise."""
+    return exact(fit.objective) and not fit.objective.levels.memory.any()
+
+
 def relearned(fit: Fit) -> Objective:
     """The objective with the outliers and the noise's memory that `fit` shows."""
     problem, levels = fit.objective.problem, fit.objective.levels

@@ -7,6 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.progress import track
+from echolens.reconstruction.trajectory.newton import Diverged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import SHORTEST_CHUNK, Point
 
@@ -16,8 +17,8 @@ MODEL_ERRORS = (1e-3, 0.1)  # over a correlation time, in sizes: the filters spa
 SURPRISE = 25.0  # the most that one sample counts against a filter, in deviance
 
 
-def filtered(objective: Objective, around: Point, rng: np.random.Generator) -> Point | None:
-    """The path of the filter that predicts the samples best, if any stays finite."""
+def filtered(objective: Objective, around: Point, rng: np.random.Generator) -> Point:
+    """The path of the filter that predicts the samples best."""
     problem, scales = objective.problem, objective.scales
     size, free = len(scales.states), list(problem.free)
     sizes = np.concatenate([scales.states, SPREAD * scales.parameters])
@@ -45,7 +46,7 @@ def filtered(objective: Objective, around: Point, rng: np.random.Generator) -> P
                 deviance += _update(mean, covariance, readings, problem.grid.z[node, seen], objective.levels.noise[seen])
             paths[node - run.start] = mean[:, :size]
         if not np.isfinite(deviance).any():
-            return None
+            raise Diverged
         best = np.nanargmin(deviance)
         states[run], values[:] = paths[:, best], values[best]
     return Point(states, values[0])

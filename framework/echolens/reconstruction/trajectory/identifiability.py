@@ -6,13 +6,12 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.reconstruction.trajectory.evidence import Fit
+from echolens.reconstruction.trajectory.evidence import Fit, exact
 from echolens.reconstruction.trajectory.newton import Diverged, solve
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.posterior import Posterior, spread
 from echolens.reconstruction.trajectory.problem import Point
 from echolens.reconstruction.trajectory.scales import VAGUE
-from echolens.reconstruction.trajectory.tightening import exact
 
 # An imagined recording that is almost perfect, in sizes. Tighter, and rounding would pass for information.
 IDEAL_NOISE, IDEAL_MODEL_ERROR = 1e-4, 1e-5
@@ -99,12 +98,12 @@ def _scattered(fit: Fit) -> Floats:
     """A chunk of states near the fit's but off it, where no term vanishes by accident."""
     problem, scales = fit.objective.problem, fit.objective.scales
     rng = np.random.default_rng(0)
-    states = rng.permutation(fit.point.states[problem.probes()])
+    states = rng.permutation(fit.point.states[problem.probes])
     return np.asarray(states + 0.1 * scales.states * rng.uniform(size=states.shape))
 
 
 def _probe(fit: Fit, states: Floats, values: Floats, picks: np.ndarray | slice = slice(None)) -> tuple[Floats, Floats]:
     problem = fit.objective.problem
-    links = np.random.default_rng(0).permutation(problem.probes())[picks]
+    links = np.random.default_rng(0).permutation(problem.probes)[picks]
     flow = np.asarray(problem.flow(fit.objective.scheme, links, states, values))
     return flow, np.asarray(problem.readings(links, states, values))

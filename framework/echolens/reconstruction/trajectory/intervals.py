@@ -13,7 +13,7 @@ from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit
 from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.posterior import Posterior, spread
-from echolens.reconstruction.trajectory.tightening import STEPS, TIGHTEN
+from echolens.reconstruction.trajectory.tightening import TIGHTEN
 from echolens.reconstruction.trajectory.whiteness import Pattern
 
 Z95 = float(ndtri(0.975))
@@ -72,5 +72,5 @@ def _if_tighter(fit: Fit) -> Floats:
     """A few samples cannot rule out that the equations are a stage tighter."""
     objective = fit.objective
     levels = replace(objective.levels, model_error=objective.levels.model_error / TIGHTEN)
-    tighter = minimise(replace(objective, levels=levels, tilt=0.0), fit.point, STEPS, gain=None)
+    tighter = minimise(replace(objective, levels=levels, tilt=0.0), fit.point)
     return fit.point.apart(tighter.point, objective.problem.free)

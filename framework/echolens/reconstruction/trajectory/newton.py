@@ -14,7 +14,7 @@ TOWARDS_BOUND = 0.9  # a step covers at most this much of the way, since a bound
 SMALL_STEP = 0.1  # in sizes: within it the equations are close to linear
 LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 1e-6, 1e-3, 1e8  # relative to the weight of a sample
 RIDGES = (0.0, 1e-15, 1e-13, 1e-10, 1e-5)  # relative; tried in turn when rounding breaks the factor
-REGRESSIONS = 3
+STEPS, REGRESSIONS = 30, 3
 UPHILL_STEPS = 2  # a good step along stiff, curved equations can raise J until the next one mends it
 
 
@@ -47,8 +47,8 @@ class Step:
     """How much J is predicted to fall."""
 
 
-def minimise(objective: Objective, point: Point, steps: int, gain: float | None, frozen: bool = False, shooting: bool = False) -> Step:
-    """Descend until a step would gain less than `gain` or, with `gain=None`, until it is small.
+def minimise(objective: Objective, point: Point, steps: int = STEPS, gain: float = np.inf, frozen: bool = False, shooting: bool = False) -> Step:
+    """Descend until a step is small and would gain less than `gain`.
 
     With `frozen`, the parameters stay as they are. With `shooting`, each trial is made to obey the equations.
     """
@@ -67,7 +67,7 @@ def minimise(objective: Objective, point: Point, steps: int, gain: float | None,
             point, rows = best, objective.linearise(best)
             damping, uphill = (30 * damping or FIRST_DAMPING), UPHILL_STEPS
         step = solve(objective, point, rows, damping, frozen)
-        if not damping and step.length < SMALL_STEP and (gain is None or step.gain < gain):
+        if not damping and step.length < SMALL_STEP and step.gain < gain:
             return step
         point = objective.problem.solution(objective.scheme, step.point) if shooting else step.point
         del step, rows
@@ -147,7 +147,7 @@ def _normal_equations(objective: Objective, rows: Floats) -> tuple[Floats, Float
     """The band of the states' part of JᵀJ, and its border with the gradient as the last column."""
     count, size = len(rows), len(objective.scales.states)
     band, border = np.zeros((count, size, 2 * size)), np.empty((count, size, rows.shape[2] - 2 * size))
-    for span, _ in objective.problem.chunks():
+    for span, _, _ in objective.problem.chunks:
         links = rows[span.start : span.stop + 1]
         gram = np.ascontiguousarray(links[..., : 2 * size].mT) @ links
         own, onward = gram[: span.stop - span.start, size:, size:], gram[1:, :size]

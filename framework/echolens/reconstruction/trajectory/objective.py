@@ -81,13 +81,12 @@ class Objective:
         COUNT[0] += 1
         starts = np.where(np.isfinite(problem.known_starts), problem.known_starts, self.scales.likely_start)
         rows = np.empty((*self.weights.shape, 2 * starts.shape[1] + len(problem.free) + 1))
-        for span, links in problem.chunks():
-            nodes = np.append(max(links[0] - 1, 0), links)
+        for span, links, nodes in problem.chunks:
             y = point.states[nodes]
             flow = problem.flow(self.scheme, links, y[:-1], point.values)
             readings = problem.readings(nodes, y, point.values)
             weights, memory = self.weights[links], self.memory[links]
-            start = starts[grid.run[links]]
+            start = starts.take(grid.run[links], axis=0)
             chunk = _assemble(flow, readings, y[1:], grid.z[nodes], grid.first[links], start, weights, memory)
             rows[span] = np.asarray(chunk)[: span.stop - span.start]
         return rows

@@ -36,8 +36,8 @@ class Posterior:
         step, (diagonal, beside) = self.step, self.blocks
         size, first = diagonal.shape[1], step.objective.problem.grid.first
         total = np.zeros(step.rows.shape[1])
-        for span, links in step.objective.problem.chunks():
-            before = np.maximum(links[: span.stop - span.start] - 1, 0)
+        for span, _, _ in step.objective.problem.chunks:
+            before = np.maximum(np.arange(span.start, span.stop) - 1, 0)
             previous, current = step.rows[span, :, :size], step.rows[span, :, size : 2 * size]
             leverage = _dots(previous @ diagonal[before], previous)
             leverage += _dots(current @ diagonal[span] + 2 * previous @ beside[before], current)

@@ -1,8 +1,9 @@
 """What stays fixed during a solve, and the point that moves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,8 @@ from echolens.interfaces.system import PhysicsResidual
 from echolens.reconstruction.trajectory.grid import Grid
 from echolens.reconstruction.trajectory.noise import spikes
 from echolens.recording import Recording
+
+Rows: TypeAlias = slice | NDArray[np.intp]
 
 # Compiled code sees chunks of one length, so that records of any length share it. A chunk fits the cache.
 CHUNK_NUMBERS = 2**15
@@ -116,32 +119,38 @@ class Problem:
         values[list(self.free)] += change
         return values
 
-    def chunks(self) -> Iterator[tuple[slice, NDArray[np.intp]]]:
-        """The nodes of each chunk: as they are, and padded to full length by repeating the last."""
+    @cached_property
+    def chunks(self) -> list[tuple[slice, Rows, Rows]]:
+        """For each chunk: its nodes; the same, padded to full length; and those with the node before."""
+        chunks: list[tuple[slice, Rows, Rows]] = []
         for start in range(0, len(self.grid), self.chunk):
-            nodes = np.minimum(np.arange(start, start + self.chunk), len(self.grid) - 1)
-            yield slice(start, int(nodes[-1]) + 1), nodes
+            span = slice(start, min(start + self.chunk, len(self.grid)))
+            if start and span.stop - start == self.chunk:
+                chunks.append((span, span, slice(start - 1, span.stop)))
+            else:
+                nodes = np.arange(start - 1, start + self.chunk).clip(0, len(self.grid) - 1)
+                chunks.append((span, nodes[1:], nodes))
+        return chunks
 
+    @cached_property
     def probes(self) -> NDArray[np.intp]:
         """One chunk of links, spread over the record."""
         links = np.flatnonzero(~self.grid.first)
         return links[np.linspace(0, len(links) - 1, self.chunk).astype(int)]
 
-    def flow(self, scheme: Scheme, links: NDArray[np.intp], starts: Floats, values: Floats) -> Array:
+    def flow(self, scheme: Scheme, links: Rows, starts: Floats, values: Floats) -> Array:
         """Φ over a chunk of links. For each state, a row: ∂/∂y, ∂/∂θ and the value."""
         dt = self.grid.dt[links]
         u = self.grid.u[links][:, [0, 0, 0]] if scheme.hold else self.grid.u[links]
-        values = np.broadcast_to(values, (len(links), len(self.guess)))
         flow: Array = _flow(
-            self.static, self.free, scheme.method, scheme.substeps, self.grid.t[links] - dt, dt, starts, u, values
+            self.static, self.free, scheme.method, scheme.substeps, self.grid.t[links] - dt, dt, starts, u, _each(values, starts)
         )
         return flow
 
-    def readings(self, nodes: NDArray[np.intp], states: Floats, values: Floats) -> Array:
+    def readings(self, nodes: Rows, states: Floats, values: Floats) -> Array:
         """h over a chunk of nodes, laid out as `flow` is."""
-        values = np.broadcast_to(values, (len(nodes), len(self.guess)))
         t, u = self.grid.t[nodes], self.grid.u[nodes, -1]
-        readings: Array = _readings(self.static, self.free, self.sensors, t, states, u, values)
+        readings: Array = _readings(self.static, self.free, self.sensors, t, states, u, _each(values, states))
         return readings
 
     def run_freely(self, scheme: Scheme, run: slice, starts: Floats, values: Floats) -> Floats:
@@ -160,9 +169,13 @@ class Problem:
         states = list(self.system.states)
         if set(self.sensors) <= set(states):
             return point.states[:, [states.index(name) for name in self.sensors]]
-        padded = (np.append(nodes, 0) for _, nodes in self.chunks())
-        chunks = [np.asarray(self.readings(nodes, point.states[nodes], point.values)) for nodes in padded]
-        return np.concatenate([chunk[:-1, :, -1] for chunk in chunks])[: len(self.grid)]
+        chunks = [np.asarray(self.readings(nodes, point.states[nodes], point.values)) for _, _, nodes in self.chunks]
+        return np.concatenate([chunk[1:, :, -1] for chunk in chunks])[: len(self.grid)]
+
+
+def _each(values: Floats, states: Floats) -> Floats:
+    """A row of parameters for each row of `states`, since filters and mirror images have their own."""
+    return values if values.ndim == 2 else values[None].repeat(len(states), axis=0)
 
 
 def with_slopes(function: Callable[[Array, Array], Array], free: tuple[int, ...], y: Array, values: Array) -> Array:

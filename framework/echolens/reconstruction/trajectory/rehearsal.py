@@ -7,6 +7,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.observers import FEWEST_SAMPLES, fit_observer
 from echolens.reconstruction.trajectory.grid import bridged
+from echolens.reconstruction.trajectory.newton import Diverged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.recording import Recording
@@ -20,14 +21,14 @@ ESCAPED = 100.0  # in sizes
 UNITS = 300
 
 
-def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> Point | None:
-    """What the reservoir makes of the recording, if any simulation near `around` stayed finite."""
+def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> Point:
+    """What the reservoir makes of the recording, after simulations near `around`."""
     problem, memory = objective.problem, objective.scales.memory
     run = max(problem.grid.runs, key=lambda run: run.stop - run.start)
     run = slice(run.start, min(run.stop, run.start + int(np.clip(LENGTH * memory, SHORTEST, LONGEST))))
     simulations = _simulations(objective, around, run, rng)
     if not simulations or min(run.stop - run.start for run in problem.grid.runs) < FEWEST_SAMPLES:
-        return None
+        raise Diverged
     noise = objective.levels.noise
     recordings = [_recording(problem, run, z + noise * rng.standard_normal(z.shape)) for _, z in simulations]
     targets = [dict(zip(problem.system.states, point.states.T, strict=True)) for point, _ in simulations]

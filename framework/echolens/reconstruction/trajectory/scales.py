@@ -34,7 +34,7 @@ class Scales:
     @classmethod
     def of(cls, problem: Problem, scheme: Scheme, point: Point) -> "Scales":
         sensors, memory = np.array([_spread(z) for z in problem.cleaned.T]), correlation_time(problem.cleaned)
-        links = problem.probes()
+        links = problem.probes
         flow = np.asarray(problem.flow(scheme, links, point.states[links - 1], point.values))
         nodes = np.append(links, 0)
         readings = np.asarray(problem.readings(nodes, point.states[nodes], point.values))

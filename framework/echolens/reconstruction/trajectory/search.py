@@ -3,61 +3,100 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from echolens.dynamics.integrators import Scheme
+from echolens.errors import InputError
 from echolens.reconstruction.trajectory import starts
 from echolens.reconstruction.trajectory.accuracy import cost
-from echolens.reconstruction.trajectory.descent import as_coloured_noise, flawless, from_parameters, from_states, loosest
-from echolens.reconstruction.trajectory.evidence import Fit
+from echolens.reconstruction.trajectory.descent import from_opening, from_parameters, from_states, loosest
+from echolens.reconstruction.trajectory.evidence import Fit, exact, flawless
+from echolens.reconstruction.trajectory.faults import explain
 from echolens.reconstruction.trajectory.filtering import filtered
 from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.newton import Diverged
 from echolens.reconstruction.trajectory.objective import Objective
-from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.problem import LONGEST_CHUNK, Point, Problem
+from echolens.reconstruction.trajectory.rehearsal import rehearsed
+from echolens.reconstruction.trajectory.tightening import tighten
 
-import os
-from echolens.errors import InputError
-from echolens.reconstruction.trajectory.faults import explain
-from echolens.reconstruction.trajectory.tightening import exact
-Descent = Callable[[Objective, Point], Fit]
+Attempt: TypeAlias = Callable[[], Fit]
 
 SLIGHT, SLIGHT_PEAK = 0.02, 0.1  # misfits too small to come from a wrong branch
-# The most work of one iteration at which each kind of start is worth its wait. A million is about 20 ms.
-SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 3e7
 NOISE_PEAK = 0.5  # under exact equations, a wrong branch misses the samples by more
-TRANSIENT = 30  # correlation times
+OPENING, TRANSIENT = 80, 30  # in correlation times: enough to learn from, and too short to repeat itself
+# The most work of one iteration at which each kind of start is worth its wait. A million is about 20 ms.
+SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 1e7
 
 
 def search(problem: Problem, scheme: Scheme, seed: int) -> list[Fit]:
     """The fit from each start that was tried, best first."""
     if not (usable := starts.usable(problem, scheme)):
-        point = starts.flat(problem)
-        raise InputError(explain(loosest(problem, scheme, point), point))
-    point, scheme = usable
-    objective = loosest(problem, scheme, point)
+        flat = starts.flat(problem)
+        raise InputError(explain(loosest(problem, scheme, flat), flat))
+    flat, scheme = usable
+    objective = loosest(problem, scheme, flat)
     fits: list[Fit] = []
 
-    def attempt(descend: Descent, start: Point | None) -> None:
-        if start is not None:
-            with suppress(Diverged):
-                fits.append(descend(objective, start))
-                if os.environ.get("DBG"): print("ATTEMPT", descend.__name__, fits[-1].deviance, Misfit.of(fits[-1]))
-                fits.sort(key=lambda fit: fit.deviance)
+    def run(attempt: Attempt) -> None:
+        with suppress(Diverged):
+            fits.append(attempt())
+            fits.sort(key=lambda fit: fit.deviance)
 
-    attempt(from_parameters, point)
-    if fits and not exact(fits[0].objective):
-        attempt(lambda *_: as_coloured_noise(fits[0]), point)
-    others = _other_starts(objective, point, fits, np.random.default_rng(seed))
-    while not (fits and _convincing(fits[0])) and not os.environ.get("FLAT") and (other := next(others, None)):
-        attempt(*other)
+    for attempt in _attempts(objective, flat, fits, seed):
+        leader = fits[0] if fits else None
+        run(attempt)
+        if fits and fits[0] is not leader and not exact(fits[0].objective):
+            run(partial(tighten, fits[0], patient=True))  # what looks like model error may be coloured noise
+        if fits and _convincing(fits[0]):
+            break
     if not fits:
-        raise InputError(explain(objective, point))
-    if problem.hidden.any() and len(problem.grid) < TRANSIENT * objective.scales.memory and _work(fits[0].objective) < SWAP_WORK:
+        raise InputError(explain(objective, flat))
+    transient = len(problem.grid) < TRANSIENT * objective.scales.memory
+    if transient and problem.hidden.any() and _work(fits[0].objective) < SWAP_WORK:
         for start in starts.swapped(problem, fits[0].point):
-            attempt(from_parameters, start)
+            run(partial(from_parameters, objective, start))
     return fits
+
+
+def _attempts(objective: Objective, flat: Point, fits: list[Fit], seed: int) -> Iterator[Attempt]:
+    """In order of their yield for their cost. Each builds on the best of `fits` so far."""
+    problem, rng = objective.problem, np.random.default_rng(seed)
+    if opening := _opening(objective, seed):
+        learned = replace(objective, scheme=opening.objective.scheme)
+        yield partial(from_opening, learned, replace(flat, values=opening.point.values))
+    yield partial(from_parameters, objective, flat)
+
+    def restart(start: Callable[[Objective, Point, np.random.Generator], Point], guessed: bool) -> Fit:
+        if not fits:
+            return from_states(objective, start(objective, flat, rng))
+        point = replace(fits[0].point, values=problem.guess) if guessed else fits[0].point
+        sized = replace(objective.resized(point), scheme=fits[0].objective.scheme)
+        return from_states(objective, start(sized, point, rng))
+
+    work = _work(fits[0].objective if fits else objective)
+    if work < FILTER_WORK:
+        yield partial(restart, filtered, guessed=True)
+    if work < RESTART_WORK:
+        yield from (partial(from_parameters, objective, start) for start in starts.shifted(objective, flat))
+        yield partial(restart, rehearsed, guessed=True)
+        yield partial(restart, filtered, guessed=False)
+
+
+def _opening(objective: Objective, seed: int) -> Fit | None:
+    """The fit to the first part of a long record, if it is flawless. Searching there costs far less."""
+    problem = objective.problem
+    count = max(2 * LONGEST_CHUNK, int(OPENING * objective.scales.memory))
+    opening = replace(problem, grid=problem.grid[:count])
+    if len(problem.grid) < 4 * count or opening.grid.first[-1] or not np.isfinite(opening.grid.z).any(axis=0).all():
+        return None
+    with suppress(InputError):
+        if flawless(fit := search(opening, objective.scheme, seed)[0]):
+            return fit
+    return None
 
 
 def _convincing(fit: Fit) -> bool:
@@ -73,24 +112,3 @@ def _convincing(fit: Fit) -> bool:
 def _work(objective: Objective) -> int:
     problem, size = objective.problem, len(objective.scales.states)
     return len(problem.grid) * size * (size + len(problem.unknowns)) * (2 + cost(objective.scheme))
-
-
-def _other_starts(
-    objective: Objective, flat: Point, fits: list[Fit], rng: np.random.Generator
-) -> Iterator[tuple[Descent, Point | None]]:
-    """In order of their yield for their cost. Each builds on the best of `fits` so far."""
-    from echolens.reconstruction.trajectory.rehearsal import rehearsed
-
-    def around(guessed: bool) -> tuple[Objective, Point]:
-        if not fits:
-            return objective, flat
-        point = replace(fits[0].point, values=flat.values) if guessed else fits[0].point
-        return replace(objective.resized(point), scheme=fits[0].objective.scheme), point
-
-    work = _work(fits[0].objective if fits else objective)
-    if work < FILTER_WORK:
-        yield from_states, filtered(*around(guessed=True), rng)
-    if work < RESTART_WORK:
-        yield from ((from_parameters, start) for start in starts.shifted(objective, flat))
-        yield from_states, rehearsed(*around(guessed=True), rng)
-        yield from_states, filtered(*around(guessed=False), rng)

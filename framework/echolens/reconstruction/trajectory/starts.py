@@ -52,7 +52,7 @@ def swapped(problem: Problem, point: Point) -> Iterator[Point]:
 
 def usable(problem: Problem, scheme: Scheme) -> tuple[Point, Scheme] | None:
     """A flat start at which the equations can be followed, and how. Zero is often a pole, as of 1/x or log x."""
-    links, stiff = problem.probes(), []
+    links, stiff = problem.probes, []
     for point in (flat(problem, hidden) for hidden in FLAT_LEVELS):
         flow = problem.flow(scheme, links, point.states[links - 1], point.values)
         if np.isfinite(problem.predict(point)).all():

@@ -4,74 +4,71 @@ Loose equations make J nearly convex, and each stage starts the next close to it
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from echolens.progress import track
 from echolens.reconstruction.trajectory.accuracy import accurate
-from echolens.reconstruction.trajectory.evidence import Fit, least_model_error, relearned, scored
-from echolens.reconstruction.trajectory.newton import Diverged, minimise
+from echolens.reconstruction.trajectory.evidence import Fit, exact, least_model_error, relearned, scored
+from echolens.reconstruction.trajectory.newton import STEPS, Diverged, minimise
 from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point
 
-import os
-DEBUG = os.environ.get("DBG")
-TIGHTEN = 5.0  # q falls by this factor from stage to stage
-STEPS = 30
+TIGHTEN, LEAP = 5.0, 40.0  # q falls by the first factor, or by the second once the evidence has levelled off
+LEVELLED = 0.02  # in deviance for each sample
 SIGNIFICANT = 4.0  # in deviance: what model error must gain before it is believed
 HOPELESS = 0.03  # in deviance for each sample: under white noise, no later stage comes back from such a loss
 INTEGRATION_SHARE = 0.3  # of q
 
 
-def tighten(objective: Objective, point: Point, patient: bool = False) -> Fit:
-    """The best stage from the levels in `objective` downwards.
+def tighten(first: Fit, patient: bool = False, brisk: bool = False) -> Fit:
+    """The best stage from `first` downwards.
 
     Coloured noise passes for model error at first, and the evidence recovers only once the equations are tight.
-    A `patient` descent goes on for as long as that is still possible.
+    A `patient` descent goes on for as long as that is still possible. A `brisk` one leaps from the start.
     """
-    best = last = None
-    for last in track(_stages(objective, point), "Tightening the equations"):
-        best = min(best or last, last, key=lambda fit: fit.deviance)
-        losing = last.deviance > best.deviance + SIGNIFICANT + HOPELESS * max(objective.problem.freedom, 300)
-        if losing and not (patient and last.settled and last.objective.levels.memory.max() < MOST_MEMORY):
-            break
-    if best is None or last is None:
-        raise Diverged
+    best = last = first
+    hopeless = SIGNIFICANT + HOPELESS * max(first.objective.problem.freedom, 300)
+    with suppress(Diverged):
+        for last in track(_stages(first, brisk), "Tightening the equations"):
+            best = min(best, last, key=lambda fit: fit.deviance)
+            hopeful = patient and last.settled and last.objective.levels.memory.max() < MOST_MEMORY
+            if last.deviance > best.deviance + hopeless and not hopeful:
+                break
     return last if last.deviance < best.deviance + SIGNIFICANT else best
 
 
-def exact(objective: Objective) -> bool:
-    """Whether the equations are held as tightly as they can be."""
-    return bool((objective.levels.model_error < 2 * least_model_error(objective, objective.levels)).all())
+def stage(objective: Objective, point: Point, steps: int = STEPS) -> Fit:
+    return scored(minimise(integrable(objective, point), point, steps))
 
 
 def integrable(objective: Objective, point: Point) -> Objective:
     """`objective` with an integrator that is accurate enough for its q."""
-    tolerance = INTEGRATION_SHARE * objective.levels.model_error / objective.scales.states
-    scheme = accurate(objective.problem, objective.scheme, point, tolerance, objective.scales.states)
-    if not scheme:
+    sizes = objective.scales.states
+    tolerance = INTEGRATION_SHARE * objective.levels.model_error / sizes
+    if not (scheme := accurate(objective.problem, objective.scheme, point, tolerance, sizes)):
         raise Diverged
     return replace(objective, scheme=scheme)
 
 
-def _stages(objective: Objective, point: Point) -> Iterator[Fit]:
-    while True:
-        try:
-            fit = scored(minimise(integrable(objective, point), point, STEPS, gain=None))
-        except Diverged:
-            return
+def _stages(fit: Fit, brisk: bool) -> Iterator[Fit]:
+    gain = np.inf
+    while not exact(fit.objective):
+        factor = LEAP if brisk or 0 < gain < LEVELLED * fit.objective.problem.freedom else TIGHTEN
+        objective = relearned(fit).resized(fit.point)
+        levels = replace(objective.levels, model_error=objective.levels.model_error / factor)
+        model_error = np.maximum(levels.model_error, least_model_error(objective, levels))
+        tighter = stage(replace(objective, levels=replace(levels, model_error=model_error)), fit.point)
+        fit, gain = tighter, fit.deviance - tighter.deviance
         if DEBUG: show("stage", fit)
         yield fit
-        if exact(fit.objective):
-            return
-        point, objective = fit.point, relearned(fit).resized(fit.point)
-        levels = replace(objective.levels, model_error=objective.levels.model_error / TIGHTEN)
-        least = least_model_error(objective, levels)
-        objective = replace(objective, levels=replace(levels, model_error=np.maximum(levels.model_error, least)))
 
 
+import os
+DEBUG = os.environ.get("DBG")
 def show(label, fit):
     from echolens.reconstruction.trajectory import objective as o
     l = fit.objective.levels

@@ -13,8 +13,7 @@ from echolens.reconstruction.result import Reconstruction
 from echolens.reconstruction.trajectory import gaps, verdict
 from echolens.reconstruction.trajectory.balancing import balance
 from echolens.reconstruction.trajectory.constants import contradiction
-from echolens.reconstruction.trajectory.descent import flawless
-from echolens.reconstruction.trajectory.evidence import Fit
+from echolens.reconstruction.trajectory.evidence import Fit, exact, flawless
 from echolens.reconstruction.trajectory.intervals import Z95, Deviations
 from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.whiteness import Pattern
@@ -23,7 +22,6 @@ from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.problem import Problem
 from echolens.reconstruction.trajectory.output_error import simulating
 from echolens.reconstruction.trajectory.search import search
-from echolens.reconstruction.trajectory.tightening import STEPS, exact
 from echolens.recording import Recording
 from echolens.results import Estimate, worst
 
@@ -46,7 +44,7 @@ def train_trajectory(
     finalists = [first, *[fit for fit in rivals if exact(first.objective) and not flawless(first) and not exact(fit.objective)][:1]]
     fit = min(map(balance, finalists), key=lambda fit: fit.deviance)
     fit = simulating(fit) or fit
-    step = minimise(fit.objective, fit.point, STEPS, POLISHED)
+    step = minimise(fit.objective, fit.point, gain=POLISHED)
     fit = replace(fit, point=step.point, residuals=step.residuals)
 
     posterior = Posterior(step)

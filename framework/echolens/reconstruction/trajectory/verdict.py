@@ -70,7 +70,7 @@ def disagreements(fit: Fit, systematic: NDArray[np.bool_], contradiction: Contra
         name, node = [*problem.system.states, *problem.sensors][row], misfit.node[row]
         run = f" of run {problem.grid.opens[: node + 1].sum()}" if problem.grid.opens.sum() > 1 else ""
         what, fix = (
-            ("equation for", "Look for a missing term or input, or a wrong constant; or try other guesses.")
+            ("equation for", "Look for a missing term or input, a wrong constant, or a sensor's offset or gain; or try other guesses.")
             if row < size
             else ("sensor", "Check its column, offset and `noise`, and the equations behind it.")
         )

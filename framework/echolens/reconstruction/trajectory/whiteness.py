@@ -11,7 +11,7 @@ from echolens.reconstruction.trajectory.misfit import moving_sums
 from echolens.reconstruction.trajectory.newton import Step, remainder
 from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.posterior import Posterior
-from echolens.reconstruction.trajectory.tightening import exact
+from echolens.reconstruction.trajectory.evidence import exact
 
 FEWEST_SPANS = 4  # of the longest length tested
 CHANCE_NODES, MOST_DRAWS = 40_000, 16  # enough draws are made to hold this many nodes
@@ -37,9 +37,9 @@ class Pattern:
         spans = np.array([4**k for k in range(15) if 4**k * FEWEST_SPANS <= max(count, FEWEST_SPANS)])
         if exact(objective):  # the equations then have no error, and the fit absorbs next to no noise
             tested, share = slice(size, None), objective.seen.mean(axis=0)
-            usual_sums, usual_spectrum = np.outer(spans, share), share[:, None]
+            usual_sums, usual_spectrum, freedom = np.outer(spans, share), share[:, None], share * count
         else:
-            tested, rng = slice(None), np.random.default_rng(0)
+            tested, freedom, rng = slice(None), posterior.freedom, np.random.default_rng(0)
             draws = int(np.clip(CHANCE_NODES // count, 2, MOST_DRAWS))
             chance = [_powers(step, _chance_residuals(step, rng), tested, spans) for _ in range(draws)]
             usual_sums, usual_spectrum = (np.mean(power, axis=0) for power in zip(*chance, strict=True))
@@ -48,7 +48,7 @@ class Pattern:
         sums, spectrum = _powers(step, step.residuals, tested, spans)
 
         # The cube root of a mean square is close to Gaussian (Wilson and Hilferty).
-        scatter = 2 / 9 / np.minimum(count / spans[:, None], np.maximum(posterior.freedom[tested], 1))
+        scatter = 2 / 9 / np.minimum(count / spans[:, None], np.maximum(freedom, 1))
         ratio, by_chance = sums / usual_sums, (1 - scatter + SURE * np.sqrt(scatter)) ** 3
         excess, lines = np.ones(step.residuals.shape[1]), np.zeros(step.residuals.shape[1], bool)
         excess[tested] = np.sqrt(np.where(np.isfinite(ratio) & (ratio > by_chance), ratio, 1).max(axis=0))

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+import echolens
+
+
+class Branching(echolens.OdeSystem):
+    states = ("x",)
+
+    def rhs(self, t, y, u, params):
+        return [1.0 if y[0] > 0 else -1.0]
+
+
+class Short(echolens.OdeSystem):
+    states = ("x", "v")
+
+    def rhs(self, t, y, u, params):
+        return [y[1]]
+
+
+@pytest.mark.parametrize(
+    ("system", "cause"),
+    [
+        (Branching(), r"jnp\.where"),
+        (Short(), "2 states"),
+        (echolens.Equations(equations={"y": "1"}), "Unknown state or sensor 'x'"),
+        (echolens.Equations(equations={"x": "u"}, inputs=["u"]), "needs the input 'u'"),
+    ],
+)
+def test_a_system_that_cannot_be_used_says_why(system, cause):
+    with pytest.raises(echolens.InputError, match=cause):
+        echolens.reconstruct(echolens.Recording(np.arange(20), {"x": np.arange(20)}), system)
+
+
+def test_another_guess_shares_compiled_code_and_another_size_does_not():
+    def structure(**settings):
+        return echolens.create("system", "lorenz96", **settings).structure
+
+    assert structure() == structure(parameters={"F": {"guess": 3}}) != structure(size=5)

@@ -1,0 +1,28 @@
+"""The other starts, each on the kind of record that it is there for."""
+
+import jax
+import numpy as np
+import pytest
+
+import echolens
+from echolens.dynamics.integrators import Scheme
+from echolens.reconstruction.trajectory import descent, starts
+from echolens.reconstruction.trajectory.filtering import filtered
+from echolens.reconstruction.trajectory.numerics import numerics
+from echolens.reconstruction.trajectory.problem import Problem
+from echolens.reconstruction.trajectory.rehearsal import rehearsed
+
+
+@pytest.mark.parametrize("start", [filtered, rehearsed])
+def test_it_leads_to_chuas_constants(start):
+    guesses = {"alpha": {"guess": 12}, "beta": {"guess": 23}}
+    system = echolens.create("system", "chua", parameters=guesses)
+    made = echolens.simulate(system, measured=["x"], dt=0.02, snr_db=20, integrator="rk4")
+    with jax.enable_x64(True), numerics():
+        problem = Problem.of([made.recording], system)
+        flat = starts.flat(problem)
+        objective = descent.loosest(problem, Scheme("rk4"), flat)
+        first = start(objective, flat, np.random.default_rng(0))
+        fit = descent.from_states(objective, first)
+    assert np.corrcoef(first.states[:, 2], made.truth["z"])[0, 1] > 0.9
+    np.testing.assert_allclose(fit.point.values[:2], [15.6, 28], rtol=0.02)

@@ -82,7 +82,7 @@ class LinearModel(Result):
         response = system.respond(t, u, initial)
         run = Run.of(system, t, u, response, offset, drift)
         fitted = dict(zip(recording.measured, response.outputs + run.baseline(t), strict=True))
-        modes, decays = modes_and_decays(system, deviations, response, np.nanstd(y, axis=1))
+        modes, decays = modes_and_decays(system, deviations, response, y)
         found = [*misfits(recording.measured, fitted, recording.noise), *undetermined(modes), *findings]
         return cls(
             system=system,

@@ -32,9 +32,9 @@ class Decay:
 
 
 def modes_and_decays(
-    system: StateSpace, deviations: Floats | None, response: Response, scales: Floats
+    system: StateSpace, deviations: Floats | None, response: Response, y: Floats
 ) -> tuple[tuple[Mode, ...], tuple[Decay, ...]]:
-    """The complex pairs and the real poles, each by falling share. `scales` are the outputs' sizes.
+    """The complex pairs and the real poles, each by falling share. `y` holds the fitted samples.
 
     A system of two real, stable poles is also listed as one overdamped mode.
     """
@@ -43,8 +43,10 @@ def modes_and_decays(
         deviations = np.full((1, *system.a.shape), np.nan)
     shifts = np.einsum("ij,kji->ik", inverse, deviations @ vectors)  # of each pole, to first order
     upper = np.flatnonzero(poles.imag >= 0)
-    gains = system.c @ response.shapes / scales[:, None]
-    energy = np.array([_variance(*pair) for pair in zip(gains.T, response.waves, strict=True)])
+    gains = system.c @ response.shapes / np.nanstd(y, axis=1, keepdims=True)
+    seen = ~np.isnan(y).all(axis=0)
+    waves = response.waves if seen.all() else response.waves[:, seen]
+    energy = np.array([_variance(*pair) for pair in zip(gains.T, waves, strict=True)])
     shares = energy / (energy.sum() or 1)
     modes, decays = [], []
     for rank in np.argsort(-shares):

@@ -37,7 +37,7 @@ class Outcome:
     @classmethod
     def of(cls, recording: Recording, max_order: int) -> Self:
         search, dt = Search(Screen(Samples.of(recording)), max_order), recording.dt
-        physical = physical_modes(search.run())
+        physical = physical_modes(search.run(), any(np.isnan(u).any() for u in recording.inputs.values()))
         fit = settled(physical.fit, FINELY)
         system, (initial, offset, drift) = realise(fit, dt)
         samples = np.where(fit.samples.used, list(recording.measured.values()), np.nan)

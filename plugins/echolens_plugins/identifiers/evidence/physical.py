@@ -30,7 +30,7 @@ DRIFTING = 1.5  # an oscillation of fewer cycles than this may be a drift
 SHARP = 0.1  # the damping ratio of a sharp peak is below this,
 RINGING = 3  # and it rings for at least this many cycles
 COARSE = 2.0  # times the variance of rounding alone
-DOUBT = 2.5  # times BIC's penalty is asked of a mode where the noise is only roughly described
+DOUBT = 2.5  # times BIC's penalty is asked of a mode where the noise or an input is only roughly known
 
 
 class Physical(NamedTuple):
@@ -40,7 +40,7 @@ class Physical(NamedTuple):
     dropped: list[complex]
 
 
-def physical_modes(fit: Fit) -> Physical:
+def physical_modes(fit: Fit, inputs_guessed: bool) -> Physical:
     """Merge the clusters that are one nonlinear mode, and drop what is small beside the model's own error."""
     wanders: list[Wander] = []
     dropped: list[complex] = []
@@ -56,7 +56,7 @@ def physical_modes(fit: Fit) -> Physical:
             fit = project(fit.samples, fit.network.without(pole), fit.weighting)
             fit = fit if pole.imag * fit.samples.span > 2 * pi * RINGING else train(fit)
         fit = train(fit)
-    if fit.noise.intricate:
+    if fit.noise.intricate or inputs_guessed:
         fit = prune(settled(fit), DOUBT)
     return Physical(fit, wanders, dropped)
 

@@ -20,11 +20,12 @@ TRANSIENT_RUN, TRANSIENT_GAP = 3, 2  # so many large residuals, each within so m
 KICK = 0.05  # an input that makes this share of all its change in one sample can set off a lone transient
 PILE_UP = 3  # times as many samples at an extreme as at the next value; a quantised sine reaches 2.4
 FEWEST_CLIPPED = 8
+MOST_DOUBTFUL = 4  # samples at the start
 FEWEST_USED = 8  # an output that would be left with fewer samples keeps them all
 MOST_CLIPPED = 0.75  # a signal that sits at its limits for longer is a switching one, not a clipped one
 CLIP_MARGIN = 2.0  # standard deviations; nearer the limit, the samples that survive are biased
 DELAY_MARGIN = 4  # samples, so that a longer delay can be tried on equal terms; fewer in a short record
-MOST_CHANGES = 12  # of the samples in use, so that a sample on the borderline cannot keep the search going
+MOST_CHANGES = 30  # of the samples in use, so that a sample on the borderline cannot keep the search going
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Screen:
     clipped: Mask = field(init=False)
     outliers: Mask = field(init=False)
     kicked: bool = field(init=False)
-    doubtful_start: bool = False
+    doubtful_start: int = 0
     changes: int = 0
 
     def __post_init__(self) -> None:
@@ -54,7 +55,8 @@ class Screen:
         # The first mode is sought with the clipped samples, without which a harmonic would fit as well.
         used = self.samples.used & ~(self.clipped & bool(fit.network.order))
         # A pole that is over in one sample may be there only to fit an outlier in the first.
-        self.doubtful_start |= any(pole.real < -FASTEST / 2 for pole in fit.network.poles)
+        instant = any(pole.real < -FASTEST / 2 for pole in fit.network.poles)
+        self.doubtful_start = min(self.doubtful_start + instant, MOST_DOUBTFUL)
         used[:, : self.unknown_past(fit.network.delays) + self.doubtful_start] = False
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
             if np.count_nonzero(used[output]) < FEWEST_USED:

@@ -52,9 +52,7 @@ def _identify(folder: Path, seed: int) -> Row:
     pd.DataFrame({"t": t, "y": y}).to_csv(folder / "ring.csv", index=False)
     timing = timed(partial(command, folder, "identify ring.csv --out out --force"))
     found = _result(folder)["identify"]
-    accuracy = (
-        f"order {found['order']}, pole off by {abs(complex(*found['poles'][0]) + 0.1 - 4j * np.pi):.0e}"
-    )
+    accuracy = f"order {found['order']}, pole off by {abs(complex(*found['poles'][0]) + 0.1 - 4j * np.pi):.0e}"
     return Row("`echolens identify`, 1000 rows, whole process", timing.warm, timing.cold, accuracy)
 
 
@@ -77,9 +75,7 @@ def _lorenz(folder: Path, seed: int) -> Iterator[Row]:
     accuracy = f"z RMSE {np.sqrt((error**2).mean()):.2g}"
     yield Row(f"`echolens apply`, {STREAMED_ROWS:,} rows, whole process", timing.warm, timing.cold, accuracy)
     timing = timed(partial(command, folder, "apply out -", stdin=text), repeats=0)
-    yield Row(
-        f"The same as a stream, whole process: {STREAMED_ROWS / timing.cold:,.0f} rows a second", timing.cold
-    )
+    yield Row(f"The same as a stream, whole process: {STREAMED_ROWS / timing.cold:,.0f} rows a second", timing.cold)
 
 
 def _writing(folder: Path, seed: int) -> Iterator[Row]:

@@ -36,9 +36,7 @@ def laser(intensity: Floats, seed: int) -> Row:
     seconds, ours, theirs, random = [], [], [], np.random.default_rng(seed)
     for start in STARTS:
         past, truth = intensity[start - TRAIN : start], intensity[start : start + AHEAD]
-        made = timed(
-            partial(echolens.forecast, Recording(np.arange(TRAIN), {"y": past}), AHEAD, seed=seed), 0
-        )
+        made = timed(partial(echolens.forecast, Recording(np.arange(TRAIN), {"y": past}), AHEAD, seed=seed), 0)
         seconds.append(made.cold)
         ours.append(nmse(made.value["y"], truth))
         theirs.append(nmse(tuned_reservoirpy(past, made.cold, random), truth))

@@ -33,9 +33,7 @@ def rows(seed: int) -> Iterator[Row]:
         yield _alone(f"identify order 8, {samples:,} samples", _ring_down(poles, samples, 1, rng), poles)
     for samples in (10_000, 100_000, 1_000_000):
         poles = np.array([complex(-rng.uniform(0.2, 1), rng.uniform(2, 10))])
-        yield _alone(
-            f"identify with a delayed input, {samples:,} samples", _driven(poles[0], samples, rng), poles
-        )
+        yield _alone(f"identify with a delayed input, {samples:,} samples", _driven(poles[0], samples, rng), poles)
 
 
 def _lasting_poles(pairs: int, samples: int, rng: np.random.Generator) -> np.ndarray:
@@ -47,9 +45,7 @@ def _lasting_poles(pairs: int, samples: int, rng: np.random.Generator) -> np.nda
 def _ring_down(poles: np.ndarray, samples: int, outputs: int, rng: np.random.Generator) -> echolens.Recording:
     t = np.arange(samples) * DT
     phases = rng.uniform(0, 2 * np.pi, (outputs, len(poles))) * np.arange(outputs)[:, None]
-    y = (np.exp(1j * phases) @ np.exp(poles[:, None] * t)).real + NOISE * rng.standard_normal(
-        (outputs, samples)
-    )
+    y = (np.exp(1j * phases) @ np.exp(poles[:, None] * t)).real + NOISE * rng.standard_normal((outputs, samples))
     return echolens.Recording(t, {f"y{k}": signal for k, signal in enumerate(y)})
 
 

@@ -73,9 +73,7 @@ def beside_reservoirpy(train: Simulation, later: Simulation, units: int, seed: i
     ours, theirs = z_error(applied.value, later), z_error(peer_applied.value, later)
     job = f"{units} units, 20,000 samples at 20 dB"
     yield Row(f"fit_observer, {job}", fit.warm, fit.cold, ours, "reservoirpy", peer.warm, theirs)
-    yield Row(
-        f"Observer.apply, {job}", applied.warm, applied.cold, ours, "reservoirpy", peer_applied.warm, theirs
-    )
+    yield Row(f"Observer.apply, {job}", applied.warm, applied.cold, ours, "reservoirpy", peer_applied.warm, theirs)
 
 
 def lorenz(samples: int, snr_db: float | None, seed: int) -> Simulation:

@@ -30,7 +30,7 @@ def rows(seed: int) -> Iterator[Row]:
         ours[0].warm,
         first.cold,
         f"z RMSE {errors[0]:.4f}",
-        "CasADi with IPOPT on the same objective; told σ, q, the integrator and the mean of z; building its graph not timed",
+        "CasADi with IPOPT on the same objective; told σ, q, the integrator and the mean of z; set-up not timed",
         peer.warm,
         f"z RMSE {rmse(peer.value, draws[0]):.4f}",
     )
@@ -67,7 +67,13 @@ def rmse(z: np.ndarray, draw: echolens.Simulation) -> float:
 
 def lorenz96(size: int, seed: int) -> Row:
     system = echolens.create("system", "lorenz96", size=size)
-    settings = {"samples": 2000, "dt": 0.02, "discard": 500 + 10 * size + seed % 1000, "snr_db": 20, "integrator": "rk4"}
+    settings = {
+        "samples": 2000,
+        "dt": 0.02,
+        "discard": 500 + 10 * size + seed % 1000,
+        "snr_db": 20,
+        "integrator": "rk4",
+    }
     draw = echolens.simulate(system, measured=system.states[::2], seed=seed, **settings)
     timing = timed(lambda: echolens.reconstruct(draw.recording, system, reservoir=None), repeats=int(size < 100))
     worst = max(np.std(timing.value.states[name] - truth) / np.std(truth) for name, truth in draw.truth.items())

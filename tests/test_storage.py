@@ -36,9 +36,7 @@ def test_a_file_of_format_1_still_opens():
 @pytest.mark.parametrize("name", ["sparse_esn", pytest.param("ngrc", marks=pytest.mark.slow)])
 def test_a_new_process_gives_the_same_numbers(tmp_path, name):
     settings = {"units": 30} if name == "sparse_esn" else {"delays": 2, "spacing": 3, "order": 1}
-    observer = echolens.fit_observer(
-        SINE, {"v": np.cos(T)}, echolens.create("reservoir", name, **settings), seed=7
-    )
+    observer = echolens.fit_observer(SINE, {"v": np.cos(T)}, echolens.create("reservoir", name, **settings), seed=7)
     observer.save(tmp_path / "model.npz")
     code = (
         "import echolens, json, math; stream = echolens.load('model.npz').stream();"

@@ -116,9 +116,7 @@ def _times(t: ArrayLike) -> Floats:
         stamps = as_seconds(stamps)
     times = _vector(stamps, "t", ("time",))
     if not FEWEST_SAMPLES <= len(times) <= limits.SAMPLES:
-        raise InputError(
-            f"A recording has {FEWEST_SAMPLES} to {limits.SAMPLES:,} samples, not {len(times):,}."
-        )
+        raise InputError(f"A recording has {FEWEST_SAMPLES} to {limits.SAMPLES:,} samples, not {len(times):,}.")
     for row in np.flatnonzero(np.isnan(times))[:1]:
         raise InputError(f"t[{row}] is missing. Give every sample a time, or leave that one out.", ("time",))
     for row in np.flatnonzero(np.diff(times) <= 0)[:1] + 1:
@@ -154,9 +152,7 @@ def _vector(given: ArrayLike, label: str, key: tuple[str, ...]) -> Floats:
             raise TypeError("it is complex, so give its real and imaginary parts as two signals")
         values = np.array(given, float)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{label} must hold real numbers, with NaN for a missing one: {error}.", key
-        ) from None
+        raise InputError(f"{label} must hold real numbers, with NaN for a missing one: {error}.", key) from None
     if np.ma.isMaskedArray(given):
         values[np.ma.getmaskarray(given)] = np.nan
     if values.ndim == 0 or values.size not in values.shape:

@@ -28,9 +28,7 @@ KINDS = {"observer": "echolens.observers:Observer", "linear": "echolens.identifi
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, MemoryError)
 
 
-def save(
-    file: str | PathLike[str] | IO[bytes], *models: Model, source: Mapping[str, Any] | None = None
-) -> None:
+def save(file: str | PathLike[str] | IO[bytes], *models: Model, source: Mapping[str, Any] | None = None) -> None:
     """Write at most one model of each kind. `source` is kept for whoever reads new data for them."""
     kinds = {"observer" if hasattr(model, "washout") else "linear": model for model in models}
     if len(kinds) != len(models) or not models:
@@ -85,9 +83,7 @@ def read(path: str | PathLike[str], kind: str | None = None) -> tuple[list[Model
 def _arrays(path: str | PathLike[str]) -> dict[str, Any]:
     with ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.FILE_BYTES:
-            raise InputError(
-                f"It unpacks to over {limits.FILE_BYTES >> 30} GB, which no model does. Check the path."
-            )
+            raise InputError(f"It unpacks to over {limits.FILE_BYTES >> 30} GB, which no model does. Check the path.")
         return {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
             for name in archive.namelist()

@@ -98,16 +98,12 @@ def test_a_linear_model_reads_new_inputs_as_it_read_the_old(command, streamed):
     rng = np.random.default_rng(0)
     old, new = rng.standard_normal((2, 500))
     heated = lambda u: lfilter([0, 0.2], [1, -0.8], u)  # noqa: E731
-    pd.DataFrame({"CH1": old, "CH2": heated(old) + 1e-3 * rng.standard_normal(500)}).to_csv(
-        "old.csv", index=False
-    )
+    pd.DataFrame({"CH1": old, "CH2": heated(old) + 1e-3 * rng.standard_normal(500)}).to_csv("old.csv", index=False)
     pd.DataFrame({"CH1": new}).to_csv("new.csv", index=False)
     Path("a.yaml").write_text("data: {file: old.csv, dt: 0.1, measured: {heat: CH2}, inputs: {power: CH1}}")
     assert command("run", "a.yaml", "--out", "fit").returncode == 0
     assert command("apply", "fit", "new.csv", "--out", "out").returncode == 0
     batch = pd.read_csv("out/simulated.csv")
     np.testing.assert_allclose(batch["heat"], heated(new), atol=0.01)
-    pd.testing.assert_frame_equal(
-        pd.read_csv(io.StringIO(streamed("fit", "new.csv").stdout)), batch, atol=1e-9
-    )
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(streamed("fit", "new.csv").stdout)), batch, atol=1e-9)
     assert command("apply", "fit", "new.csv", "--dt", 100).returncode == 2

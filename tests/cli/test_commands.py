@@ -118,9 +118,7 @@ def test_a_verdict_that_is_not_ok_exits_3_with_its_results(command):
 
 def test_a_name_like_a_formula_stays_text(command):
     Path("odd.csv").write_text(Path("ring.csv").read_text().replace("t,y", "t,=1+1"))
-    assert (
-        command("identify", "odd.csv", "--set", "steps=[denoise, identify]", "--out", "out").returncode == 0
-    )
+    assert command("identify", "odd.csv", "--set", "steps=[denoise, identify]", "--out", "out").returncode == 0
     assert Path("out/denoised.csv").read_text().startswith("t,'=1+1\n")
     assert list(result("out")["denoise"]["width"]) == ["=1+1"]
 

@@ -66,9 +66,7 @@ def wait_for_a_finished_point(folder):
     wait_for(lambda: any(path.stat().st_size for path in folder.glob(".echolens-sweep-*")))
 
 
-@pytest.mark.parametrize(
-    "expected", ["identify", pytest.param("reconstruct", marks=pytest.mark.slow)], indirect=True
-)
+@pytest.mark.parametrize("expected", ["identify", pytest.param("reconstruct", marks=pytest.mark.slow)], indirect=True)
 def test_local_workers_stay_on_loopback_and_outlive_the_death_of_one(expected, tmp_path):
     with started(tmp_path, "echolens", "run", "sweep.yaml", "--out", "out", "--workers", 2) as run:
         wait_for_a_finished_point(tmp_path)

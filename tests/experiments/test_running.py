@@ -103,13 +103,9 @@ def test_an_angle_is_scored_modulo_a_turn_only_where_the_equations_are_periodic_
         system = {"equations": {"y": "v", "v": f"-4 * {force}"}}
         settings = {"samples": 400, "dt": 0.02, "integrator": "rk4", "initial": {"y": 1}, "snr_db": 60}
         swing = echolens.simulate(echolens.Equations(**system), measured=["v"], **settings)
-        swing.recording.to_frame().assign(y=swing.truth["y"] + 2 * np.pi).to_csv(
-            tmp_path / "a.csv", index=False
-        )
+        swing.recording.to_frame().assign(y=swing.truth["y"] + 2 * np.pi).to_csv(tmp_path / "a.csv", index=False)
         data = {"file": tmp_path / "a.csv", "measured": ["v"], "truth": ["y"]}
-        outcome = echolens.run(
-            {"system": system, "data": data, "steps": [{"reconstruct": {"reservoir": None}}]}
-        )
+        outcome = echolens.run({"system": system, "data": data, "steps": [{"reconstruct": {"reservoir": None}}]})
         assert outcome["reconstruct.rmse.y"] == pytest.approx(error, abs=0.01)
 
 

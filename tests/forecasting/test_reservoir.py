@@ -13,9 +13,7 @@ def ahead(y, **settings):
     return echolens.forecast(Recording(T[:1000], {"y": y[:1000]}), 5, reservoir=SMALL, **settings)
 
 
-@pytest.mark.parametrize(
-    "y", [np.sin(T) + np.sin(2.3 * T), 3 + 0 * T, 2 * T], ids=["tones", "constant", "ramp"]
-)
+@pytest.mark.parametrize("y", [np.sin(T) + np.sin(2.3 * T), 3 + 0 * T, 2 * T], ids=["tones", "constant", "ramp"])
 def test_a_regular_signal_is_continued(y):
     made = ahead(y)
     assert made.verdict == "ok"

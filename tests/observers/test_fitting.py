@@ -63,9 +63,7 @@ def test_a_record_of_another_length_compiles_nothing(lorenz, caplog):
     first, second = lorenz(3000), lorenz(5555)
     echolens.fit_observer(first.recording, first.truth, esn()).apply(first.recording)
     with jax.log_compiles():
-        echolens.fit_observer(second.recording, second.truth, esn(leak_rate=0.5), seed=3).apply(
-            second.recording
-        )
+        echolens.fit_observer(second.recording, second.truth, esn(leak_rate=0.5), seed=3).apply(second.recording)
     assert "Compiling" not in caplog.text
 
 

@@ -14,9 +14,7 @@ def changed(recording, rows=slice(None), **signals):
 
 
 def with_missing(run, random):
-    lost = {
-        name: np.where(random.random(len(v)) < 0.3, np.nan, v) for name, v in run.recording.measured.items()
-    }
+    lost = {name: np.where(random.random(len(v)) < 0.3, np.nan, v) for name, v in run.recording.measured.items()}
     return changed(run.recording, **lost), run.truth["z"]
 
 

@@ -25,6 +25,4 @@ def test_the_readout_is_the_ridge_regression_of_equation_5(units):
     regression = regress(reservoir, [Lesson(u, targets, part == 1, part == 2)])
     ridges, errors = regression.validate(0.1)
     np.testing.assert_allclose(regression.readout(ridges), ridge(part > 0), atol=1e-8)
-    np.testing.assert_allclose(
-        errors, np.sqrt(np.mean((x @ ridge(part == 1) - targets)[part == 2] ** 2, axis=0))
-    )
+    np.testing.assert_allclose(errors, np.sqrt(np.mean((x @ ridge(part == 1) - targets)[part == 2] ** 2, axis=0)))

@@ -13,9 +13,7 @@ def test_two_streams_carry_their_own_states_and_equal_the_batch(observer, later)
     for x, y in zip(*later.recording.measured.values(), strict=True):
         other.step(SAMPLE)
         stepped.append(stream.step({"y": y, "x": x})["z"])
-    np.testing.assert_allclose(
-        stepped, observer.apply(later.recording)["z"], atol=1e-4 * later.truth["z"].std()
-    )
+    np.testing.assert_allclose(stepped, observer.apply(later.recording)["z"], atol=1e-4 * later.truth["z"].std())
     assert (stream.verdict, stream.warnings) == ("ok", ())
 
 

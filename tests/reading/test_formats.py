@@ -80,9 +80,7 @@ def test_labview(load, separator, mark, timed):
         header = "Channels|1|\nX0|0.0E+0|\nDelta_X|0.000977|\n***End_of_Header***||\nX_Value|y|Comment\n"
         return header + "".join(f"{f'{n / 1024:.6f}' if timed else ''}|{Y[n]}\n" for n in rows)
 
-    start = (
-        f"LabVIEW Measurement|\nSeparator|{'Comma' if separator == ',' else 'Tab'}\n***End_of_Header***|\n|\n"
-    )
+    start = f"LabVIEW Measurement|\nSeparator|{'Comma' if separator == ',' else 'Tab'}\n***End_of_Header***|\n|\n"
     text = start + segment(range(15)) + "|\n" + segment(range(15, 30))
     recording = load(text.replace(".", mark).replace("|", separator)).recording
     assert_allclose(recording.t, np.arange(30) / 1024, atol=5e-7)
@@ -117,9 +115,7 @@ def test_a_missing_file_and_a_folder(tmp_path):
 def test_reading_text_imports_nothing_heavy(tmp_path):
     np.savetxt(tmp_path / "long.csv", np.c_[np.arange(9000), np.ones(9000)], delimiter=",")
     code = "import echolens, sys; echolens.Recording.read('long.csv'); print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    loaded = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert not {"pandas", "jax", "scipy"} & set(loaded.stdout.split())
 
 

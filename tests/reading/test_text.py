@@ -11,9 +11,7 @@ Y = [2.284, 2.201, -0.0776, 1.7446, 1.3732, 0.905, 0.4108, -1.25, 0.03, 7.0, 0.5
 
 
 def rows(template, comma=False):
-    text = "".join(
-        template.format(t=t, y=y, n=n, ms=20 * n) + "\n" for n, (t, y) in enumerate(zip(T, Y, strict=True))
-    )
+    text = "".join(template.format(t=t, y=y, n=n, ms=20 * n) + "\n" for n, (t, y) in enumerate(zip(T, Y, strict=True)))
     return text.replace(".", ",") if comma else text
 
 
@@ -101,8 +99,7 @@ def test_the_quick_path_for_long_files_agrees(load, habit, monkeypatch):
         "Ring-down of the beam\n" + rows("{t} {y}"),
         "0,1\n" + BODY,
         "x-axis,1\nsecond,Volt\n" + BODY,
-        "Record Length,12,,0,2.284\nSample Interval,0.02,,0.02,2.201\n"
-        + "".join(f",,,{x}" for x in LINES[2:]),
+        "Record Length,12,,0,2.284\nSample Interval,0.02,,0.02,2.201\n" + "".join(f",,,{x}" for x in LINES[2:]),
     ],
 )
 def test_no_sample_is_lost_or_added_where_the_names_are_missing_or_numbers(load, text):
@@ -127,17 +124,13 @@ def test_another_encoding_is_named(load):
 @pytest.mark.parametrize("row", [0, 5, 11])
 def test_a_missing_sample_keeps_its_place(load, cell, row):
     lines = [f"{t},{cell if at == row else y}\n" for at, (t, y) in enumerate(zip(T, Y, strict=True))]
-    assert_array_equal(
-        load("t,y\n" + "".join(lines)).recording.measured["y"], [*Y[:row], np.nan, *Y[row + 1 :]]
-    )
+    assert_array_equal(load("t,y\n" + "".join(lines)).recording.measured["y"], [*Y[:row], np.nan, *Y[row + 1 :]])
 
 
 @pytest.mark.parametrize("names", [("", ""), ("t,", "y,")])
 def test_a_line_for_each_signal(load, names):
     t = np.arange(50) / 4
-    text = "".join(
-        f"{name}{','.join(map(str, values))}\n" for name, values in zip(names, (t, -t), strict=True)
-    )
+    text = "".join(f"{name}{','.join(map(str, values))}\n" for name, values in zip(names, (t, -t), strict=True))
     assert_array_equal(load(text).recording.to_frame(), np.c_[t, -t])
 
 

@@ -16,9 +16,7 @@ def driven(t, phase=0.0):
 
 
 def adam(recordings, system, reservoir=SMALL, steps=6000):
-    return echolens.reconstruct(
-        recordings, system, trainer="adam", reservoir=reservoir, adam={"steps": steps}
-    )
+    return echolens.reconstruct(recordings, system, trainer="adam", reservoir=reservoir, adam={"steps": steps})
 
 
 def oscillator(stiffness=4.0, **settings):
@@ -44,9 +42,7 @@ def test_it_finds_a_hidden_state_and_a_parameter_from_driven_runs():
 @pytest.mark.slow
 def test_it_works_through_a_sensor():
     x, v, force = driven(T)
-    fit = adam(
-        Recording(T, {"s": 2 * x + 1}, inputs={"force": force}), oscillator(sensors={"s": "2 * x + 1"})
-    )
+    fit = adam(Recording(T, {"s": 2 * x + 1}, inputs={"force": force}), oscillator(sensors={"s": "2 * x + 1"}))
     assert fit.verdict == "ok"
     assert np.sqrt(np.nanmean((fit.states["v"] - v) ** 2)) < 0.1 * v.std()
 
@@ -65,8 +61,6 @@ def test_it_needs_a_reservoir():
 
 @pytest.mark.slow
 def test_the_papers_case_is_right_at_600_units_and_flagged_at_50():
-    large, small = (
-        echolens.run("lorenz_adam", overrides={"reconstruct.reservoir.units": n}) for n in (600, 50)
-    )
+    large, small = (echolens.run("lorenz_adam", overrides={"reconstruct.reservoir.units": n}) for n in (600, 50))
     assert large["reconstruct.rmse.z"] <= 0.6 < small["reconstruct.rmse.z"]
     assert (large.verdict, small.verdict) == ("ok", "poor_fit")

@@ -40,9 +40,7 @@ def python(folder):
 
 
 def test_each_kind_passes_its_own_tests_which_use_it_from_yaml(python):
-    assert "8 passed" in python(
-        " ".join(["pytest -p no:cacheprovider", *(f"my_{kind}" for kind in INTERFACES)])
-    )
+    assert "8 passed" in python(" ".join(["pytest -p no:cacheprovider", *(f"my_{kind}" for kind in INTERFACES)]))
     assert {f"my_{kind}" for kind in INTERFACES} <= set(python("echolens list").split())
 
 
@@ -50,9 +48,7 @@ def test_each_kind_passes_its_own_tests_which_use_it_from_yaml(python):
 @pytest.mark.parametrize("trainer", ["trajectory", "adam"])
 def test_the_reservoir_is_trained_saved_and_loaded(python, folder, trainer):
     clean = "--set data.simulate.snr_db=null --set data.simulate.integrator=euler"
-    python(
-        f"echolens run my_reservoir/example.yaml --set reconstruct.trainer={trainer} {clean} --out {trainer}"
-    )
+    python(f"echolens run my_reservoir/example.yaml --set reconstruct.trainer={trainer} {clean} --out {trainer}")
     result = json.loads((folder / trainer / "result.json").read_text())["reconstruct"]
     assert result["observer"]["nrmse"]["z"] < 0.1
     python(f"echolens apply {trainer}/model.npz {trainer}/states.csv --out {trainer}-again")

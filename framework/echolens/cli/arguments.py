@@ -19,9 +19,7 @@ Force: TypeAlias = Annotated[
 ]
 Assignments: TypeAlias = Annotated[
     list[str] | None,
-    Option(
-        "--set", metavar="KEY=VALUE", help="Change a setting by its dotted key, as in data.window=[0,40]."
-    ),
+    Option("--set", metavar="KEY=VALUE", help="Change a setting by its dotted key, as in data.window=[0,40]."),
 ]
 Time: TypeAlias = Annotated[str | None, Option(metavar="COL", help="The time column. By default the first.")]
 Interval: TypeAlias = Annotated[
@@ -30,9 +28,7 @@ Interval: TypeAlias = Annotated[
 TimeUnit: TypeAlias = Annotated[
     str | None, Option(metavar="UNIT", help="The unit of time in results. By default the second.")
 ]
-Window: TypeAlias = Annotated[
-    tuple[float, float] | None, Option(metavar="FROM TO", help="Use only this span of time.")
-]
+Window: TypeAlias = Annotated[tuple[float, float] | None, Option(metavar="FROM TO", help="Use only this span of time.")]
 Encoding: TypeAlias = Annotated[
     str | None, Option(metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252.")
 ]

@@ -39,9 +39,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def echolens(
-    _: Annotated[
-        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    _: Annotated[bool, Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
 ) -> None:
     """Recover what an experiment did not measure: hidden states, constants and the linear model."""
 
@@ -61,9 +59,7 @@ def run(
 
     folder, changes = arg.output_folder(out, experiment, force), arg.overrides(assignments)
     with showing_progress():
-        outcome = running.run(
-            experiment, folder, overrides=changes, force=force, workers=workers, scheduler=scheduler
-        )
+        outcome = running.run(experiment, folder, overrides=changes, force=force, workers=workers, scheduler=scheduler)
     show_outcome(outcome, folder)
     _leave(outcome.verdict)
 
@@ -116,13 +112,9 @@ def identify(
     from echolens.experiments import running
     from echolens.experiments.document import Document
 
-    columns = arg.given(
-        time=time, dt=dt, measured=measured, inputs=inputs, window=window, time_unit=time_unit
-    )
+    columns = arg.given(time=time, dt=dt, measured=measured, inputs=inputs, window=window, time_unit=time_unit)
     text = arg.given(encoding=encoding, decimal=decimal, date_order=date_order, sheet=sheet)
-    document = Document(
-        {"data": {"file": str(file), **columns, **text}, "steps": {"identify": {}}}, file.stem
-    )
+    document = Document({"data": {"file": str(file), **columns, **text}, "steps": {"identify": {}}}, file.stem)
     folder = arg.output_folder(out, file, force)
     with showing_progress():
         outcome = running.run(document, folder, overrides=arg.overrides(assignments), force=force)

@@ -16,9 +16,7 @@ OWN_PACKAGE = "echolens"
 def show_catalogue() -> None:
     found = registry.catalogue()
     for kind in registry.INTERFACES:
-        offers = sorted(
-            (component.name, package) for component, package in found.offers if component.kind == kind
-        )
+        offers = sorted((component.name, package) for component, package in found.offers if component.kind == kind)
         names = [name for name, _ in offers]
         print(f"{kind.capitalize()}s")
         for name, package in offers:
@@ -71,9 +69,7 @@ def _show_component(kind: str, name: str) -> None:
 
 def _purpose(text: str) -> str:
     """The first sentence of an experiment's opening comment."""
-    comment = " ".join(
-        line.lstrip("# ") for line in takewhile(lambda line: line[:1] == "#", text.splitlines())
-    )
+    comment = " ".join(line.lstrip("# ") for line in takewhile(lambda line: line[:1] == "#", text.splitlines()))
     return re.split(r"(?<=\.) (?=[A-Z])", comment)[0]
 
 

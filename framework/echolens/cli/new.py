@@ -9,9 +9,7 @@ from typer import Argument, Option, Typer
 from echolens.cli import arguments as arg
 from echolens.errors import InputError
 
-new = Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Write an experiment or a plugin to start from."
-)
+new = Typer(no_args_is_help=True, rich_markup_mode=None, help="Write an experiment or a plugin to start from.")
 
 
 @new.command()

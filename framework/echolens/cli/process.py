@@ -32,9 +32,7 @@ def cache_compilations() -> None:
     folder = user_cache_path("echolens") / "jax"
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        entries = sorted(
-            (entry.stat().st_mtime, entry.stat().st_size, entry.path) for entry in os.scandir(folder)
-        )
+        entries = sorted((entry.stat().st_mtime, entry.stat().st_size, entry.path) for entry in os.scandir(folder))
         excess = sum(size for _, size, _ in entries) - CACHE_BYTES
         for _, size, path in entries:
             if excess > 0 or size == 0:

@@ -29,9 +29,7 @@ def stop_on_signals() -> None:
 
 def _stop(number: int, frame: FrameType | None) -> None:
     # An exception inside the import of an extension module can crash the interpreter.
-    importing = any(
-        caller.f_code.co_filename.startswith("<frozen importlib") for caller, _ in walk_stack(frame)
-    )
+    importing = any(caller.f_code.co_filename.startswith("<frozen importlib") for caller, _ in walk_stack(frame))
     if not importing or next(_retries) > MOST_RETRIES:
         raise Stopped(number)
     _again(number)

@@ -27,8 +27,7 @@ class Equations(OdeSystem):
         options = self.Options.parse(settings) if options is None else options
         self.states, self.inputs = tuple(options.equations), tuple(options.inputs)
         self.defaults = {
-            name: given.guess if isinstance(given, Unknown) else given
-            for name, given in options.parameters.items()
+            name: given.guess if isinstance(given, Unknown) else given for name, given in options.parameters.items()
         }
         super().__init__(options)
         self.derivatives = self._parse("equations")

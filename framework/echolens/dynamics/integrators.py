@@ -71,7 +71,7 @@ def _rk4(system: OdeSystem, t: Array, h: Array, y: Array, u: Inputs, params: Par
         slope = jnp.asarray(system.rhs(t + node * h, y + node * h * slope, u(node), params))
         return (slope, total + weight * slope), None
 
-    tableau = np.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]])
+    tableau = jnp.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]])
     (_, total), _ = lax.scan(stage, (jnp.zeros_like(y), jnp.zeros_like(y)), tableau)
     return y + h * total
 

@@ -86,7 +86,7 @@ def simulate(
     """Solve `system` and add noise to the `measured` states or sensors (by default, all the states)."""
     options, measured = SimulationOptions.parse(settings), list(measured or system.states)
     options.check(system, measured)
-    t = np.arange(-options.discard, options.samples) * options.dt
+    t = np.arange(-options.discard, options.samples, dtype=np.float64) * options.dt
     drives = {name: Expression(str(text), [], ("inputs", name)) for name, text in options.inputs.items()}
     inputs = {name: np.broadcast_to(drive({"t": jnp.asarray(t)}), t.shape) for name, drive in drives.items()}
     values = system.values | {name: system.defaults[name] for name in system.unknowns} | options.parameters
@@ -127,7 +127,8 @@ def _solve(
 ) -> Floats:
     fixed = {"euler": Scheme("euler"), "rk4": Scheme("rk4"), "radau": Scheme("radau", RADAU_SUBSTEPS)}
     if integrator in fixed or not isinstance(system, OdeSystem):
-        return propagate(system, fixed.get(integrator, fixed["radau"]), t, start[None], values, inputs)[0]
+        scheme = fixed.get(integrator, fixed["radau"])
+        return np.squeeze(propagate(system, scheme, t, start[None], values, inputs), axis=0)
     formulas = tuple(drives[name].text if name in drives else "0" for name in system.inputs)
     for solver in ["tsit5", "kvaerno5"] if integrator == "auto" else [integrator]:
         states = np.asarray(_adaptive(Static.of(system), solver, formulas, t, start, dict(values)))

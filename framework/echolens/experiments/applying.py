@@ -38,9 +38,7 @@ class Application:
     fitted_time: str | int | None
 
     @classmethod
-    def of(
-        cls, path: Path, kind: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]
-    ) -> Self:
+    def of(cls, path: Path, kind: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]) -> Self:
         [model, *_], source = storage.read(path, kind)
         if isinstance(model, LinearModel):
             sampling = Sampling((), model.inputs, model.dt, even=False, bridge=1, low=(), high=())

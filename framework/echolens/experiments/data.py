@@ -34,9 +34,7 @@ class Data(DataOptions):
         if self.simulate is None:
             return self
         for key in self.model_dump(exclude_defaults=True).keys() - _KEYS_OF_A_SIMULATION:
-            raise InputError(
-                "This key is for a file, and cannot stand beside `simulate`. Remove one.", (key,)
-            )
+            raise InputError("This key is for a file, and cannot stand beside `simulate`. Remove one.", (key,))
         if isinstance(self.measured, dict) and any(name != self.measured[name] for name in self.measured):
             raise InputError("A simulation has no columns. List the names, as in [x, y].", ("measured",))
         return self
@@ -95,9 +93,7 @@ class Records:
     runs: Sequence[Loaded]
 
     @classmethod
-    def load(
-        cls, data: Data, system: "PhysicsResidual | None", seed: int, locate: Callable[[str], Path]
-    ) -> Self:
+    def load(cls, data: Data, system: "PhysicsResidual | None", seed: int, locate: Callable[[str], Path]) -> Self:
         if system and data.simulate:
             return cls([_simulated(data, system, seed)])
         runs = [read_recording(locate(name), data) for name in data.files]

@@ -43,9 +43,7 @@ class Document:
         settings, lines = yaml_text.parse(_text(path), origin)
         if not isinstance(settings, dict):
             fault = "is empty" if settings is None else "is no experiment, which has keys such as `data:`"
-            raise InputError(
-                f"{origin} {fault}. `echolens new experiment DATA_FILE` writes one to start from."
-            )
+            raise InputError(f"{origin} {fault}. `echolens new experiment DATA_FILE` writes one to start from.")
         places = {key: f"{origin}, line {line}" for key, line in lines.items()} | {(): origin}
         return cls(settings, path.stem, path, folder, places)._with_steps_by_name()
 
@@ -65,9 +63,7 @@ class Document:
         """With the user's `changes`. A swept key that is given a value is no longer swept."""
         for dotted, value in changes.items():
             if isinstance(sweep := self.settings.get("sweep"), dict):
-                kept = {
-                    axis: values for axis, values in sweep.items() if self._key(axis) != self._key(dotted)
-                }
+                kept = {axis: values for axis, values in sweep.items() if self._key(axis) != self._key(dotted)}
                 self = replace(self, settings=self.settings | {"sweep": kept})
             self = self.assign(dotted, value, f"--set {dotted}")
         return self
@@ -125,14 +121,10 @@ def _text(path: Path) -> str:
         with path.open("rb") as file:
             content = file.read(limits.EXPERIMENT_BYTES + 1)
     except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
-        ) from None
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
     if len(content) > limits.EXPERIMENT_BYTES:
         limit = f"{limits.EXPERIMENT_BYTES // 1024} KiB, the limit for an experiment"
-        raise InputError(
-            f"{path} is over {limit}. Keep samples in a file of their own, named by `data.file`."
-        )
+        raise InputError(f"{path} is over {limit}. Keep samples in a file of their own, named by `data.file`.")
     try:
         return decode(content, path.name)
     except InputError:

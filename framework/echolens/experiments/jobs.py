@@ -47,9 +47,7 @@ def evaluate(job: Job) -> Row:
 
     # Sums are rounded by the number of threads, so one thread gives one answer everywhere.
     with TemporaryDirectory() as folder, threadpool_limits(1):
-        paths = {
-            name: Path(folder, str(n), Path(name.replace("\\", "/")).name) for n, name in enumerate(job.files)
-        }
+        paths = {name: Path(folder, str(n), Path(name.replace("\\", "/")).name) for n, name in enumerate(job.files)}
         try:
             for name, path in paths.items():
                 path.parent.mkdir()

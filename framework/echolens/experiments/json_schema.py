@@ -40,9 +40,7 @@ def json_schema() -> Schema:
         choices = [{"enum": list(installed)}]
         for name, options in installed.items():
             schema = of(options, name={"const": name})
-            choices.append(
-                schema | {"required": [*schema.get("required", []), *["name"] * (name != default)]}
-            )
+            choices.append(schema | {"required": [*schema.get("required", []), *["name"] * (name != default)]})
         return choices
 
     local = {

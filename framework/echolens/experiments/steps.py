@@ -73,9 +73,7 @@ def _reconstruct(settings: dict[str, Any], context: Context) -> Step:
         raise InputError("The adam trainer trains a reservoir. Remove `reservoir: null`.", ("reservoir",))
     return Step(
         options.model_dump() | {"reservoir": recipe_settings(recipe)},
-        lambda recordings, _: reconstruct(
-            recordings, system, **dict(options), reservoir=recipe, seed=context.seed
-        ),
+        lambda recordings, _: reconstruct(recordings, system, **dict(options), reservoir=recipe, seed=context.seed),
     )
 
 

@@ -76,9 +76,7 @@ def _systems_in(source: bytes, filename: str) -> dict[str, type[PhysicsResidual]
     return {
         name: found
         for name, found in defined.items()
-        if issubclass(found, PhysicsResidual)
-        and found.__module__ == module.__name__
-        and not isabstract(found)
+        if issubclass(found, PhysicsResidual) and found.__module__ == module.__name__ and not isabstract(found)
     }
 
 

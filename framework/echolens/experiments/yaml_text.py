@@ -103,9 +103,7 @@ class _Builder:
                 first = opened.pop()
                 anchors[seen[first].anchor] = slice(first, len(seen))
             if len(seen) > limits.YAML_VALUES:
-                self._refuse(
-                    event, f"There are over {limits.YAML_VALUES} values, aliases included. Use fewer."
-                )
+                self._refuse(event, f"There are over {limits.YAML_VALUES} values, aliases included. Use fewer.")
             yield from seen[start:]
 
     def _value(self, event: Any, key: Key) -> Any:

@@ -63,9 +63,7 @@ def forecast(
         "linear": "`identify`",
         "reservoir": "a recording or `reconstruct`",
     }
-    raise InputError(
-        f"The method {method!r} needs {needs[method]} first. Add that, or use `auto`.", ("method",)
-    )
+    raise InputError(f"The method {method!r} needs {needs[method]} first. Add that, or use `auto`.", ("method",))
 
 
 def _best(fit: Result | None, model: Result | None, recorded: bool) -> Method:

@@ -49,14 +49,10 @@ class Starts(NamedTuple):
     """Of shape (steps, starts, inputs)."""
 
 
-def run_free(
-    reservoir: Reservoir, loop: Loop, readouts: Floats, runs: Sequence[Floats], starts: Starts
-) -> Floats:
+def run_free(reservoir: Reservoir, loop: Loop, readouts: Floats, runs: Sequence[Floats], starts: Starts) -> Floats:
     """The signals after each start, for each readout: shape (steps, readouts, starts, signals)."""
     states = _states_before(reservoir, runs, starts.places)
-    carry = tuple(
-        jnp.asarray(np.repeat(part[None], len(readouts), axis=0)) for part in (states, starts.first)
-    )
+    carry = tuple(jnp.asarray(np.repeat(part[None], len(readouts), axis=0)) for part in (states, starts.first))
     steps, paths = len(starts.inputs), []
     for first in range(0, steps, STEPS_A_CALL):
         rows = np.minimum(np.arange(first, first + STEPS_A_CALL), steps - 1)
@@ -70,16 +66,12 @@ def _states_before(reservoir: Reservoir, runs: Sequence[Floats], places: Sequenc
     for run in {run for run, _ in places}:
         ticks = [tick - 1 for each, tick in places if each == run]
         for chunk, (states, _) in enumerate(drive(reservoir, runs[run][: max(ticks) + 1])):
-            found |= {
-                (run, n + 1): np.asarray(states)[n % CHUNK].copy() for n in ticks if n // CHUNK == chunk
-            }
+            found |= {(run, n + 1): np.asarray(states)[n % CHUNK].copy() for n in ticks if n // CHUNK == chunk}
     return np.array([found[place] for place in places])
 
 
 @eqx.filter_jit
-def _steps(
-    reservoir: Reservoir, loop: Loop, readouts: Floats, carry: Carry, inputs: Floats
-) -> tuple[Carry, Array]:
+def _steps(reservoir: Reservoir, loop: Loop, readouts: Floats, carry: Carry, inputs: Floats) -> tuple[Carry, Array]:
     def tick(readout: Array, state: Array, signals: Array, given: Array) -> tuple[Array, Array]:
         u = jnp.concatenate([signals, given])
         state = reservoir.step(state, u)

@@ -26,36 +26,26 @@ class Course:
     @classmethod
     def of(cls, lessons: Sequence[Lesson], loop: Loop, steps: int) -> "Course":
         """With forecasts of `steps` from places spread over the held-out ticks."""
-        places = [
-            (run, tick) for run, lesson in enumerate(lessons) for tick in np.flatnonzero(lesson.held_out)
-        ]
+        places = [(run, tick) for run, lesson in enumerate(lessons) for tick in np.flatnonzero(lesson.held_out)]
         roomy = [(run, tick) for run, tick in places if tick + steps < len(lessons[run].u)] or places
         chosen = [roomy[index] for index in np.linspace(0, len(roomy) - 1, STARTS, dtype=int)]
         signals, u, truth = len(loop.low), [], []
         for run, tick in chosen:
             lesson = lessons[run]
             rows = np.minimum(tick + np.arange(steps + 1), len(lesson.u) - 1)
-            sound = np.logical_and.accumulate(
-                (lesson.fitted | lesson.held_out)[rows[1:]] & (np.diff(rows) > 0)
-            )
+            sound = np.logical_and.accumulate((lesson.fitted | lesson.held_out)[rows[1:]] & (np.diff(rows) > 0))
             u.append(lesson.u[rows[:-1]])
             truth.append(np.where(sound[:, None], lesson.u[rows[1:], :signals], np.nan))
         fed = np.stack(u, axis=1)
-        return cls(
-            lessons, loop, Starts(chosen, fed[0, :, :signals], fed[:, :, signals:]), np.stack(truth, axis=1)
-        )
+        return cls(lessons, loop, Starts(chosen, fed[0, :, :signals], fed[:, :, signals:]), np.stack(truth, axis=1))
 
-    def rehearse(
-        self, reservoir: Reservoir, regression: Regression, ridges: Sequence[float], steps: int
-    ) -> Floats:
+    def rehearse(self, reservoir: Reservoir, regression: Regression, ridges: Sequence[float], steps: int) -> Floats:
         """The held-out forecasts with each γ, by readouts that were not fitted there."""
         readouts = np.array([regression.fitted.solve(ridge) for ridge in ridges])
         starts = self.starts._replace(inputs=self.starts.inputs[:steps])
         return run_free(reservoir, self.loop, readouts, [lesson.u for lesson in self.lessons], starts)
 
-    def best_ridge(
-        self, reservoir: Reservoir, regression: Regression, given: float | None
-    ) -> tuple[float, float]:
+    def best_ridge(self, reservoir: Reservoir, regression: Regression, given: float | None) -> tuple[float, float]:
         """The γ whose forecasts have the least error, in the geometric mean over starts, and that error."""
         ridges = regression.fitted.ridges() if given is None else [given]
         paths = self.rehearse(reservoir, regression, ridges, SCORED_STEPS)

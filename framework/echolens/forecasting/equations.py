@@ -23,9 +23,7 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     known = {name: values[last] for name, values in fit.inputs.items()}
     future = Future.after(past, float(np.median(np.diff(past)[-RECENT:])), known, options)
     t = np.append(past[-1], future.t)
-    inputs = {
-        name: np.append(known[name][np.isfinite(known[name])][-1], u) for name, u in future.inputs.items()
-    }
+    inputs = {name: np.append(known[name][np.isfinite(known[name])][-1], u) for name, u in future.inputs.items()}
 
     y, values = _ensemble(fit, random)
     model_error = np.array([fit.model_error.get(name, 0.0) for name in names])
@@ -73,10 +71,6 @@ def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats,
         covariance = np.nan_to_num(fit.end_covariance, posinf=0)
         sd = np.sqrt(np.abs(covariance.diagonal()))
         powers, directions = np.linalg.eigh(covariance / np.outer(*[np.where(sd > 0, sd, 1)] * 2))
-        members[1:] += sd * (
-            random.normal(size=(MEMBERS, len(best))) * np.sqrt(powers.clip(0)) @ directions.T
-        )
+        members[1:] += sd * (random.normal(size=(MEMBERS, len(best))) * np.sqrt(powers.clip(0)) @ directions.T)
     drawn = zip(fit.parameters, members[:, size:].T, strict=True)
-    return members[:, :size], fit.values | {
-        name: p.clip(*fit.system.unknowns[name].bounds) for name, p in drawn
-    }
+    return members[:, :size], fit.values | {name: p.clip(*fit.system.unknowns[name].bounds) for name, p in drawn}

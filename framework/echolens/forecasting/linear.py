@@ -21,9 +21,7 @@ def by_linear_model(model: LinearModel, options: ForecastOptions) -> Forecast:
     misfit = [np.nanstd(history[name] - model.fitted[name]) if model.fitted else np.nan for name in history]
     rates = [(mode.share, mode.frequency_hz) for mode in model.modes]
     rates += [(decay.share, decay.rate) for decay in model.decays]
-    drift = np.sqrt(
-        np.nansum([share * ((x.high - x.low) / (2 * x.value)) ** 2 for share, x in rates if x.value])
-    )
+    drift = np.sqrt(np.nansum([share * ((x.high - x.low) / (2 * x.value)) ** 2 for share, x in rates if x.value]))
     slope = np.gradient(best, model.dt, axis=1) if len(future.t) > 1 else 0.0
     width = np.hypot(Z95 * np.array(misfit)[:, None], drift * (future.t - run.span.mean()) * slope)
 

@@ -38,9 +38,7 @@ class Future:
     warnings: tuple[str, ...]
 
     @classmethod
-    def after(
-        cls, t: Floats, dt: float, inputs: Mapping[str, ArrayLike], options: ForecastOptions
-    ) -> "Future":
+    def after(cls, t: Floats, dt: float, inputs: Mapping[str, ArrayLike], options: ForecastOptions) -> "Future":
         """Steps of `dt` from the end of a record with these times and inputs."""
         horizon = options.horizon or (t[-1] - t[0]) / 10
         if horizon / dt > MOST_STEPS:
@@ -54,9 +52,7 @@ class Future:
             if name not in inputs:
                 raise InputError(unknown("input", name, inputs), ("inputs", name))
             if isinstance(given, list) and len(given) < steps:
-                message = (
-                    f"The input {name!r} has {len(given)} values. Give one for each of the {steps} steps."
-                )
+                message = f"The input {name!r} has {len(given)} values. Give one for each of the {steps} steps."
                 raise InputError(message, ("inputs", name))
         last = {name: np.asarray(past)[np.isfinite(past)][-1] for name, past in inputs.items()}
         return cls(

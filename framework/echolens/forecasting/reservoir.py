@@ -75,12 +75,9 @@ def by_reservoir(
         signals(sampling.high[: len(names)] + above),
         np.ptp(whole[-1].u[:, : len(names)], axis=0) > 0,
     )
-    steps = min(
-        len(future.t), MOST_REHEARSED_STEPS, int(REHEARSED_SHARE * max(len(run.u) for run in runs)) + 1
-    )
+    steps = min(len(future.t), MOST_REHEARSED_STEPS, int(REHEARSED_SHARE * max(len(run.u) for run in runs)) + 1)
     trial, course = (
-        Course.of(lessons(part, inputs, changes, washout), loop, steps)
-        for part in (excerpts(runs, washout), runs)
+        Course.of(lessons(part, inputs, changes, washout), loop, steps) for part in (excerpts(runs, washout), runs)
     )
     fed = inputs(np.column_stack([np.tile(last_tick, (len(future.t), 1)), *future.inputs.values()]))
     start = Starts([(len(runs) - 1, len(runs[-1].u))], fed[:1, : len(names)], fed[:, None, len(names) :])
@@ -102,9 +99,7 @@ def by_reservoir(
             )
         )
     if whole[-1].age[-1] < washout:
-        findings.append(
-            ("poor_fit", "A gap just before the record's end unsettles the reservoir. End it earlier.")
-        )
+        findings.append(("poor_fit", "A gap just before the record's end unsettles the reservoir. End it earlier."))
     states, low, high = (dict(zip(names, signals.undo(best + x).T, strict=True)) for x in (0, -width, width))
     return Forecast(
         method="reservoir",

@@ -54,9 +54,7 @@ class Forecast(Result):
     @property
     def expected_valid_time(self) -> float:
         """The valid time that the band predicts, without a truth."""
-        return self._time_within(
-            {name: (self.high[name] - self.low[name]) / (2 * Z95) for name in self.states}
-        )
+        return self._time_within({name: (self.high[name] - self.low[name]) / (2 * Z95) for name in self.states})
 
     def _time_within(self, errors: Mapping[str, Floats]) -> float:
         scaled = np.array([error / (np.nanstd(self.history[name]) or 1) for name, error in errors.items()])

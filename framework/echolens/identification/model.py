@@ -193,9 +193,7 @@ class LinearModel(Result):
     def headlines(self) -> dict[str, str]:
         rows = {"order": str(self.order)}
         for number, mode in enumerate(self.modes[:MOST_MODES_SHOWN], 1):
-            rows[f"mode {number} frequency"] = (
-                f"{_text(mode.frequency_hz)} Hz, {mode.share:.1%} of the signal"
-            )
+            rows[f"mode {number} frequency"] = f"{_text(mode.frequency_hz)} Hz, {mode.share:.1%} of the signal"
             rows[f"mode {number} damping ratio"] = _text(mode.damping_ratio)
         for number, decay in enumerate(self.decays[:MOST_MODES_SHOWN], 1):
             rows[f"decay {number} rate"] = f"{_text(decay.rate)} /s, {decay.share:.1%} of the signal"

@@ -57,18 +57,14 @@ def modes_and_decays(
             decays.append(Decay(_estimate(-pole.real, shift.real), share))
     if len(decays) == len(poles) == 2 and all(d.rate.value > 0 and not d.rate.low <= 0 for d in decays):
         change = (poles[::-1] @ shifts).real / 2
-        modes.append(
-            _mode(poles.real.mean(), shifts.real.mean(axis=0), abs(poles.prod()) ** 0.5, change, 1.0)
-        )
+        modes.append(_mode(poles.real.mean(), shifts.real.mean(axis=0), abs(poles.prod()) ** 0.5, change, 1.0))
     return tuple(modes), tuple(decays)
 
 
 def _variance(gains: Floats, wave: Floats) -> float:
     """Of Re(gain × wave), summed over the gains."""
     centred = wave - wave.mean()
-    return float(
-        (np.vdot(gains, gains) * np.vdot(centred, centred) + (gains @ gains) * (centred @ centred)).real
-    )
+    return float((np.vdot(gains, gains) * np.vdot(centred, centred) + (gains @ gains) * (centred @ centred)).real)
 
 
 def _mode(centre: float, centre_shifts: Floats, omega: float, omega_d_omega: Floats, share: float) -> Mode:

@@ -88,9 +88,7 @@ class Run(NamedTuple):
     last_inputs: Floats
 
     @classmethod
-    def of(
-        cls, system: StateSpace, t: Floats, u: Floats, response: Response, offset: Floats, drift: Floats
-    ) -> Self:
+    def of(cls, system: StateSpace, t: Floats, u: Floats, response: Response, offset: Floats, drift: Floats) -> Self:
         extremes = np.array([u.min(axis=1), u.max(axis=1)])
         rest = np.where(extremes[0] * extremes[1] <= 0, 0, u.mean(axis=1))
         recent = slice(max(int(np.searchsorted(t, t[-1] - system.delay.max(initial=0))) - 2, 0), None)
@@ -112,9 +110,7 @@ class Run(NamedTuple):
         before = first - dt * np.array([2.0, 1.0])
         if len(self.rest):
             steady = np.asarray(np.linalg.lstsq(system.a, -system.b @ self.rest)[0], float)
-            return Start(
-                before, np.repeat(self.rest[:, None], 2, axis=1), steady, self.offset, 0 * self.drift
-            )
+            return Start(before, np.repeat(self.rest[:, None], 2, axis=1), steady, self.offset, 0 * self.drift)
         # Times before a free response are those of another run, which is taken to start alike.
         elapsed = max(first - self.span[0], 0) - dt
         offset = self.baseline(self.span[:1] + elapsed)[:, 0]
@@ -134,6 +130,4 @@ class Run(NamedTuple):
         )
 
     def _end(self) -> Start:
-        return Start(
-            self.last_times, self.last_inputs, self.final, self.baseline(self.span[1:])[:, 0], self.drift
-        )
+        return Start(self.last_times, self.last_inputs, self.final, self.baseline(self.span[1:])[:, 0], self.drift)

@@ -150,7 +150,10 @@ class PhysicsResidual(ABC):
                 if name in roles:
                     raise InputError(f"{name!r} is both a {roles[name]} and a {role}. Rename one of them.")
                 roles[name] = role
-        for key, what, valid in [("parameters", "parameter", self.defaults), ("initial", "state", self.states)]:
+        for key, what, valid in [
+            ("parameters", "parameter", self.defaults),
+            ("initial", "state", self.states),
+        ]:
             for name in getattr(self.options, key):
                 if name not in valid:
                     raise InputError(unknown(what, name, valid), (key, name))

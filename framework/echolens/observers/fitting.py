@@ -64,11 +64,7 @@ def fit_observer(
         network, errors = fit(settings, sample)
         errors = np.maximum(errors, NEGLIGIBLE_ERROR)
         total = float(np.linalg.norm(errors))
-        if (
-            total < least
-            and options.washout is None
-            and not measure_washout(network, longest, errors, 2).enough
-        ):
+        if total < least and options.washout is None and not measure_washout(network, longest, errors, 2).enough:
             return 1 + total  # behind every reservoir that can forget its start
         least = min(least, total)
         return total
@@ -112,11 +108,7 @@ def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
 def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:
     """The targets' names, and their columns for each run."""
     each = list(targets) if isinstance(targets, Sequence) else [targets]
-    if (
-        not recordings
-        or len(each) != len(recordings)
-        or not all(hasattr(run, "keys") and len(run) for run in each)
-    ):
+    if not recordings or len(each) != len(recordings) or not all(hasattr(run, "keys") and len(run) for run in each):
         raise InputError('Give a mapping of targets for each recording: {"z": values}.', ("targets",))
     if (count := min(map(len, recordings))) < FEWEST_SAMPLES:
         raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")

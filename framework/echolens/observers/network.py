@@ -71,9 +71,7 @@ class Network(eqx.Module):
     ) -> "Network":
         """The saved network, given a reservoir that was drawn with the same options."""
         features = jax.eval_shape(lambda: reservoir.features(reservoir.initial_state(), jnp.zeros(inputs)))
-        blank = cls(
-            reservoir, np.zeros((features.size, outputs)), Scaling.none(inputs), Scaling.none(outputs)
-        )
+        blank = cls(reservoir, np.zeros((features.size, outputs)), Scaling.none(inputs), Scaling.none(outputs))
 
         def restore(path: Any, leaf: Any) -> Any:
             if not eqx.is_array_like(leaf):
@@ -88,13 +86,7 @@ class Network(eqx.Module):
                     f"Its array {_name(path)!r} does not fit the installed reservoir plugin. "
                     "Install the plugin's version that wrote the model, or train again."
                 )
-            return (
-                jnp.asarray(saved)
-                if isinstance(leaf, Array)
-                else saved
-                if eqx.is_array(leaf)
-                else saved.item()
-            )
+            return jnp.asarray(saved) if isinstance(leaf, Array) else saved if eqx.is_array(leaf) else saved.item()
 
         network: Network = jax.tree.map_with_path(restore, blank)
         return network

@@ -76,9 +76,7 @@ def fit_to_equations(
     sampling = Sampling.of(recordings)
     measured = list(sampling.measured)
     runs = [
-        Run.of(
-            run, np.c_[table(run, measured), input_table(system, run.t, run.inputs), run.t], sampling
-        ).ahead()
+        Run.of(run, np.c_[table(run, measured), input_table(system, run.t, run.inputs), run.t], sampling).ahead()
         for run in recordings
     ]
     washout = allowance(runs, shared.washout)
@@ -92,9 +90,7 @@ def fit_to_equations(
     regression = regress(reservoir, taught)
     fitted = regression.readout(regression.validate(shared.ridge)[0])
 
-    measured_states = np.eye(len(outputs.centre), len(measured)) @ np.equal.outer(
-        measured, list(system.states)
-    )
+    measured_states = np.eye(len(outputs.centre), len(measured)) @ np.equal.outer(measured, list(system.states))
     states = Scaling(outputs.centre @ measured_states, np.ones(len(system.states)))
     known = fitted * outputs.spread @ measured_states
     whitening = _whitening(regression.fitted + regression.held_out)
@@ -104,9 +100,7 @@ def fit_to_equations(
         slopes, dydt = np.split((pair[1] - pair[0]) / sampling.dt, [len(known)], axis=1)
         columns = outputs.undo(targets[0] if forward else targets.mean(axis=0))
         samples, u, t = np.split(columns, [len(measured), -1], axis=1)
-        pools.append(
-            Pool(features.astype("f4"), slopes.astype("f4"), states.undo(y), dydt, t[:, 0], u, samples)
-        )
+        pools.append(Pool(features.astype("f4"), slopes.astype("f4"), states.undo(y), dydt, t[:, 0], u, samples))
     pool, balancing = _balanced(pools, random)
 
     hidden = np.eye(len(system.states))[[name not in measured for name in system.states]]
@@ -169,10 +163,7 @@ def _minimise(
 ) -> Trainable:
     """Adam on eq. 4, from random hidden rows, with each step relative to the size of what it moves."""
     values = np.array([system.values[name] for name in system.defaults], float)
-    bounds = [
-        system.unknowns[n].bounds if n in system.unknowns else (system.values[n],) * 2
-        for n in system.defaults
-    ]
+    bounds = [system.unknowns[n].bounds if n in system.unknowns else (system.values[n],) * 2 for n in system.defaults]
     low, high = np.reshape(bounds, (-1, 2)).T
     width = pool.features.shape[1]
     point = Trainable(RANDOM_START * size * random.normal(size=(width, len(hidden))) / np.sqrt(width), values)

@@ -112,9 +112,7 @@ def regress(reservoir: Reservoir, lessons: Sequence[Lesson], task: str | None = 
     return Regression(*map(Moments, products, [features.shape[1]] * 2, counts))
 
 
-def blocks(
-    reservoir: Reservoir, lessons: Sequence[Lesson]
-) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:
+def blocks(reservoir: Reservoir, lessons: Sequence[Lesson]) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:
     """For each chunk, its features, its targets, and which of its ticks are fitted and held out."""
     for u, *columns in lessons:
         for (_, features), targets, *parts in zip(drive(reservoir, u), *map(chunks, columns), strict=True):

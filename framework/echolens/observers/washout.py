@@ -29,6 +29,4 @@ def measure_washout(network: Network, u: Floats, errors: Floats, restarts: int) 
     left = np.abs(differences).max(axis=0) / network.outputs.spread
     last = np.flatnonzero((left > errors).any(axis=1)).max(initial=0)
     at_end = left[int(limit / MARGIN) :]
-    return Washout(
-        min(int(MARGIN * last) + 1, limit), bool((at_end < np.maximum(2 * errors, MISLEADING)).all())
-    )
+    return Washout(min(int(MARGIN * last) + 1, limit), bool((at_end < np.maximum(2 * errors, MISLEADING)).all()))

@@ -9,9 +9,7 @@ from echolens.arrays import Floats
 from echolens.reading.cells import Mark
 
 
-def columns(
-    text: str, separator: str, decimal: Mark, numeric: Sequence[bool]
-) -> list[Floats | Sequence[str]] | None:
+def columns(text: str, separator: str, decimal: Mark, numeric: Sequence[bool]) -> list[Floats | Sequence[str]] | None:
     """Each column of `text`, as numbers where `numeric` says so and else as text."""
     try:
         if separator == " ":  # Arrow cannot take a run of blanks for one separator
@@ -32,9 +30,7 @@ def _delimited(text: str, separator: str, decimal: Mark, numeric: Sequence[bool]
         csv.ParseOptions(delimiter=separator),
         csv.ConvertOptions(column_types=types, decimal_point=decimal),
     )
-    return [
-        _floats(cells) if number else cells.to_pylist() for cells, number in zip(read, numeric, strict=True)
-    ]
+    return [_floats(cells) if number else cells.to_pylist() for cells, number in zip(read, numeric, strict=True)]
 
 
 def _floats(column: Any) -> Floats:

@@ -17,9 +17,7 @@ MISSING = re.compile(
     r"|#(n/?[avd]|[a-z/0¡¿]+[!?])",
     re.IGNORECASE,
 )
-NUMBER = re.compile(
-    r"[-+−–]?((\d{1,3}([ \u00a0\u202f'’]\d{3})+|\d+)([.,]\d+)*[.,]?|[.,]\d+)([eEdD][-+−]?\d+)?"
-)
+NUMBER = re.compile(r"[-+−–]?((\d{1,3}([ \u00a0\u202f'’]\d{3})+|\d+)([.,]\d+)*[.,]?|[.,]\d+)([eEdD][-+−]?\d+)?")
 DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d)|\d{4}-\d\d"
     r"|\d\d?\.?[- /][^\W\d]{3,9}\.?[- /](?:\d{4}|\d\d)|[^\W\d]{3,9}\.? (?:\d\d?,? )?\d{4}"
@@ -97,12 +95,8 @@ def number(cell: str, mark: Mark | None) -> float:
     if is_missing(cell):
         return np.nan
     if not NUMBER.fullmatch(cell) or is_moment(cell):
-        raise ValueError(
-            f"{cell!r:.40} is not a number. Correct it, or empty the cell if the sample is missing."
-        )
+        raise ValueError(f"{cell!r:.40} is not a number. Correct it, or empty the cell if the sample is missing.")
     if (mark := decimal_mark([cell]) or mark) is None and re.search("[.,]", cell):
-        raise ValueError(
-            f"{cell!r} reads two ways, as a decimal or in thousands. Set `decimal` to ',' or '.'."
-        )
+        raise ValueError(f"{cell!r} reads two ways, as a decimal or in thousands. Set `decimal` to ',' or '.'.")
     plain = cell.replace(".", "").replace(",", ".") if mark == "," else cell.replace(",", "")
     return float(plain.translate(PLAIN_SPELLING))

@@ -32,8 +32,7 @@ def as_seconds(stamps: NDArray[Any]) -> Floats:
     if stamps.dtype.kind in "Mm":
         origin = stamps[~np.isnat(stamps)][:1] if stamps.dtype.kind == "M" else np.timedelta64(0, "s")
         return np.asarray(
-            (stamps.astype(np.result_type(stamps, f"{stamps.dtype.kind}8[s]")) - origin)
-            / np.timedelta64(1, "s")
+            (stamps.astype(np.result_type(stamps, f"{stamps.dtype.kind}8[s]")) - origin) / np.timedelta64(1, "s")
         )
     cells = [str(stamp) for stamp in stamps]
     if not any(map(is_moment, cells)):
@@ -121,9 +120,7 @@ def _days(dates: list[str | None], rows: list[int], clock: Floats, order: DateOr
             readings.append(days - days[0])
     if not readings:
         at = max(faults)
-        raise CellError(
-            rows[at], f"{dates[at] or ''!r} is not a date like the others. Write it like 2024-03-14."
-        )
+        raise CellError(rows[at], f"{dates[at] or ''!r} is not a date like the others. Write it like 2024-03-14.")
     first, *others = [days for days in readings if (np.diff(DAY * days + clock) >= 0).all()] or readings[:1]
     for other in others:
         for at in np.flatnonzero(other != first)[:1]:

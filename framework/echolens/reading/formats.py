@@ -102,6 +102,4 @@ def _archive_table(path: Path, sheet: str | None) -> Table:
         return sheet_table(path, sheet)
     if all(name.endswith(".npy") for name in members):
         return arrays.numpy_table(path)
-    raise InputError(
-        f"{path.name} is neither an xlsx workbook nor an NPZ file. Unpack it, or save it as CSV."
-    )
+    raise InputError(f"{path.name} is neither an xlsx workbook nor an NPZ file. Unpack it, or save it as CSV.")

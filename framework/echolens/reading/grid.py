@@ -35,9 +35,7 @@ def evened(stamps: Floats, origin: float = 0.0) -> Floats | None:
     if last_digit.max() > COARSE * usual and len(t) < FEWEST_COARSE_STAMPS:
         last_digit = np.zeros_like(t)
     coarsest = min(float(last_digit.max()), usual / 2)
-    interval = steps[
-        np.abs(steps - usual) <= coarsest + NEGLIGIBLE * usual + 4 * np.spacing(abs(stamps[-1]))
-    ].mean()
+    interval = steps[np.abs(steps - usual) <= coarsest + NEGLIGIBLE * usual + 4 * np.spacing(abs(stamps[-1]))].mean()
     index = np.concatenate([[0.0], np.cumsum(np.maximum(np.rint(steps / interval), 1))])
     allowed = np.clip(SLACK * last_digit, NEGLIGIBLE * interval, interval / 2)
     some = slice(None, None, 1 + len(t) // STAMPS_FITTED)

@@ -73,9 +73,7 @@ class Layout:
             if name or column.kind != "nothing":
                 columns.append(column)
         if not columns:
-            raise InputError(
-                f"{source} has no column of numbers. Check that it is the whole, exported table."
-            )
+            raise InputError(f"{source} has no column of numbers. Check that it is the whole, exported table.")
         last = lines[-1] if len(lines) else 0
         remarks = sum(bool(line < last) or any(map(str.strip, row)) for line, row in others)
         notes = [
@@ -104,9 +102,7 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
     votes = Counter(at for row in typical for at, cell in enumerate(row) if is_value(cell))
     if not votes:
         where = f" in its first {len(rows)} lines" if len(rows) >= ROWS_INSPECTED else ""
-        raise InputError(
-            f"{source} has no rows of numbers{where}. Check that it is the whole, exported table."
-        )
+        raise InputError(f"{source} has no rows of numbers{where}. Check that it is the whole, exported table.")
     valued = tuple(sorted(at for at, count in votes.items() if 2 * count >= max(votes.values())))
     dated = 2 * sum(is_moment(_cell(row, valued[0])) for row in typical) > len(typical)
     start = _first_data_row(rows, valued, dated)
@@ -140,9 +136,7 @@ def from_rows(layout: Layout, rows: Iterable[tuple[int, Row]], source: str) -> T
     for line, row in zip(lines, data, strict=True):
         if len(row) > layout.width and any(map(is_value, row[layout.width :])):
             raise too_many_cells(source, line, filled_width(row), layout.width)
-    cells: list[Sequence[str]] = [
-        [row[at] if at < len(row) else "" for row in data] for at in range(layout.width)
-    ]
+    cells: list[Sequence[str]] = [[row[at] if at < len(row) else "" for row in data] for at in range(layout.width)]
     return layout.table(source, cells, lines, others)
 
 
@@ -191,11 +185,7 @@ def _is_damaged(row: Row, above: Row, valued: Sequence[int]) -> bool:
     """Whether `row` is a faulty sample such as `about 0.5`: under a header, with digits in each cell."""
     cells = [_cell(row, at) for at in valued]
     headed = all(is_words(_cell(above, at)) for at in valued)
-    return (
-        headed
-        and any(map(is_value, cells))
-        and (is_value(cells[0]) or all(re.search(r"\d", c) for c in cells))
-    )
+    return headed and any(map(is_value, cells)) and (is_value(cells[0]) or all(re.search(r"\d", c) for c in cells))
 
 
 def _header_rows(above: Sequence[Row], valued: Sequence[int]) -> list[Row]:

@@ -199,9 +199,7 @@ def _samples(table: Table, column: Column, axis: TimeAxis, inside: NDArray[np.bo
     return values
 
 
-def _describe(
-    table: Table, axis: TimeAxis, chosen: dict[str, dict[str, Column]], recording: Recording
-) -> str:
+def _describe(table: Table, axis: TimeAxis, chosen: dict[str, dict[str, Column]], recording: Recording) -> str:
     unit = {None: "", "second": " s"}.get(axis.unit, f" {axis.unit}{'' if recording.dt == 1 else 's'}")
     spacing = "every" if recording.uniform else "unevenly spaced, typically every"
     rows = f"{len(recording):,}" + (f" of {len(axis.t):,}" if len(recording) < len(axis.t) else "")

@@ -38,9 +38,7 @@ def stream_rows(
     layout = text_layout(head, separator, SOURCE, options.decimal)
     first = [*next(split(head[-1:], separator)), *[""] * layout.width][: layout.width]
     table = layout.table(SOURCE, [[cell or "0"] for cell in first], [len(head)])
-    places = [
-        table.columns.index(table.find(*([name] if isinstance(name, str) else name))) for name in columns
-    ]
+    places = [table.columns.index(table.find(*([name] if isinstance(name, str) else name))) for name in columns]
     clock = _Clock.of(table, places, options)
     mark = layout.decimal
     for line, row in enumerate(split(chain(head[-1:], lines), separator), len(head)):
@@ -89,22 +87,16 @@ class _Clock:
                 self.origin, self.written_in = t, self.written_in or unix_unit(t, t)
             t -= self.origin
         if t <= self.last:
-            raise ValueError(
-                f"Time must increase, but {cell.strip()} follows {self.last_cell}. Send rows in order."
-            )
+            raise ValueError(f"Time must increase, but {cell.strip()} follows {self.last_cell}. Send rows in order.")
         if not np.isnan(t):
             self.last, self.last_cell = t, cell.strip()
-        return float(
-            converted(t, self.written_in, self.options.time_unit or "second") if self.written_in else t
-        )
+        return float(converted(t, self.written_in, self.options.time_unit or "second") if self.written_in else t)
 
 
 def _lines(stream: BinaryIO, encoding: str | None) -> Iterator[str]:
     buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
     try:
-        text = io.TextIOWrapper(
-            buffered, encoding or find_encoding(buffered.peek(), SOURCE), errors="replace"
-        )
+        text = io.TextIOWrapper(buffered, encoding or find_encoding(buffered.peek(), SOURCE), errors="replace")
     except LookupError as error:
         raise InputError(f"{error}. Correct `encoding`.", ("encoding",)) from None
     for line in text:

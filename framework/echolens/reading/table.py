@@ -55,9 +55,7 @@ class Column:
         filled = [str(self.cells[row]) for row in rows]
         if 2 * sum(map(is_moment, filled)) > len(filled):
             return "dates"
-        return (
-            "numbers" if 2 * sum(bool(LIKE_NUMBER.match(cell)) for cell in filled) >= len(filled) else "words"
-        )
+        return "numbers" if 2 * sum(bool(LIKE_NUMBER.match(cell)) for cell in filled) >= len(filled) else "words"
 
 
 @dataclass(frozen=True, eq=False)

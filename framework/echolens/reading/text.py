@@ -35,9 +35,7 @@ DECIMAL_COMMA_COLUMN = re.compile(r"\s*-?\d+(,\d+)?\s*")
 TORN = re.compile(r"\D*\d[^\t;,| ]*[\t;,| ]\D*\d")  # two numbers in one cell: the cut was wrong
 QUOTED_LINE = re.compile(r'^"([^"\n]*)"$', re.MULTILINE)  # a spreadsheet took each line for one cell
 OTHER_LINE = re.compile(r'\n(?![0-9]|[ \t"]*[-+.0-9])(.*)')  # than one that starts as a number
-BLANK_SEPARATED = re.compile(
-    rf'"([^"]*)"|((?:{DATE}) +\d+:\S+(?: [AP]M)?|\S+(?: +(?:[(\[].{{0,40}}?[)\]]|/ \S+))?)'
-)
+BLANK_SEPARATED = re.compile(rf'"([^"]*)"|((?:{DATE}) +\d+:\S+(?: [AP]M)?|\S+(?: +(?:[(\[].{{0,40}}?[)\]]|/ \S+))?)')
 
 
 def text_table(text: str, source: str, separator: str | None = None, decimal: Mark | None = None) -> Table:
@@ -136,9 +134,7 @@ def _blank_separated_heading(line: str, layout: Layout) -> Row:
     cuts = [[a or b for a, b in BLANK_SEPARATED.findall(line)], re.split(r"\s{2,}|\t", line.strip())]
     if re.match(r"(?i)\s*date\s+time\s", line):
         cuts.append(cuts[0][1:])
-    return next(
-        (cut for cut in cuts if len(cut) == layout.valued[-1] + 1 or len(cut) == layout.width), [line]
-    )
+    return next((cut for cut in cuts if len(cut) == layout.valued[-1] + 1 or len(cut) == layout.width), [line])
 
 
 def _sideways(head: Sequence[str], separator: str, source: str, decimal: Mark | None) -> Table | None:

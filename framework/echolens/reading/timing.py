@@ -19,9 +19,7 @@ from echolens.reading.table import Column, Table, counted, numbered
 
 Times = TypeVar("Times", float, Floats)
 
-CLOCK_READING = (
-    1e8  # a first stamp above this is a clock's reading: float64 has too few digits left for steps
-)
+CLOCK_READING = 1e8  # a first stamp above this is a clock's reading: float64 has too few digits left for steps
 UNIX_TIME = (1e9, 4e9)  # seconds from 1970 to the years 2001 and 2096
 SERIAL_DATES = (10_000, 80_000)  # a spreadsheet's day numbers for the years 1927 and 2119
 DIGIT_DATES = (1000_01_01, 2999_12_31)
@@ -182,8 +180,6 @@ def _check_rising(stamps: Floats, rows: NDArray[np.intp], column: Column) -> Non
         if stamps[at] == stamps[at - 1]:
             fault = f"Time repeats at {now}. Remove the repeated row, or save time with more digits."
         else:
-            fault = (
-                f"Time runs backwards, from {before} to {now}. Sort the rows, or save each run on its own."
-            )
+            fault = f"Time runs backwards, from {before} to {now}. Sort the rows, or save each run on its own."
         fix = "If this column is not time, name another as `time` or give the sampling interval `dt`."
         raise CellError(rows[at], f"{fault} {fix}")

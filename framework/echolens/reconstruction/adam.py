@@ -50,7 +50,6 @@ def train_adam(
     A low loss does not show that they are right, so the verdict compares them with a trajectory solve.
     """
     from echolens.observers.physics_informed import fit_to_equations
-    from echolens.reconstruction.trajectory.numerics import numerics
     from echolens.reconstruction.trajectory.training import train_trajectory
 
     if recipe is None:
@@ -59,11 +58,8 @@ def train_adam(
             ("reservoir",),
         )
     options = options or AdamOptions()
-    with numerics():
-        reference = train_trajectory(list(recordings), system, integrator, seed)
-    forward = options.difference == "forward" or (
-        options.difference == "auto" and reference.scheme.method == "euler"
-    )
+    reference = train_trajectory(list(recordings), system, integrator, seed)
+    forward = options.difference == "forward" or (options.difference == "auto" and reference.scheme.method == "euler")
     observer, parameters = fit_to_equations(recordings, system, recipe, options, forward, seed)
     estimates = [observer.apply(recording) for recording in recordings]
     states = {name: np.concatenate([run[name] for run in estimates]) for name in system.states}

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
 from echolens.observers import DEFAULT_RECIPE, FEWEST_SAMPLES, fit_observer
@@ -15,7 +13,6 @@ from echolens.reconstruction.adam import AdamOptions, train_adam
 from echolens.reconstruction.options import ReconstructOptions
 from echolens.reconstruction.result import Reconstruction
 from echolens.reconstruction.trajectory.training import train_trajectory
-from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 
@@ -49,8 +46,7 @@ def reconstruct(
     method = None if options.integrator == "auto" else options.integrator
     if options.trainer == "adam":
         return train_adam(recordings, system, recipe, options.adam, seed, method)
-    with numerics():
-        fit = train_trajectory(recordings, system, method, seed)
+    fit = train_trajectory(recordings, system, method, seed)
     return _with_observer(fit, recordings, recipe, seed) if recipe else fit
 
 

@@ -27,9 +27,7 @@ STYLES: dict[str, dict[str, Any]] = {
 def plot(result: Result) -> "Figure":
     """The charts that the report shows for `result`. A notebook displays the figure; `savefig` saves it."""
     if not (found := panels(result, {})):
-        raise InputError(
-            f"This {type(result).__name__} has nothing to plot. Use `to_frame()` or `summary()`."
-        )
+        raise InputError(f"This {type(result).__name__} has nothing to plot. Use `to_frame()` or `summary()`.")
     return figure(found)
 
 

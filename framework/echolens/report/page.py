@@ -73,16 +73,12 @@ def render(
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     sections = [
-        Section(
-            HEADINGS.get(step, step), result.verdict, panels(result, truth), [*result.headlines().items()]
-        )
+        Section(HEADINGS.get(step, step), result.verdict, panels(result, truth), [*result.headlines().items()])
         for step, result in results.items()
     ]
     if scores := [(key, setting(value)) for key, value in summary.items() if SCORE.fullmatch(key)]:
         remark = _first(MOST_SCORES, len(scores), "result.json")
-        sections.append(
-            Section("Errors against truth and unfitted data", facts=scores[:MOST_SCORES], remark=remark)
-        )
+        sections.append(Section("Errors against truth and unfitted data", facts=scores[:MOST_SCORES], remark=remark))
     if sweep is not None:
         sections.append(_sweep_section(sweep, swept))
     environment = Environment(
@@ -99,9 +95,7 @@ def render(
         warnings=warnings[:MOST_ROWS],
         descriptions=descriptions[:MOST_ROWS],
         sections=sections,
-        versions={
-            key.partition(".")[2]: text for key, text in summary.items() if key.startswith("versions.")
-        },
+        versions={key.partition(".")[2]: text for key, text in summary.items() if key.startswith("versions.")},
         seed=summary.get("seed"),
         draw=svg.draw,
         colours={"positive": BLUE, "negative": RED},

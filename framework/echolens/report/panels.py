@@ -122,8 +122,7 @@ def _observer(observer: "Observer", _: Truth) -> Iterator[Panel]:
 
 def _estimates(found: "Estimates", truth: Truth) -> Iterator[Panel]:
     traces = [
-        Trace(name, found.t, y, "estimate", GREEN, truth=matching(truth, name, y))
-        for name, y in found.states.items()
+        Trace(name, found.t, y, "estimate", GREEN, truth=matching(truth, name, y)) for name, y in found.states.items()
     ]
     yield signals.overview("Estimates", "Each uses only the samples up to it. The washout is blank.", traces)
     yield signals.zoom(traces)
@@ -132,9 +131,7 @@ def _estimates(found: "Estimates", truth: Truth) -> Iterator[Panel]:
 def _denoised(smooth: "Denoised", truth: Truth) -> Iterator[Panel]:
     recording = smooth.recording
     traces = [
-        Trace(
-            name, recording.t, y, "denoised", BLUE, recording.measured[name], truth=matching(truth, name, y)
-        )
+        Trace(name, recording.t, y, "denoised", BLUE, recording.measured[name], truth=matching(truth, name, y))
         for name, y in smooth.signals.items()
     ]
     yield signals.overview("Signals", "The samples and their smoothed copy.", traces)
@@ -145,26 +142,20 @@ def _denoised(smooth: "Denoised", truth: Truth) -> Iterator[Panel]:
         series = [line("", BLUE, widths[order], criterion[order])]
         if width:
             series.append(marks("chosen", RED, [width], [np.interp(width, series[0].x, series[0].y)]))
-        charts.append(
-            Chart(name, Axis("width in samples", True), Axis("criterion", criterion.min() > 0), series)
-        )
+        charts.append(Chart(name, Axis("width in samples", True), Axis("criterion", criterion.min() > 0), series))
     yield Panel("Width curve", "The criterion is lowest where what is removed looks most like noise.", charts)
     yield signals.residuals(traces, "What was removed. A pattern in it is signal that was lost.")
 
 
 def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
-    traces = [
-        Trace(name, model.t, y, "model", BLUE, model.measured[name]) for name, y in model.fitted.items()
-    ]
+    traces = [Trace(name, model.t, y, "model", BLUE, model.measured[name]) for name, y in model.fitted.items()]
     yield signals.overview("Fit", "The samples and the model's own response.", traces)
     yield signals.zoom(traces)
     yield signals.spectra(traces)
     charts = [_poles(model)] if model.order else []
     if scores := {order: score for order, score in model.evidence.items() if np.isfinite(score)}:
         charts.insert(0, _evidence(scores, model.order))
-    caption = (
-        "A lower score is better. A pole to the left of the grey line decays; its height is its frequency."
-    )
+    caption = "A lower score is better. A pole to the left of the grey line decays; its height is its frequency."
     yield Panel("Order and poles", caption, charts)
     if model.pruning:
         stages = zip(("Before pruning", "After pruning"), model.pruning, strict=True)
@@ -194,9 +185,7 @@ def _poles(model: "LinearModel") -> Chart:
 
 def _forecast(forecast: "Forecast", _: Truth) -> Iterator[Panel]:
     horizon = forecast.t[-1] - forecast.history_t[-1]
-    past = slice(
-        max(np.searchsorted(forecast.history_t, forecast.history_t[-1] - horizon) - FEWEST_PAST, 0), None
-    )
+    past = slice(max(np.searchsorted(forecast.history_t, forecast.history_t[-1] - horizon) - FEWEST_PAST, 0), None)
     charts = []
     for name, y in list(forecast.states.items())[:MOST_SIGNALS]:
         series = [

@@ -68,9 +68,7 @@ def draw(chart: Chart, wide: bool) -> Drawing:
 def ticks(axis: Axis, low: float, high: float, most: float) -> list[tuple[float, str]]:
     """Round values within the scaled range, with their labels."""
     if axis.names:
-        return [(float(at), _short(name)) for at, name in enumerate(axis.names)][
-            :: ceil(len(axis.names) / most)
-        ]
+        return [(float(at), _short(name)) for at, name in enumerate(axis.names)][:: ceil(len(axis.names) / most)]
     if not axis.log:
         return _round_values(low, high, most)
     if high - low < 1:

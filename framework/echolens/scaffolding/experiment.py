@@ -37,10 +37,7 @@ def experiment_text(data_file: Path, options: DataOptions | None = None, folder:
             options = options.model_copy(update={"time_unit": own})
     loaded = select(table, options)
     entries = _entries(table, options)
-    settings = [
-        (key, _quoted(value))
-        for key, value in options.model_dump(include=AS_GIVEN, exclude_none=True).items()
-    ]
+    settings = [(key, _quoted(value)) for key, value in options.model_dump(include=AS_GIVEN, exclude_none=True).items()]
     description = "".join(letter if letter.isprintable() else " " for letter in loaded.description)
     return fill(
         "experiment.yaml",
@@ -114,7 +111,5 @@ def _reference(table: Table, column: Column) -> str:
 def _quoted(value: object) -> str:
     """As YAML on one line, with text in quotes so that it stays text."""
     style = '"' if isinstance(value, str) else None
-    line = yaml.safe_dump(
-        [value], default_style=style, default_flow_style=True, allow_unicode=True, width=math.inf
-    )
+    line = yaml.safe_dump([value], default_style=style, default_flow_style=True, allow_unicode=True, width=math.inf)
     return line.strip()[1:-1]

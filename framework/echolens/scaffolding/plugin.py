@@ -16,14 +16,10 @@ def plugin_files(kind: str, name: str) -> dict[str, str]:
     if kind not in registry.INTERFACES:
         raise InputError(unknown("kind", kind, registry.INTERFACES))
     if not NAME.fullmatch(name):
-        raise InputError(
-            f"{name!r} cannot name a plugin. Use letters, digits and underscores, as in my_{kind}."
-        )
+        raise InputError(f"{name!r} cannot name a plugin. Use letters, digits and underscores, as in my_{kind}.")
     words = re.split("[_-]", name.lower())
     package = "_".join(["echolens", *words])
-    owners = [
-        owner for offer, owner in registry.catalogue().offers if (offer.kind, offer.name) == (kind, name)
-    ]
+    owners = [owner for offer, owner in registry.catalogue().offers if (offer.kind, offer.name) == (kind, name)]
     if owners or package in OWN_PACKAGES:
         raise InputError(f"The name {name!r} is taken by {(owners or ['echolens'])[0]}. Choose another.")
     values = {

@@ -37,9 +37,7 @@ def check_reservoir(plugin: type[Reservoir] | str, /, **options: Any) -> None:
     other = _features(reservoir, np.vstack([-u[: SAMPLES // 10], u[SAMPLES // 10 :]]))
     left = np.abs(other[-1] - features[-1]).max()
     require(left <= FORGOTTEN * np.abs(features[-1]).max(), "It must forget the start of its input.")
-    with requiring(
-        "It must survive pickling, which takes it to a worker. Define it at a module's top level."
-    ):
+    with requiring("It must survive pickling, which takes it to a worker. Define it at a module's top level."):
         pickle.loads(pickle.dumps(reservoir))
 
 

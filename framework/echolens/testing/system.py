@@ -33,15 +33,9 @@ def check_system(plugin: type[PhysicsResidual] | str, /, **options: Any) -> None
     def trial(*arguments: Any) -> tuple[Array, Any]:
         return residual(*arguments), jax.jacfwd(residual, argnums=(1, 2, 4))(*arguments)
 
-    with requiring(
-        "The equations must use `jax.numpy`, only the parameters in `defaults`, and `jnp.where` for `if`."
-    ):
+    with requiring("The equations must use `jax.numpy`, only the parameters in `defaults`, and `jnp.where` for `if`."):
         [value], slopes = jax.jit(jax.vmap(trial))(*jax.tree.map(lambda leaf: leaf[None], point))
-    shape = (
-        jnp.asarray(system.rhs(*point[:2], *point[3:])).shape
-        if isinstance(system, OdeSystem)
-        else value.shape
-    )
+    shape = jnp.asarray(system.rhs(*point[:2], *point[3:])).shape if isinstance(system, OdeSystem) else value.shape
     require(shape == (size,), f"There must be one equation for each of the {size} states, not {shape}.")
     require(np.isfinite(value).all(), "The equations must be finite near `start`.")
     finite = all(np.isfinite(slope).all() for slope in jax.tree.leaves(slopes))

@@ -91,9 +91,7 @@ def choose_width(smoother: Smoother) -> Choice:
     sure = SURE_NOISE * max(1 - 2 / np.sqrt(count), 0)
 
     def helps(trial: Trial) -> bool:
-        return bool(
-            trial.gain(sure) > np.multiply(SMALLEST_GAINS, (floor.innovation, floor.variance)).max() > 0
-        )
+        return bool(trial.gain(sure) > np.multiply(SMALLEST_GAINS, (floor.innovation, floor.variance)).max() > 0)
 
     if count < FEWEST_FOR_RULE:
         objection = "the record is too short to tell signal from noise"
@@ -129,11 +127,7 @@ class _Scan:
             spectrum = self.smoother.residual_power(width)
             covariance = self.smoother.covariance(spectrum)
             removed = float(covariance[0])
-            criterion = (
-                float(np.abs(covariance, out=covariance).sum()) / removed
-                if removed
-                else float(len(covariance))
-            )
+            criterion = float(np.abs(covariance, out=covariance).sum()) / removed if removed else float(len(covariance))
             loss = float(np.sqrt(spectrum[self.peak] / self.whole[self.peak])) if self.peak else 0.0
             self.trials[width] = Trial(width, criterion, removed, self.smoother.noise_removed(width), loss)
         return self.trials[width]
@@ -144,9 +138,7 @@ class _Scan:
             ratio = float(self.smoother.widths[1] / self.smoother.widths[0])
             for _ in range(self.smoother.refinements):
                 ratio **= 0.5
-                best = min(
-                    best, self.attempt(best.width / ratio), self.attempt(best.width * ratio), key=objective
-                )
+                best = min(best, self.attempt(best.width / ratio), self.attempt(best.width * ratio), key=objective)
         return best
 
     def curve(self) -> Curve:

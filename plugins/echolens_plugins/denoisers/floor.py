@@ -51,9 +51,7 @@ class NoiseFloor:
             ceiling = np.log(np.min(bounds * (1 - memory**2) / [2 - 2 * near, 6 - 8 * near + 2 * far]))
             levels = np.minimum(excess.min() + LEVELS * error, ceiling)
             z = (excess - levels[:, None]) / error
-            misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=1) + COLOUR_CHARGE * (
-                memory > 0
-            )
+            misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=1) + COLOUR_CHARGE * (memory > 0)
             if misfit.min() < lowest:
                 best, lowest = (
                     cls(float(np.exp(levels[misfit.argmin()])), memory, frequencies[0]),

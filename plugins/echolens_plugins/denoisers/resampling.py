@@ -41,11 +41,7 @@ class Resampling:
 
     def _scatter(self, order: int) -> Floats:
         """The squared divided differences, each scaled to leave a white noise's variance."""
-        places, values = (
-            sliding_window_view(row, order + 1).T for row in (self.positions, self.y - self.y.mean())
-        )
-        weights = np.array(
-            [1 / np.delete(place - places, k, axis=0).prod(axis=0) for k, place in enumerate(places)]
-        )
+        places, values = (sliding_window_view(row, order + 1).T for row in (self.positions, self.y - self.y.mean()))
+        weights = np.array([1 / np.delete(place - places, k, axis=0).prod(axis=0) for k, place in enumerate(places)])
         squares: Floats = (weights * values).sum(axis=0) ** 2 / (weights**2).sum(axis=0)
         return squares

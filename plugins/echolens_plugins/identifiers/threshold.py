@@ -30,8 +30,7 @@ LONGEST = 20_000  # samples; every step of training runs through all of them, on
 def identify_by_threshold(recording: Recording, states: int, threshold: float, seed: int) -> LinearModel:
     if recording.inputs or len(recording.measured) > 1 or len(recording) > LONGEST:
         raise InputError(
-            f"`rule: threshold` takes one signal of at most {LONGEST:,} samples, and no input. "
-            "Use `rule: evidence`.",
+            f"`rule: threshold` takes one signal of at most {LONGEST:,} samples, and no input. Use `rule: evidence`.",
             ("rule",),
         )
     with jax.enable_x64(True):
@@ -81,9 +80,7 @@ def _train(y: Floats, states: int, key: Array) -> Array:
 
     a = jnp.eye(states) + FIRST_SPREAD * jax.random.normal(key, (states, states))
     weights = a, jnp.zeros(states).at[0].set(y[0] / START_SCALE)
-    horizons = FIRST_HORIZON * (len(y) / FIRST_HORIZON) ** jnp.minimum(
-        jnp.arange(STEPS) / (GROWING * STEPS), 1
-    )
+    horizons = FIRST_HORIZON * (len(y) / FIRST_HORIZON) ** jnp.minimum(jnp.arange(STEPS) / (GROWING * STEPS), 1)
     ((a, _), _), _ = jax.lax.scan(step, (weights, optimiser.init(weights)), horizons)
     return a
 

@@ -82,9 +82,7 @@ class SparseEsn(Reservoir):
         twice = jax.lax.optimization_barrier(jnp.concatenate([state, state]))  # type: ignore[no-untyped-call]
         drive = self.bias + u.astype(state.dtype) @ self.input_weights
         for shift, diagonal in zip(self.shifts, self.diagonals, strict=True):
-            drive += diagonal * jax.lax.dynamic_slice(
-                twice, [shift], state.shape, allow_negative_indices=False
-            )
+            drive += diagonal * jax.lax.dynamic_slice(twice, [shift], state.shape, allow_negative_indices=False)
         return (1 - self.leak_rate) * state + self.leak_rate * jnp.tanh(drive)
 
     def features(self, state: Array, u: Array) -> Array:

@@ -35,9 +35,7 @@ def smooth(y, denoiser=None, t=N):
 
 
 def gain(truth, y, denoiser, t=N):
-    return np.sqrt(
-        np.nanmean((y - truth) ** 2) / np.nanmean((smooth(y, denoiser, t).signals["y"] - truth) ** 2)
-    )
+    return np.sqrt(np.nanmean((y - truth) ** 2) / np.nanmean((smooth(y, denoiser, t).signals["y"] - truth) ** 2))
 
 
 def test_the_width_on_the_papers_case_is_near_nine():

@@ -151,9 +151,7 @@ def lorenz(x, _):
     [
         pytest.param(odeint(lorenz, [-8, 7, 27], T)[:, 0], id="Lorenz"),
         pytest.param(odeint(lorenz, [-8, 7, 27], T / 4)[:, 0] + noise(0.8), id="short, noisy Lorenz"),
-        pytest.param(
-            odeint(lambda x, _: [x[1], (1 - x[0] ** 2) * x[1] - x[0]], [2, 0], 2 * T)[:, 0], id="limit cycle"
-        ),
+        pytest.param(odeint(lambda x, _: [x[1], (1 - x[0] ** 2) * x[1] - x[0]], [2, 0], 2 * T)[:, 0], id="limit cycle"),
         pytest.param(np.sin(2 * T + 0.1 * T**2) + noise(0.02), id="chirp"),
         pytest.param(np.exp(-((T - 20) ** 2) / 9) + noise(0.01), id="bump"),
     ],

@@ -14,9 +14,7 @@ def frequencies(path, **options):
 
 def test_the_struck_structure_has_its_three_modes_and_no_others(reference_data):
     columns = {"time": "Time_domain", "measured": ["Time_chan_2"], "inputs": ["Time_chan_1"]}
-    assert frequencies(reference_data / "impact_hammer.mat", **columns) == pytest.approx(
-        [212.09, 579, 34], abs=0.2
-    )
+    assert frequencies(reference_data / "impact_hammer.mat", **columns) == pytest.approx([212.09, 579, 34], abs=0.2)
 
 
 @pytest.mark.parametrize("measured", [["x1", "x2"], ["x2"]])
@@ -37,9 +35,7 @@ def test_of_two_impacts_one_is_fitted_and_its_strongest_mode_leads(reference_dat
 
 
 def test_the_hair_dryer_first_answers_three_samples_late(reference_data):
-    recording = Recording.read(
-        reference_data / "hair_dryer.csv", dt=0.08, measured=["temperature"], inputs=["heater"]
-    )
+    recording = Recording.read(reference_data / "hair_dryer.csv", dt=0.08, measured=["temperature"], inputs=["heater"])
     model = echolens.identify(recording)
     # Two samples of dead time, and one for a held input to move the state.
     assert model.delay["heater"] == pytest.approx(2 * 0.08)

@@ -70,7 +70,10 @@ def test_spoilt_samples(solve, score, lorenz, noisy, spoil):
 def test_coloured_noise_is_not_taken_for_model_error(solve, score, lorenz, noisy):
     white = np.random.default_rng(0).normal(size=(2, 4000))
     noise = 0.8 * signal.lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], white)
-    fit = solve(Recording(noisy.recording.t, {"x": noisy.truth["x"] + noise[0], "y": noisy.truth["y"] + noise[1]}), lorenz)
+    fit = solve(
+        Recording(noisy.recording.t, {"x": noisy.truth["x"] + noise[0], "y": noisy.truth["y"] + noise[1]}),
+        lorenz,
+    )
     assert fit.verdict == "ok"
     assert fit.noise["x"] == pytest.approx(0.8, rel=0.15)
     assert score(fit, noisy.truth)[1] < 3
@@ -107,7 +110,9 @@ def test_units_and_the_time_origin_change_nothing(length, speed, time, origin):
         )
         t = np.arange(400) * 0.1
         x = np.exp(-0.1 * t) * np.cos(1.3 * t) + 0.05 * np.random.default_rng(0).normal(size=400)
-        found = echolens.reconstruct(Recording((t + origin) * 10.0**time, {"x": x * 10.0**length}), system, reservoir=None)
+        found = echolens.reconstruct(
+            Recording((t + origin) * 10.0**time, {"x": x * 10.0**length}), system, reservoir=None
+        )
         return np.append([found.states["v"], found.sd["v"]] / np.float64(10) ** speed, found.values["c"] * 10.0**time)
 
     np.testing.assert_allclose(fit(length, speed, time, origin), fit(0, 0, 0, 0), atol=1e-6)
@@ -138,7 +143,9 @@ def test_an_oscillator_kept_going_by_noise_keeps_its_damping(solve):
     rng, t = np.random.default_rng(0), np.arange(40_000) * 0.005
     x = signal.lsim(([1], [1, 0.4, 4]), rng.normal(size=len(t)), t, interp=False)[1][::10]
     system = echolens.create("system", "damped_oscillator", parameters={"mass": 1, **guesses(damping=1, stiffness=3)})
-    damping = solve(Recording(t[::10], {"x": x + 0.1 * x.std() * rng.normal(size=len(x))}), system).parameters["damping"]
+    damping = solve(Recording(t[::10], {"x": x + 0.1 * x.std() * rng.normal(size=len(x))}), system).parameters[
+        "damping"
+    ]
     assert 0.2 < damping.low < 0.4 < damping.high
 
 
@@ -157,8 +164,16 @@ class Implicit(echolens.PhysicsResidual):
     ("system", "measured", "simulation"),
     [
         (Implicit(parameters=guesses(k=1.4)), "x", {"dt": 0.02}),
-        (echolens.create("system", "robertson", initial={"y1": 1, "y2": 0, "y3": 0}), "y1", {"dt": 0.1, "integrator": "radau"}),
-        (echolens.create("system", "pendulum", sensors={"s": "sin(theta)"}), "s", {"initial": {"theta": 0.5}, "integrator": "rk4"}),
+        (
+            echolens.create("system", "robertson", initial={"y1": 1, "y2": 0, "y3": 0}),
+            "y1",
+            {"dt": 0.1, "integrator": "radau"},
+        ),
+        (
+            echolens.create("system", "pendulum", sensors={"s": "sin(theta)"}),
+            "s",
+            {"initial": {"theta": 0.5}, "integrator": "rk4"},
+        ),
     ],
     ids=["residual", "stiff", "sensor"],
 )

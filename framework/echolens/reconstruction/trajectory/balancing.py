@@ -12,8 +12,8 @@ from echolens.progress import track
 from echolens.reconstruction.trajectory.evidence import (
     LEAST_NOISE,
     Fit,
-    flawless,
     exact,
+    flawless,
     least_model_error,
     relearned,
     scored,
@@ -23,7 +23,7 @@ from echolens.reconstruction.trajectory.marginal import tilt
 from echolens.reconstruction.trajectory.newton import Diverged, minimise
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.posterior import Posterior
-from echolens.reconstruction.trajectory.tightening import DEBUG, integrable, show
+from echolens.reconstruction.trajectory.tightening import integrable
 
 ROUNDS = 40
 SHORTEST_MOVE, LONGEST_MOVE = 0.02, np.log(4)  # in the logarithm of a level
@@ -54,7 +54,6 @@ def balance(fit: Fit) -> Fit:
             pull = tilt(posterior) if loose and problem.unknowns else objective.tilt
         except Diverged:
             break
-        if DEBUG: show("round", fit)
         idle = 0 if fit.deviance < best.deviance - settled else idle + 1
         best = min(fit, best, key=lambda fit: fit.deviance) if count else fit
         move = adjustable * np.log(np.maximum(squares(fit), TINY) / np.maximum(posterior.freedom, TINY)) / 2

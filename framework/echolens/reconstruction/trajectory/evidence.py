@@ -59,7 +59,13 @@ def scored(step: Step) -> Fit:
         + np.linalg.slogdet(step.information).logabsdet
     )
     scaled = replace(levels, noise=factor * levels.noise, model_error=factor * levels.model_error)
-    return Fit(replace(objective, levels=scaled), step.point, step.residuals / factor, float(deviance), step.length < SMALL_STEP)
+    return Fit(
+        replace(objective, levels=scaled),
+        step.point,
+        step.residuals / factor,
+        float(deviance),
+        step.length < SMALL_STEP,
+    )
 
 
 def least_model_error(objective: Objective, levels: Levels) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 from jax import Array
 
 from echolens.dynamics.equations import Equations
-from echolens.reconstruction.trajectory.problem import Point, Problem, with_slopes
 from echolens.reconstruction.trajectory.objective import Objective
+from echolens.reconstruction.trajectory.problem import Point, Problem, with_slopes
 
 MOST_VALUES_SHOWN = 40
 FIX = "Change the guess, give a hidden state an `initial` value, or guard the term, as in sqrt(max(x, 0))."
@@ -40,7 +40,11 @@ def explain(objective: Objective, point: Point) -> str:
     misses = np.nan_to_num(np.abs(objective.linearise(point)[..., -1]), nan=np.inf)
     node, row = np.unravel_index(misses.argmax(), misses.shape)
     values = _values(objective.problem, point, max(int(node) - 1, 0))
-    return f"{_formula(objective.problem, int(row))} overflows, or changes too fast to follow over the {objective.problem.grid.usual_dt:.3g} between samples, from {values}. Check the unit of time, the equation and the guesses."
+    return (
+        f"{_formula(objective.problem, int(row))} overflows, or changes too fast to follow over the "
+        f"{objective.problem.grid.usual_dt:.3g} between samples, from {values}. "
+        "Check the unit of time, the equation and the guesses."
+    )
 
 
 def _formula(problem: Problem, row: int) -> str:
@@ -54,4 +58,4 @@ def _formula(problem: Problem, row: int) -> str:
 def _values(problem: Problem, point: Point, node: int) -> str:
     names = ["t", *problem.system.defaults, *problem.system.inputs, *problem.system.states]
     values = [problem.grid.t[node], *point.values, *problem.grid.u[node, -1], *point.states[node]]
-    return ", ".join([f"{name} = {value:.6g}" for name, value in zip(names, values, strict=True)][: MOST_VALUES_SHOWN])
+    return ", ".join([f"{name} = {value:.6g}" for name, value in zip(names, values, strict=True)][:MOST_VALUES_SHOWN])

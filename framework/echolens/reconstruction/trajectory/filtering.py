@@ -43,7 +43,9 @@ def filtered(objective: Objective, around: Point, rng: np.random.Generator) -> P
                 covariance += wander * problem.grid.stretch[node] ** 2
             if (seen := objective.seen[node]).any():
                 readings = np.asarray(problem.readings(nodes, mean[:, :size], values))[:, seen]
-                deviance += _update(mean, covariance, readings, problem.grid.z[node, seen], objective.levels.noise[seen])
+                deviance += _update(
+                    mean, covariance, readings, problem.grid.z[node, seen], objective.levels.noise[seen]
+                )
             paths[node - run.start] = mean[:, :size]
         if not np.isfinite(deviance).any():
             raise Diverged

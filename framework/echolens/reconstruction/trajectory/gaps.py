@@ -21,7 +21,7 @@ FORECASTS = 64
 
 def solvable(problem: Problem) -> NDArray[np.bool_]:
     """The nodes outside long gaps."""
-    kept, seen = np.ones(len(problem.grid), bool), np.isfinite(problem.grid.z).any(axis=1)
+    kept, seen = np.ones(len(problem.grid), bool), np.isfinite(problem.grid.z).sum(axis=1) > 0
     if seen.all():
         return kept
     long = max(LONG * correlation_time(problem.cleaned[seen]), FEWEST_NODES)

@@ -62,7 +62,7 @@ def blind(fit: Fit) -> list[str]:
     """The states that nothing measured depends on, unless they follow from known initial values."""
     problem, size = fit.objective.problem, len(fit.objective.scales.states)
     flow, readings = _probe(fit, _scattered(fit), fit.point.values)
-    drives, felt = flow[..., :size].any(axis=0), readings[..., :size].any(axis=(0, 1))
+    drives, felt = np.abs(flow[..., :size]).sum(axis=0) != 0, np.abs(readings[..., :size]).sum(axis=(0, 1)) != 0
     while (more := felt | drives[felt].any(axis=0)).sum() > felt.sum():
         felt = more
     unseen = ~felt & np.isnan(problem.initial)
@@ -86,7 +86,7 @@ def mirrored(fit: Fit) -> list[str]:
         for k, flip in enumerate(flips[first : first + batch]):
             signs[k * MIRROR_PROBES : (k + 1) * MIRROR_PROBES, flip] = -1
         image, seen = _probe(fit, signs[:, :size] * scattered, signs[:, size:] * point.values, probes)
-        same = (np.abs(signs[:, :size] * image[..., -1] - flow[..., -1]) <= SAME * scales.states).all(axis=1)
+        same = (np.abs(signs[:, :size] * image[..., -1] - flow[..., -1]) / scales.states).max(axis=1) <= SAME
         same &= (np.abs(seen[..., -1] - readings[..., -1]) <= SAME * scales.sensors).all(axis=1)
         for k, flip in enumerate(flips[first : first + batch]):
             if same[k * MIRROR_PROBES : (k + 1) * MIRROR_PROBES].all():

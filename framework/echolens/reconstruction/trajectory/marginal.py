@@ -38,4 +38,6 @@ def rises(step: Step, changes: Floats) -> Floats:
 
     here = log_determinant(np.zeros(changes.shape[1]))
     parts = np.minimum(1, NUDGE / np.abs(changes / objective.scales.parameters).max(axis=1))
-    return np.nan_to_num([(log_determinant(part * change) - here) / part for part, change in zip(parts, changes, strict=True)])
+    return np.nan_to_num(
+        [(log_determinant(part * change) - here) / part for part, change in zip(parts, changes, strict=True)]
+    )

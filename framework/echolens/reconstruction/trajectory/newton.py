@@ -47,7 +47,14 @@ class Step:
     """How much J is predicted to fall."""
 
 
-def minimise(objective: Objective, point: Point, steps: int = STEPS, gain: float = np.inf, frozen: bool = False, shooting: bool = False) -> Step:
+def minimise(
+    objective: Objective,
+    point: Point,
+    steps: int = STEPS,
+    gain: float = np.inf,
+    frozen: bool = False,
+    shooting: bool = False,
+) -> Step:
     """Descend until a step is small and would gain less than `gain`.
 
     With `frozen`, the parameters stay as they are. With `shooting`, each trial is made to obey the equations.
@@ -77,9 +84,7 @@ def minimise(objective: Objective, point: Point, steps: int = STEPS, gain: float
     return replace(solve(objective, best, rows, frozen=frozen), point=best, residuals=rows[..., -1])
 
 
-def solve(
-    objective: Objective, point: Point, rows: Floats, damping: float = 0, frozen: bool = False
-) -> Step:
+def solve(objective: Objective, point: Point, rows: Floats, damping: float = 0, frozen: bool = False) -> Step:
     """One Gauss-Newton step."""
     problem, scales = objective.problem, objective.scales
     pull = damping / scales.relative_noise(objective.levels.noise) ** 2
@@ -93,10 +98,17 @@ def solve(
         shifts = (solved / scales.states[:, None]).reshape(-1, solved.shape[2])
         schur += pull * shifts.T @ shifts
     information = schur[:-1, :-1] + np.diag((PARAMETER_PRIOR**-2 + pull * len(rows)) / scales.parameters**2)
-    change = np.zeros(len(problem.free)) if frozen else _within(problem, point, information, schur[:-1, -1] + objective.tilt / 2)
+    change = (
+        np.zeros(len(problem.free))
+        if frozen
+        else _within(problem, point, information, schur[:-1, -1] + objective.tilt / 2)
+    )
     moved = -_combine(solved, change)
     length = max(np.abs(moved / scales.states).max(), np.abs(change / scales.parameters).max(initial=0))
-    after, residuals = Point(point.states + moved, problem.changed(point.values, change)), _combine(projected, change)
+    after, residuals = (
+        Point(point.states + moved, problem.changed(point.values, change)),
+        _combine(projected, change),
+    )
     return Step(
         objective,
         rows,
@@ -105,7 +117,6 @@ def solve(
         projected=projected[..., :-1],
         information=information,
         point=after,
-
         residuals=residuals,
         length=float(length),
         gain=objective.cost(point, rows[..., -1]) - objective.cost(after, residuals),
@@ -181,4 +192,4 @@ def _combine(columns: Floats, change: Floats) -> Floats:
     """The last column, plus the others times `change`."""
     if not len(change):
         return columns[..., 0]
-    return (columns.reshape(-1, columns.shape[2]) @ np.append(change, 1)).reshape(columns.shape[:2])
+    return np.tensordot(columns, np.append(change, 1), 1)

@@ -59,4 +59,4 @@ def memory(errors: Floats, chained: NDArray[np.bool_]) -> float:
 
 def _around(values: Floats, centres: NDArray[np.intp]) -> Floats:
     first = np.clip(centres - REACH, 0, len(values) - 2 * REACH - 1)
-    return values[first[:, None] + np.arange(2 * REACH + 1)]
+    return values.take(np.add.outer(first, np.arange(2 * REACH + 1)))

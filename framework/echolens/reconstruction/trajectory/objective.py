@@ -14,7 +14,6 @@ from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
 
-COUNT = [0]
 KNOWN_START = 1e-3  # a known one is held this much tighter than the equations
 
 
@@ -78,7 +77,6 @@ class Objective:
     def linearise(self, point: Point) -> Floats:
         """For each node, its weighted residuals as rows [∂/∂y(n−1), ∂/∂y(n), ∂/∂θ, value]."""
         problem, grid = self.problem, self.problem.grid
-        COUNT[0] += 1
         starts = np.where(np.isfinite(problem.known_starts), problem.known_starts, self.scales.likely_start)
         rows = np.empty((*self.weights.shape, 2 * starts.shape[1] + len(problem.free) + 1))
         for span, links, nodes in problem.chunks:
@@ -94,7 +92,14 @@ class Objective:
 
 @jax.jit
 def _assemble(
-    flow: Array, readings: Array, y: Array, z: Array, first: Array, start: Array, weights: Array, memory: Array
+    flow: Array,
+    readings: Array,
+    y: Array,
+    z: Array,
+    first: Array,
+    start: Array,
+    weights: Array,
+    memory: Array,
 ) -> Array:
     size = y.shape[1]
     flow = jnp.where(first[:, None, None], jnp.zeros_like(flow).at[..., -1].set(start), flow)

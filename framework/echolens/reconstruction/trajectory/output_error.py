@@ -15,7 +15,6 @@ from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
 from echolens.reconstruction.trajectory.newton import Diverged, minimise
 from echolens.reconstruction.trajectory.problem import Point
 
-import os
 USEFUL = 0.3  # in sizes: the largest error at which a simulation still follows the record
 CLEARLY = 0.9  # of the other fit's error
 STEPS, GAIN = 150, 0.01
@@ -35,7 +34,6 @@ def simulating(fit: Fit) -> Fit | None:
             objective = replace(objective, levels=replace(levels, model_error=least_model_error(objective, levels)))
             with suppress(Diverged):
                 shot = scored(minimise(objective, start, STEPS, GAIN, shooting=True))
-                if os.environ.get("DBG2"): print("shot", _error(shot, shot.point))
                 if (error := _error(shot, shot.point)) < least:
                     found, least = shot, error
     return found

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
@@ -136,14 +137,22 @@ class Problem:
     def probes(self) -> NDArray[np.intp]:
         """One chunk of links, spread over the record."""
         links = np.flatnonzero(~self.grid.first)
-        return links[np.linspace(0, len(links) - 1, self.chunk).astype(int)]
+        return links.take(np.linspace(0, len(links) - 1, self.chunk, dtype=np.intp))
 
     def flow(self, scheme: Scheme, links: Rows, starts: Floats, values: Floats) -> Array:
         """Φ over a chunk of links. For each state, a row: ∂/∂y, ∂/∂θ and the value."""
         dt = self.grid.dt[links]
         u = self.grid.u[links][:, [0, 0, 0]] if scheme.hold else self.grid.u[links]
         flow: Array = _flow(
-            self.static, self.free, scheme.method, scheme.substeps, self.grid.t[links] - dt, dt, starts, u, _each(values, starts)
+            self.static,
+            self.free,
+            scheme.method,
+            scheme.substeps,
+            self.grid.t[links] - dt,
+            dt,
+            starts,
+            u,
+            _each(values, starts),
         )
         return flow
 
@@ -181,8 +190,11 @@ def _each(values: Floats, states: Floats) -> Floats:
 def with_slopes(function: Callable[[Array, Array], Array], free: tuple[int, ...], y: Array, values: Array) -> Array:
     """The columns [∂f/∂y, ∂f/∂θ, f] of f(y, values)."""
     basis = np.eye(len(y) + len(values))[[*range(len(y)), *(len(y) + index for index in free)]]
-    along = jax.vmap(lambda *tangents: jax.jvp(function, (y, values), tangents), out_axes=(None, 1))
-    value, slopes = along(basis[:, : len(y)], basis[:, len(y) :])
+
+    def along(*tangents: ArrayLike) -> tuple[Array, ...]:
+        return jax.jvp(function, (y, values), tangents)
+
+    value, slopes = jax.vmap(along, out_axes=(None, 1))(basis[:, : len(y)], basis[:, len(y) :])
     return jnp.concatenate([slopes, value[:, None]], axis=1)
 
 
@@ -197,6 +209,8 @@ def _flow(static: Static, free: tuple[int, ...], method: Method, substeps: Array
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _readings(static: Static, free: tuple[int, ...], sensors: tuple[str, ...], *nodes: Array) -> Array:
     def node(t: Array, y: Array, u: Array, values: Array) -> Array:
-        return with_slopes(lambda y, values: static.system.observe(sensors, t, y, u, static.named(values)), free, y, values)
+        return with_slopes(
+            lambda y, values: static.system.observe(sensors, t, y, u, static.named(values)), free, y, values
+        )
 
     return jax.vmap(node)(*nodes)

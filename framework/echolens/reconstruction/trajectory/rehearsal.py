@@ -38,7 +38,11 @@ def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> 
         "input_scaling": 0.5,
         "spectral_radius": 0.9,
         "bias_scaling": 1.0,
-        "washout": min(int(2 * memory), (run.stop - run.start) // 4, min(r.stop - r.start for r in problem.grid.runs) // 4),
+        "washout": min(
+            int(2 * memory),
+            (run.stop - run.start) // 4,
+            min(r.stop - r.start for r in problem.grid.runs) // 4,
+        ),
     }
     observer = fit_observer(recordings, targets, ReservoirRecipe("sparse_esn", settings), int(rng.integers(2**31)))
     states = np.empty_like(around.states)
@@ -49,7 +53,9 @@ def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> 
     return Point(states, np.median([point.values for point, _ in simulations], axis=0))
 
 
-def _simulations(objective: Objective, around: Point, run: slice, rng: np.random.Generator) -> list[tuple[Point, Floats]]:
+def _simulations(
+    objective: Objective, around: Point, run: slice, rng: np.random.Generator
+) -> list[tuple[Point, Floats]]:
     """Solutions from scattered starts and parameters, each with what the sensors would read."""
     problem, scales = objective.problem, objective.scales
     values = np.tile(around.values, (DRAWN, 1))

@@ -63,7 +63,15 @@ class Scales:
             distance = np.abs(point.states[problem.grid.first] - centre).max(axis=0)
             likely, spread = centre, np.sqrt((3 * states**2 + distance**2) / 4)
         parameters = np.maximum(self.parameters, np.abs(point.values[list(problem.free)]))
-        return replace(self, states=states, centre=centre, extent=extent, likely_start=likely, start_spread=spread, parameters=parameters)
+        return replace(
+            self,
+            states=states,
+            centre=centre,
+            extent=extent,
+            likely_start=likely,
+            start_spread=spread,
+            parameters=parameters,
+        )
 
     def relative_noise(self, noise: Floats) -> float:
         """One figure for the sensors' noise over their size."""

@@ -63,14 +63,4 @@ def _stages(fit: Fit, brisk: bool) -> Iterator[Fit]:
         model_error = np.maximum(levels.model_error, least_model_error(objective, levels))
         tighter = stage(replace(objective, levels=replace(levels, model_error=model_error)), fit.point)
         fit, gain = tighter, fit.deviance - tighter.deviance
-        if DEBUG: show("stage", fit)
         yield fit
-
-
-import os
-DEBUG = os.environ.get("DBG")
-def show(label, fit):
-    from echolens.reconstruction.trajectory import objective as o
-    l = fit.objective.levels
-    with np.printoptions(precision=3, linewidth=200):
-        print(label, o.COUNT, f"{fit.deviance:.1f}", fit.objective.scheme.method, fit.objective.scheme.substeps, fit.objective.scheme.hold, "q", l.model_error[:4], "s", l.noise[:3], l.memory[:3], l.outliers.sum(), fit.point.values[list(fit.objective.problem.free)], fit.objective.scales.states[:4])

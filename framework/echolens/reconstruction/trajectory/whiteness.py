@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from scipy.fft import next_fast_len, rfft
 
 from echolens.arrays import Floats
+from echolens.reconstruction.trajectory.evidence import exact
 from echolens.reconstruction.trajectory.misfit import moving_sums
 from echolens.reconstruction.trajectory.newton import Step, remainder
 from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.posterior import Posterior
-from echolens.reconstruction.trajectory.evidence import exact
 
 FEWEST_SPANS = 4  # of the longest length tested
 CHANCE_NODES, MOST_DRAWS = 40_000, 16  # enough draws are made to hold this many nodes

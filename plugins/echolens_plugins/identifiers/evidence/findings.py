@@ -47,9 +47,7 @@ def simplified(physical: Physical, dt: float) -> Iterator[Finding]:
             "and their intervals span the change.",
         )
     if physical.dropped:
-        named = [f"{pole.imag / (2 * pi * dt):.4g}" for pole in physical.dropped[::-1] if pole.imag][
-            :MOST_NAMED
-        ]
+        named = [f"{pole.imag / (2 * pi * dt):.4g}" for pole in physical.dropped[::-1] if pole.imag][:MOST_NAMED]
         where = f", the largest near {', '.join(named)} Hz" if named else ""
         yield "ok", f"Faint terms that look like nonlinearity, drift or coloured noise were left out{where}."
 
@@ -129,8 +127,7 @@ def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
     if len(u) > 1 and np.linalg.eigvalsh(u @ u.T / len(t))[0] < COLLINEAR:
         yield (
             "not_identifiable",
-            "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on "
-            "its own.",
+            "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own.",
         )
     order, noise = fit.network.order, fit.loss / fit.samples.count
     for index, (name, signal) in enumerate(zip(recording.inputs, u, strict=True), 1):
@@ -138,9 +135,9 @@ def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
             *range(index * order, (index + 1) * order),
             *[(len(u) + 1) * order + index - 1] * fit.network.direct,
         ]
-        if cost_of_zeroing(fit, np.eye(len(fit.weights))[rows]) <= noise * len(rows) * len(
-            fit.residual
-        ) * np.log(fit.samples.count):
+        if cost_of_zeroing(fit, np.eye(len(fit.weights))[rows]) <= noise * len(rows) * len(fit.residual) * np.log(
+            fit.samples.count
+        ):
             yield "ok", f"The input {name} has no clear effect of its own. Check that it is the right column."
         if fit.network.order != 2 and _is_tone(signal):
             yield (

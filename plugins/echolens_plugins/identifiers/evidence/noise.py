@@ -92,8 +92,7 @@ class Noise:
     def of(cls, residual: Floats, samples: Samples) -> Self:
         used = samples.used
         channels = [
-            Channel.of(row[kept], floor)
-            for row, kept, floor in zip(residual, used, samples.floors, strict=True)
+            Channel.of(row[kept], floor) for row, kept, floor in zip(residual, used, samples.floors, strict=True)
         ]
         deviance, outputs = sum(channel.deviance for channel in channels), len(channels)
         shared = np.asarray(used.all(axis=0))
@@ -148,9 +147,7 @@ class Noise:
         """The one that suits this noise."""
         if not self.coloured:
             return self.plain_weighting()
-        memories = np.array(
-            [c.residual[1:] @ c.residual[:-1] / len(c.residual) / c.variance for c in self.channels]
-        )
+        memories = np.array([c.residual[1:] @ c.residual[:-1] / len(c.residual) / c.variance for c in self.channels])
         memory = float(memories.mean())
         whitened = 1 + memory**2 - 2 * memory * memories
         return Weighting(self.plain_weighting().scale / np.sqrt(whitened), memory)

@@ -83,9 +83,7 @@ class Outcome:
         for column, b in zip(reached.T, np.eye(order), strict=True):
             pushed = StateSpace(a=free.a, b=b[:, None], c=free.c)
             column[:] = pushed.respond(t[: length + 1], force[None, : length + 1], 0 * b).state(-1)
-        measured = {
-            name: np.append(np.full(length, np.nan), y) for name, y in self.recording.measured.items()
-        }
+        measured = {name: np.append(np.full(length, np.nan), y) for name, y in self.recording.measured.items()}
         return replace(
             self,
             recording=Recording(t, measured, dict.fromkeys(whole.inputs, force), whole.noise),

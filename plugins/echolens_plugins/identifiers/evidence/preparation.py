@@ -16,9 +16,7 @@ SHORTEST_RING_DOWN = 30  # samples
 
 def rows_of(recording: Recording, rows: slice, inputs: dict[str, Floats]) -> Recording:
     measured = {name: values[rows] for name, values in recording.measured.items()}
-    return Recording(
-        recording.t[rows], measured, {name: u[rows] for name, u in inputs.items()}, recording.noise
-    )
+    return Recording(recording.t[rows], measured, {name: u[rows] for name, u in inputs.items()}, recording.noise)
 
 
 def without_constant_inputs(recording: Recording) -> tuple[Recording, list[Finding]]:

@@ -55,9 +55,7 @@ def _doubling_gain(fit: Fit, pole: complex) -> float:
         once = clock.forced(pole, wave, "linear")
         fitted, twice = np.array([wave, once]), clock.forced(pole, once, "linear")
         new = twice - np.linalg.lstsq(fitted.conj() @ fitted.T, fitted.conj() @ twice)[0] @ fitted
-        gain += float(
-            np.sum((residual @ new.real) ** 2 + (residual @ new.imag) ** 2) / np.vdot(new, new).real
-        )
+        gain += float(np.sum((residual @ new.real) ** 2 + (residual @ new.imag) ** 2) / np.vdot(new, new).real)
     return gain
 
 

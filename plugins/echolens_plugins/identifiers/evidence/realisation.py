@@ -38,15 +38,11 @@ def _factors(fit: Fit) -> tuple[Floats, Floats, Floats]:
     order, sources = network.order, 1 + len(network.delays)
     dynamic = order * sources
     weights = fit.weights[:dynamic].reshape(sources, order, outputs)
-    loudness = (
-        fit.grams[0].diagonal()[:dynamic].reshape(sources, order, 1) * (weights * fit.weighting.scale) ** 2
-    )
+    loudness = fit.grams[0].diagonal()[:dynamic].reshape(sources, order, 1) * (weights * fit.weighting.scale) ** 2
     c, b = np.zeros((outputs, order)), np.zeros((order, sources))
     for section in network.sections:
         c[:, section.first_state] = 1
-        b[section.states] = weights[
-            :, section.states, loudness[:, section.states].sum(axis=(0, 1)).argmax()
-        ].T
+        b[section.states] = weights[:, section.states, loudness[:, section.states].sum(axis=(0, 1)).argmax()].T
     return _shared_shapes(fit, b) if outputs > 1 and order else (c, b, fit.weights[dynamic:])
 
 

@@ -25,13 +25,9 @@ def ring_down(recording: Recording) -> tuple[Recording, Finding] | None:
     blows = list(_blows(y)) if len(recording) > 2 * SHORTEST_RING_DOWN else []
     if not 0 < len(blows) <= MOST_BLOWS:
         return None
-    stretches = [
-        slice(start, end) for (_, start), (end, _) in pairwise([(0, 0), *blows, (len(recording), 0)])
-    ]
+    stretches = [slice(start, end) for (_, start), (end, _) in pairwise([(0, 0), *blows, (len(recording), 0)])]
     stretches = [rows for rows in stretches if rows.stop - rows.start >= SHORTEST_RING_DOWN]
-    rows = max(
-        stretches, key=lambda rows: y[:, rows].var(axis=1).sum() * (rows.stop - rows.start), default=None
-    )
+    rows = max(stretches, key=lambda rows: y[:, rows].var(axis=1).sum() * (rows.stop - rows.start), default=None)
     if rows is None or not can_fit(recording, rows):
         return None
     first, last = recording.t[rows][[0, -1]]
@@ -46,9 +42,7 @@ def ring_down(recording: Recording) -> tuple[Recording, Finding] | None:
 
 def _bridged(values: Floats) -> Floats:
     present = np.flatnonzero(~np.isnan(values))
-    return (
-        values if len(present) == len(values) else np.interp(np.arange(len(values)), present, values[present])
-    )
+    return values if len(present) == len(values) else np.interp(np.arange(len(values)), present, values[present])
 
 
 def _blows(y: Floats) -> Iterator[tuple[int, int]]:
@@ -60,13 +54,9 @@ def _blows(y: Floats) -> Iterator[tuple[int, int]]:
     sudden = _sudden_rises(y, window)
     for run in np.split(sudden, np.flatnonzero(np.diff(sudden) > window) + 1) if len(sudden) else []:
         calm = int(run[-1])
-        motion = ((y[:, calm:] - y[:, max(calm - window, 0) : calm].mean(axis=1, keepdims=True)) ** 2).sum(
-            axis=0
-        )
+        motion = ((y[:, calm:] - y[:, max(calm - window, 0) : calm].mean(axis=1, keepdims=True)) ** 2).sum(axis=0)
         rise = int(np.argmax(motion > motion[: 10 * window].max() / 4))
-        calm_start = (
-            rise < calm and SUDDEN**2 * y[:, :calm].var(axis=1).sum() < motion[: rise + window].max() / 4
-        )
+        calm_start = rise < calm and SUDDEN**2 * y[:, :calm].var(axis=1).sum() < motion[: rise + window].max() / 4
         if calm_start or (rise < window / 2 and _swings(y[:, calm : calm + window]) >= FEWEST_SWINGS):
             yield calm - 2, calm + rise + 3  # with a margin for the medians and for the blow itself
 

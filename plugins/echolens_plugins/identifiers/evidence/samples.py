@@ -27,9 +27,7 @@ class Signals:
     def standardise(cls, rows: Floats) -> Self:
         present = [row[~np.isnan(row)] for row in rows]
         level, scale = np.array([row.mean() for row in present]), np.array([row.std() for row in present])
-        return cls(
-            (np.where(np.isnan(rows), level[:, None], rows) - level[:, None]) / scale[:, None], level, scale
-        )
+        return cls((np.where(np.isnan(rows), level[:, None], rows) - level[:, None]) / scale[:, None], level, scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +43,14 @@ class Samples:
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
-        t = (
-            np.arange(float(len(recording)))
-            if recording.uniform
-            else (recording.t - recording.t[0]) / recording.dt
-        )
+        t = np.arange(float(len(recording))) if recording.uniform else (recording.t - recording.t[0]) / recording.dt
         y, u = np.array(list(recording.measured.values())), input_rows(recording, tuple(recording.inputs))
         outputs = Signals.standardise(y)
         quanta = np.array([_quantum(row) for row in y]) / outputs.scale
         return cls(Clock(t), outputs, Signals.standardise(u), ~np.isnan(y), quanta**2 / 12 + RESOLUTION)
 
     def first(self, count: int) -> Self:
-        outputs, inputs = (
-            replace(rows, values=rows.values[:, :count]) for rows in (self.outputs, self.inputs)
-        )
+        outputs, inputs = (replace(rows, values=rows.values[:, :count]) for rows in (self.outputs, self.inputs))
         return type(self)(Clock(self.clock.t[:count]), outputs, inputs, self.used[:, :count], self.floors)
 
     def workspace(self, rows: int) -> Floats:
@@ -82,10 +74,7 @@ class Samples:
         alike: dict[bytes, list[int]] = {}
         for output, used in enumerate(self.used):
             alike.setdefault(used.tobytes(), []).append(output)
-        return [
-            (group, slice(None) if self.used[group[0]].all() else self.used[group[0]])
-            for group in alike.values()
-        ]
+        return [(group, slice(None) if self.used[group[0]].all() else self.used[group[0]]) for group in alike.values()]
 
 
 def _quantum(values: Floats) -> float:

@@ -43,9 +43,7 @@ class Screen:
     def __post_init__(self) -> None:
         y, present = self.samples.outputs.values, self.samples.used
         self.limits = [_limits(row[kept]) for row, kept in zip(y, present, strict=True)]
-        self.clipped = np.array(
-            [(row <= low) | (row >= high) for row, (low, high) in zip(y, self.limits, strict=True)]
-        )
+        self.clipped = np.array([(row <= low) | (row >= high) for row, (low, high) in zip(y, self.limits, strict=True)])
         self.outliers = np.zeros_like(present)
         self.kicked = any(jump.max() > KICK * jump.sum() for jump in np.diff(self.samples.inputs.values) ** 2)
 

@@ -91,9 +91,7 @@ class Search:
                 break
             larger = retimed(larger)
             if larger.weighting.memory:  # which suited the residual before this mode, and may not now
-                larger = min(
-                    larger, reweighted(larger, larger.noise.weighting()), key=lambda trial: trial.score
-                )
+                larger = min(larger, reweighted(larger, larger.noise.weighting()), key=lambda trial: trial.score)
             self.note(larger)
             if larger.score < best.score:
                 best, failures = larger, 0

@@ -72,9 +72,7 @@ def penalty(network: Network, samples: Samples) -> float:
     if spare <= 0:
         return inf
     return float(
-        weights * np.log(max(samples.count, SHORT_RECORD))
-        + 2 * weights**2 / spare
-        + MODE_SURCHARGE * network.order
+        weights * np.log(max(samples.count, SHORT_RECORD)) + 2 * weights**2 / spare + MODE_SURCHARGE * network.order
     )
 
 
@@ -125,11 +123,7 @@ def train(fit: Fit, tolerance: float = ROUGHLY, target: float = inf) -> Fit:
     damping, first_loss, last_gain = FIRST_DAMPING * tolerance, fit.loss, inf
     for _ in range(MOST_STEPS if fit.network.order else 0):
         step = fit.step(damping)
-        if (
-            not step.gain > tolerance
-            or damping > MOST_DAMPING
-            or STEPS_AHEAD * step.gain < -fit.chi_square(target)
-        ):
+        if not step.gain > tolerance or damping > MOST_DAMPING or STEPS_AHEAD * step.gain < -fit.chi_square(target):
             break
         trial = project(fit.samples, fit.network.moved(step.change.tolist(), fit.samples.span), fit.weighting)
         achieved = trial.chi_square(fit.loss)

@@ -26,6 +26,8 @@ class Scheme:
     substeps: int = 1
     hold: bool = False
     """Inputs keep their value until the next sample, as a controller's do. Otherwise they vary smoothly."""
+    literal: bool = False
+    """The data were made by this very step, as simulations are, so a finer one would be further from them."""
 
 
 @dataclass(frozen=True)

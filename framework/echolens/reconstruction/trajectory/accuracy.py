@@ -16,7 +16,7 @@ LOST = 0.03  # in sizes: an integrator that errs this much on most links is not 
 
 def accurate(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats | float, sizes: Floats) -> Scheme | None:
     """`scheme`, with the fewest substeps that err by less than `tolerance` times each state's size."""
-    if scheme.method == "euler":  # not an approximation: it stands for data made by that very map
+    if scheme.literal or scheme.method == "euler":
         return scheme
     found = [_refined(problem, replace(scheme, substeps=max(scheme.substeps // 2, 1)), point, tolerance, sizes)]
     if problem.any_integrator and scheme.method == "rk4" and (not found[0] or cost(found[0]) > IMPLICIT_COST):

@@ -17,7 +17,7 @@ from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, integrabl
 
 LOOSE = 0.5  # the first q, as a part of a state's usual change in one sample
 LOOSEST = 100.0  # q over σ: beyond it the samples are simply interpolated
-EULER_MARGIN, EULER_MARGIN_A_SAMPLE = 20.0, 0.02  # in deviance
+MARGIN, MARGIN_A_SAMPLE = 20.0, 0.02  # in deviance
 
 
 def loosest(problem: Problem, scheme: Scheme, point: Point) -> Objective:
@@ -57,10 +57,11 @@ def _descend(objective: Objective, point: Point) -> Fit:
     if objective.problem.driven:
         held = _under(replace(fit.objective.scheme, hold=True), fit)
         fit = min(fit, tighten(held) if held else fit, key=lambda fit: fit.deviance)
-    if objective.problem.any_integrator and fit.objective.scheme.method == "rk4" and not flawless(fit):
-        euler = _under(Scheme("euler"), fit)
-        if euler and _clearly_euler(euler := tighten(euler, patient=True), fit):
-            return euler
+    if fit.objective.scheme.method == "rk4" and not flawless(fit):
+        coarse = [replace(fit.objective.scheme, substeps=1, literal=True)] if fit.objective.scheme.substeps > 1 else []
+        for scheme in coarse + [Scheme("euler")] * objective.problem.any_integrator:
+            if (rival := _under(scheme, fit)) and _clearly_better(rival := tighten(rival, patient=True), fit):
+                return rival
     return fit
 
 
@@ -73,11 +74,11 @@ def _under(scheme: Scheme, fit: Fit) -> Fit | None:
     return None
 
 
-def _clearly_euler(euler: Fit, fit: Fit) -> bool:
-    """Euler's map can mimic real model error by shifting a velocity half a sample, so it must win clearly."""
-    if flawless(euler):
-        return euler.deviance < fit.deviance - EULER_MARGIN
-    problem, lasting = euler.objective.problem, euler.objective.levels.memory.max() >= noise.MOST_MEMORY
-    if lasting or Misfit.of(euler).typical[: len(problem.system.states)].max() > MISLEADING:
+def _clearly_better(rival: Fit, fit: Fit) -> bool:
+    """A crude step can mimic real model error, as Euler's does by shifting a velocity, so it must win clearly."""
+    if flawless(rival):
+        return rival.deviance < fit.deviance - MARGIN
+    problem, lasting = rival.objective.problem, rival.objective.levels.memory.max() >= noise.MOST_MEMORY
+    if lasting or Misfit.of(rival).typical[: len(problem.system.states)].max() > MISLEADING:
         return False
-    return euler.deviance < tighten(fit, patient=True).deviance - EULER_MARGIN - EULER_MARGIN_A_SAMPLE * problem.freedom
+    return rival.deviance < tighten(fit, patient=True).deviance - MARGIN - MARGIN_A_SAMPLE * problem.freedom

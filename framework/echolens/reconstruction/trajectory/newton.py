@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on J. The normal matrix is block tridiagonal, with a border for the parameters."""
+"""Levenberg-Marquardt on J, with a Schur complement for the parameters."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.banded import Cholesky
+from echolens.reconstruction.trajectory.normal import normal_equations
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 
@@ -126,7 +127,7 @@ def solve(objective: Objective, point: Point, rows: Floats, damping: float = 0, 
 def factorise(objective: Objective, rows: Floats, pull: float = 0) -> tuple[Cholesky, Floats]:
     """The states' part of JᵀJ, damped by `pull` and factored, and its border with the gradient last."""
     for ridge in RIDGES:
-        band, border = _normal_equations(objective, rows)
+        band, border = normal_equations(objective.problem, rows)
         if pull or ridge:
             band[:, :, 0] = band[:, :, 0] * (1 + ridge) + pull / objective.scales.states**2
         if cholesky := Cholesky.of(band):
@@ -152,23 +153,6 @@ def remainder(rows: Floats, shifts: Floats, columns: Floats) -> Floats:
     size = shifts.shape[1]
     pairs = np.concatenate([np.roll(shifts, 1, axis=0), shifts], axis=1)
     return columns - rows[..., : 2 * size] @ pairs
-
-
-def _normal_equations(objective: Objective, rows: Floats) -> tuple[Floats, Floats]:
-    """The band of the states' part of JᵀJ, and its border with the gradient as the last column."""
-    count, size = len(rows), len(objective.scales.states)
-    band, border = np.zeros((count, size, 2 * size)), np.empty((count, size, rows.shape[2] - 2 * size))
-    for span, _, _ in objective.problem.chunks:
-        links = rows[span.start : span.stop + 1]
-        gram = np.ascontiguousarray(links[..., : 2 * size].mT) @ links
-        own, onward = gram[: span.stop - span.start, size:, size:], gram[1:, :size]
-        blocks = np.zeros((len(own), *onward.shape[1:]))
-        blocks[: len(onward)] = onward
-        blocks[..., :size] += own[..., :size]
-        border[span] = blocks[..., 2 * size :] + own[..., size:]
-        for column in range(size):
-            band[span, column, : 2 * size - column] = blocks[:, column, column : 2 * size]
-    return band, border
 
 
 def _within(problem: Problem, point: Point, information: Floats, gradient: Floats) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.dynamics.integrators import Scheme
-from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.problem import Chunk, Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
 
 KNOWN_START = 1e-3  # a known one is held this much tighter than the equations
@@ -79,14 +79,20 @@ class Objective:
         problem, grid = self.problem, self.problem.grid
         starts = np.where(np.isfinite(problem.known_starts), problem.known_starts, self.scales.likely_start)
         rows = np.empty((*self.weights.shape, 2 * starts.shape[1] + len(problem.free) + 1))
-        for span, links, nodes in problem.chunks:
+        weights, memory = self.weights, self.memory
+
+        def fill(chunk: Chunk) -> None:
+            span, links, nodes = chunk
             y = point.states[nodes]
             flow = problem.flow(self.scheme, links, y[:-1], point.values)
             readings = problem.readings(nodes, y, point.values)
-            weights, memory = self.weights[links], self.memory[links]
             start = starts.take(grid.run[links], axis=0)
-            chunk = _assemble(flow, readings, y[1:], grid.z[nodes], grid.first[links], start, weights, memory)
-            rows[span] = np.asarray(chunk)[: span.stop - span.start]
+            part = _assemble(
+                flow, readings, y[1:], grid.z[nodes], grid.first[links], start, weights[links], memory[links]
+            )
+            rows[span] = np.asarray(part)[: span.stop - span.start]
+
+        problem.for_each_chunk(fill)
         return rows
 
 

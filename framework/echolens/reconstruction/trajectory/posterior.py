@@ -7,6 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.newton import Step
+from echolens.reconstruction.trajectory.problem import Chunk
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,19 @@ class Posterior:
         """For each equation and sensor, the sum of squared residuals that the levels lead one to expect."""
         step, (diagonal, beside) = self.step, self.blocks
         size, first = diagonal.shape[1], step.objective.problem.grid.first
-        total = np.zeros(step.rows.shape[1])
-        for span, _, _ in step.objective.problem.chunks:
+        left, covariance = (step.objective.weights > 0).astype(float), self.parameters
+
+        def subtract_leverage(chunk: Chunk) -> None:
+            span = chunk.span
             before = np.maximum(np.arange(span.start, span.stop) - 1, 0)
             previous, current = step.rows[span, :, :size], step.rows[span, :, size : 2 * size]
-            leverage = _dots(previous @ diagonal[before], previous)
-            leverage += _dots(current @ diagonal[span] + 2 * previous @ beside[before], current)
-            left = (step.objective.weights[span] > 0) - leverage - spread(step.projected[span], self.parameters)
-            left[first[span], :size] = 0
-            total += left.sum(axis=0)
-        return total
+            left[span] -= _dots(previous @ diagonal[before], previous)
+            left[span] -= _dots(current @ diagonal[span] + 2 * previous @ beside[before], current)
+            left[span] -= spread(step.projected[span], covariance)
+
+        step.objective.problem.for_each_chunk(subtract_leverage)
+        left[first, :size] = 0
+        return np.asarray(left.sum(axis=0))
 
 
 def spread(slopes: Floats, covariance: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,7 @@ from echolens.dynamics.integrators import Method, Scheme, Static, advance
 from echolens.interfaces.system import PhysicsResidual
 from echolens.reconstruction.trajectory.grid import Grid
 from echolens.reconstruction.trajectory.noise import spikes
+from echolens.reconstruction.trajectory.numerics import in_parallel
 from echolens.recording import Recording
 
 Rows: TypeAlias = slice | NDArray[np.intp]
@@ -25,6 +26,15 @@ Rows: TypeAlias = slice | NDArray[np.intp]
 # Compiled code sees chunks of one length, so that records of any length share it. A chunk fits the cache.
 CHUNK_NUMBERS = 2**15
 LONGEST_CHUNK, SHORTEST_CHUNK, SHORT_RECORD = 1024, 32, 128
+FEW_STATES = 6
+
+
+class Chunk(NamedTuple):
+    span: slice
+    links: Rows
+    """The same nodes, padded to full length by repeating the last."""
+    nodes: Rows
+    """Those, with the node before them."""
 
 
 @dataclass(frozen=True)
@@ -121,17 +131,28 @@ class Problem:
         return values
 
     @cached_property
-    def chunks(self) -> list[tuple[slice, Rows, Rows]]:
-        """For each chunk: its nodes; the same, padded to full length; and those with the node before."""
-        chunks: list[tuple[slice, Rows, Rows]] = []
+    def chunks(self) -> list[Chunk]:
+        chunks = []
         for start in range(0, len(self.grid), self.chunk):
             span = slice(start, min(start + self.chunk, len(self.grid)))
             if start and span.stop - start == self.chunk:
-                chunks.append((span, span, slice(start - 1, span.stop)))
+                chunks.append(Chunk(span, span, slice(start - 1, span.stop)))
             else:
                 nodes = np.arange(start - 1, start + self.chunk).clip(0, len(self.grid) - 1)
-                chunks.append((span, nodes[1:], nodes))
+                chunks.append(Chunk(span, nodes[1:], nodes))
         return chunks
+
+    @property
+    def small(self) -> bool:
+        """Whether a node's matrices are so small that calling BLAS, or a thread, costs more than the work."""
+        return len(self.system.states) <= FEW_STATES
+
+    def for_each_chunk(self, work: Callable[[Chunk], None]) -> None:
+        if self.small:
+            for chunk in self.chunks:
+                work(chunk)
+        else:
+            in_parallel(work, self.chunks)
 
     @cached_property
     def probes(self) -> NDArray[np.intp]:

@@ -13,7 +13,7 @@ import echolens
 from benchmarks.harness import Row, timed
 
 DT, SAMPLES, DRAWS = 0.01, 20_000, 10
-CASADI_MODEL_ERROR = 1e-4
+CASADI_DRAWS, CASADI_MODEL_ERROR = 3, 1e-4
 FILTER_VARIANCES = (1e-8, 1e-6, 1e-4, 1e-2)
 
 
@@ -24,15 +24,16 @@ def rows(seed: int) -> Iterator[Row]:
     seconds = float(np.median([timing.warm for timing in ours]))
     errors = [rmse(timing.value, draw) for timing, draw in zip(ours, draws, strict=True)]
 
-    peer = timed(casadi_solver(draws[0]), repeats=0)
+    peers = [timed(casadi_solver(draw), repeats=0) for draw in draws[:CASADI_DRAWS]]
+    peer_errors = [rmse(peer.value, draw) for peer, draw in zip(peers, draws, strict=False)]
     yield Row(
-        "Lorenz, z from x and y at 20 dB, 20,000 samples",
-        ours[0].warm,
+        f"Lorenz, z from x and y at 20 dB, 20,000 samples, median of {CASADI_DRAWS} draws",
+        float(np.median([timing.warm for timing in ours[:CASADI_DRAWS]])),
         first.cold,
-        f"z RMSE {errors[0]:.4f}",
+        f"z RMSE {np.median(errors[:CASADI_DRAWS]):.4f}",
         "CasADi with IPOPT on the same objective; told σ, q, the integrator and the mean of z; set-up not timed",
-        peer.warm,
-        f"z RMSE {rmse(peer.value, draws[0]):.4f}",
+        float(np.median([peer.warm for peer in peers])),
+        f"z RMSE {np.median(peer_errors):.4f}",
     )
     tuned = [timed(partial(best_smoother_error, draw), repeats=0 if k else 1) for k, draw in enumerate(draws)]
     yield Row(

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from echolens.dynamics.expressions import Expression
 from echolens.errors import InputError
-from echolens.interfaces.system import OdeSystem, Parameters, Unknown, Vector
+from echolens.interfaces.system import OdeSystem, Parameters, Vector, numbers
 
 
 class Equations(OdeSystem):
@@ -26,9 +26,7 @@ class Equations(OdeSystem):
     def __init__(self, options: Options | None = None, /, **settings: Any) -> None:
         options = self.Options.parse(settings) if options is None else options
         self.states, self.inputs = tuple(options.equations), tuple(options.inputs)
-        self.defaults = {
-            name: given.guess if isinstance(given, Unknown) else given for name, given in options.parameters.items()
-        }
+        self.defaults = numbers(options.parameters)
         super().__init__(options)
         self.derivatives = self._parse("equations")
         terms = self._parse("define")

@@ -95,8 +95,13 @@ def angles(system: PhysicsResidual) -> list[str]:
     """The states that enter the equations only through functions of period 2π."""
     size, rng = len(system.states), np.random.default_rng(0)
     y, dydt, u = (rng.uniform(0.5, 1.5, count) for count in (size, size, len(system.inputs)))
-    residual = jax.vmap(lambda *state: jnp.asarray(system.residual(*state)), (None, 0, None, None, None))
     shifts = np.concatenate([np.zeros((size, size)), 2 * np.pi * np.eye(size), np.eye(size)])
-    here, turned, moved = np.asarray(jax.jit(residual)(1.0, y + shifts, dydt, u, system.values)).reshape(3, size, size)
+    residuals = _residuals(Static.of(system), y + shifts, dydt, u, system.values)
+    here, turned, moved = np.asarray(residuals).reshape(3, size, size)
     periodic = np.abs(turned - here).max(axis=1) < 1e-9 * np.abs(moved - here).max(axis=1)
     return [name for name, is_angle in zip(system.states, periodic, strict=True) if is_angle]
+
+
+@partial(jax.jit, static_argnums=0)
+def _residuals(static: Static, states: Array, dydt: Array, u: Array, params: dict[str, Array]) -> Array:
+    return jax.vmap(lambda y: jnp.asarray(static.system.residual(jnp.ones(()), y, dydt, u, params)))(states)

@@ -17,7 +17,7 @@ from echolens.dynamics.expressions import Expression
 from echolens.dynamics.flow import observe, propagate
 from echolens.dynamics.integrators import Scheme, Static
 from echolens.errors import InputError, unknown
-from echolens.interfaces.system import OdeSystem, PhysicsResidual
+from echolens.interfaces.system import OdeSystem, PhysicsResidual, numbers
 from echolens.options import Options
 from echolens.precision import float64
 from echolens.recording import Recording
@@ -90,7 +90,7 @@ def simulate(
     drives = {name: Expression(str(text), [], ("inputs", name)) for name, text in options.inputs.items()}
     inputs = {name: np.broadcast_to(drive({"t": jnp.asarray(t)}), t.shape) for name, drive in drives.items()}
     values = system.values | {name: system.defaults[name] for name in system.unknowns} | options.parameters
-    start = dict.fromkeys(system.states, 0.0) | {**system.start, **system.options.initial, **options.initial}
+    start = dict.fromkeys(system.states, 0.0) | {**system.start, **numbers(system.options.initial), **options.initial}
 
     states = _solve(system, options.integrator, t, np.array(list(start.values())), values, drives, inputs)
     if not (finite := np.isfinite(states).all(axis=1)).all():

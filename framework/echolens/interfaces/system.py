@@ -19,11 +19,16 @@ Parameters: TypeAlias = Mapping[str, Array]
 Vector: TypeAlias = Array | Sequence[ArrayLike]
 
 
-class Unknown(options.Options):
-    """A parameter to estimate."""
+class Guess(options.Options):
+    """A value to estimate."""
 
     guess: float
     """Where the search starts. The right order of magnitude is usually enough."""
+
+
+class Unknown(Guess):
+    """A parameter to estimate."""
+
     min: float | None = None
     """The least value allowed."""
     max: float | None = None
@@ -41,6 +46,11 @@ class Unknown(options.Options):
         if not low <= self.guess <= high:
             raise InputError(f"The guess {self.guess:g} is outside [{low:g}, {high:g}]. Move it inside.")
         return self
+
+
+def numbers(given: Mapping[str, float | Guess]) -> dict[str, float]:
+    """Each known value or guess."""
+    return {name: value.guess if isinstance(value, Guess) else value for name, value in given.items()}
 
 
 class PhysicsResidual(ABC):
@@ -62,8 +72,8 @@ class PhysicsResidual(ABC):
     class Options(options.Options):
         parameters: dict[str, float | Unknown] = {}
         """A number is known. A mapping with `guess`, and optionally `min` and `max`, is estimated."""
-        initial: dict[str, float] = {}
-        """States whose value at the first sample is known."""
+        initial: dict[str, float | Guess] = {}
+        """A number is a state's known value at the first sample. A `guess` helps with a hidden one far from zero."""
         sensors: dict[str, str] = {}
         """Measurable functions of the state, by name."""
 
@@ -89,8 +99,7 @@ class PhysicsResidual(ABC):
     @property
     def values(self) -> dict[str, float]:
         """Every parameter's known value or guess."""
-        guesses = {name: unknown.guess for name, unknown in self.unknowns.items()}
-        return {**self.defaults, **self.options.parameters, **guesses}
+        return {**self.defaults, **numbers(self.options.parameters)}
 
     @property
     def structure(self) -> tuple[type, str, tuple[str, ...]]:

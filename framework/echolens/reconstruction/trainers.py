@@ -15,6 +15,7 @@ from echolens.reconstruction.result import Reconstruction
 from echolens.reconstruction.trajectory.training import train_trajectory
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
+from echolens.results import worst
 
 
 @float64
@@ -67,4 +68,7 @@ def _with_observer(
         observer = fit_observer([recordings[index] for index in runs], targets, recipe, seed)
     except InputError as error:
         return replace(fit, warnings=(*fit.warnings, f"There is no observer. {error}"))
-    return replace(fit, observer=observer, warnings=fit.warnings + observer.warnings)
+    warnings = fit.warnings + observer.warnings
+    if fit.verdict != "ok":  # it has learned those states, so whoever applies it later must hear of that
+        observer = replace(observer, verdict=worst([fit.verdict, observer.verdict]), warnings=warnings)
+    return replace(fit, observer=observer, warnings=warnings)

@@ -201,3 +201,21 @@ def test_a_guess_that_gives_nan_is_reported(solve, formula, guess, message):
 def test_too_few_samples(solve, lorenz):
     with pytest.raises(echolens.InputError, match="4 samples are too few"):
         solve(Recording(np.arange(4), {"x": np.arange(4)}), lorenz)
+
+
+def test_an_angle_that_wraps_around(solve, score):
+    pendulum = echolens.create("system", "pendulum")
+    made = echolens.simulate(pendulum, measured=["theta"], noise=0.02, initial={"omega": 12}, integrator="rk4")
+    folded = Recording(made.recording.t, {"theta": made.recording.measured["theta"] % (2 * np.pi)})
+    assert score(solve(folded, pendulum), made.truth)[0] < 0.01
+
+
+def test_a_guess_finds_a_hidden_state_far_from_zero(solve, score):
+    def reactor(**settings):
+        equations = {"C": "1 - C - rate", "T": "988 - 3.09 * T + 209 * rate"}
+        return echolens.Equations(equations=equations, define={"rate": "exp(25 - 8750 / T) * C"}, **settings)
+
+    made = echolens.simulate(reactor(), measured=["C"], snr_db=30, initial={"C": 0.5, "T": 350})
+    fit = solve(made.recording, reactor(initial={"T": {"guess": 330}}))
+    assert fit.verdict == "ok"
+    assert score(fit, made.truth)[0] < 0.05

@@ -74,3 +74,9 @@ def test_a_sensor_with_an_offset_is_named(solve, lorenz, noisy):
     assert fit.verdict == "poor_fit"
     assert " x disagrees" in fit.warnings[0]
     assert "offset" in fit.warnings[0]
+
+
+def test_the_observer_carries_the_verdict_to_new_data(noisy):
+    wrong = create("system", "lorenz", parameters={"rho": 27})
+    fit = echolens.reconstruct(noisy.recording, wrong, reservoir=create("reservoir", "sparse_esn", units=100))
+    assert fit.observer.apply(noisy.recording).verdict == "poor_fit"

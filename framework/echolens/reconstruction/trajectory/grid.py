@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.dynamics.flow import between_samples, input_table
+from echolens.dynamics.flow import angles, between_samples, input_table
 from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
 
 NEIGHBOURS = 5  # intervals on each side that say what spacing is usual here
 MOST_FILLERS = 2000  # in one gap, and never more than ten times the samples in all
+FOLDED = 3 * np.pi  # one turn, with room for noise
 STRETCH = 30.0  # an interval's model error grows as √dt, up to this factor either way
 
 
@@ -80,11 +81,22 @@ def _run(recording: Recording, system: PhysicsResidual, sensors: Sequence[str]) 
     sampled[position] = True
     z = np.full((len(t), len(sensors)), np.nan)
     for column, name in enumerate(sensors):
-        z[position, column] = recording.measured.get(name, np.nan)
+        if name in recording.measured:
+            z[position, column] = _unwrapped(recording.measured[name], name, system)
     inputs = {name: np.interp(t, recording.t, bridged(recording.t, u)) for name, u in recording.inputs.items()}
     table = input_table(system, t, inputs)
     u = np.concatenate([np.stack([table[:1]] * 3, axis=1), between_samples(t, table, hold=False)])
     return t, dt, nodes == 0, nodes == 0, sampled, z, u
+
+
+def _unwrapped(samples: Floats, name: str, system: PhysicsResidual) -> Floats:
+    """An angle that its encoder folds into one turn, made continuous."""
+    seen = np.isfinite(samples)
+    jumps = np.abs(np.diff(samples[seen])).max(initial=0) > np.pi and np.ptp(samples[seen]) < FOLDED
+    if jumps and name in angles(system):
+        samples = samples.copy()
+        samples[seen] = np.unwrap(samples[seen])
+    return samples
 
 
 def _pieces(intervals: Floats) -> NDArray[np.intp]:

@@ -27,25 +27,31 @@ class Deviations:
     widening: float
     doubt: Floats
     """For each state and then each unknown, the variance that other plausible models add."""
+    sudden: Floats
+    """For each node, the deviation in sizes that a knock or a wrong branch nearby adds."""
 
     @classmethod
-    def of(cls, fit: Fit, posterior: Posterior, pattern: Pattern, contradiction: Contradiction | None) -> "Deviations":
+    def of(
+        cls, fit: Fit, posterior: Posterior, misfit: Misfit, pattern: Pattern, contradiction: Contradiction | None
+    ) -> "Deviations":
         problem, scales = fit.objective.problem, fit.objective.scales
         student = stdtrit(problem.freedom, 0.975) / Z95 if np.isnan(problem.noise).any() else 1
         shifts = [LEAST_NOISE * np.append(scales.states, scales.parameters)]
         if contradiction:
             shifts.append(contradiction.shift)
         if pattern.systematic.any():
-            shifts.append(_if_misplaced(fit))
+            shifts.append(_if_misplaced(fit, misfit))
         if not balanceable(fit):
             shifts.append(_if_tighter(fit))
-        return cls(posterior, float(student * pattern.excess.max()), np.square(shifts).sum(axis=0))
+        return cls(posterior, float(student * pattern.excess.max()), np.square(shifts).sum(axis=0), misfit.sudden)
 
     @cached_property
     def states(self) -> Floats:
         posterior = self.posterior
         variance = posterior.own_variance + spread(posterior.step.response, posterior.parameters)
-        return np.asarray(np.sqrt(self.widening**2 * variance + self.doubt[: variance.shape[1]]))
+        variance = self.widening**2 * variance + self.doubt[: variance.shape[1]]
+        variance += np.outer(self.sudden, posterior.step.objective.scales.states) ** 2
+        return np.asarray(np.sqrt(variance))
 
     @property
     def parameters(self) -> Floats:
@@ -61,11 +67,11 @@ class Deviations:
         return np.asarray(self.widening**2 * joint + np.diag(self.doubt))
 
 
-def _if_misplaced(fit: Fit) -> Floats:
+def _if_misplaced(fit: Fit, misfit: Misfit) -> Floats:
     """A systematic error may sit in another equation than the fit put it in, and a hidden state takes it up."""
     problem, sizes = fit.objective.problem, fit.objective.scales.states
-    misfit = Misfit.of(fit).typical[: len(sizes)]
-    return np.append(np.where(problem.hidden, misfit.max(), misfit) * sizes / 2, np.zeros(len(problem.free)))
+    errors = misfit.typical[: len(sizes)]
+    return np.append(np.where(problem.hidden, errors.max(), errors) * sizes / 2, np.zeros(len(problem.free)))
 
 
 def _if_tighter(fit: Fit) -> Floats:

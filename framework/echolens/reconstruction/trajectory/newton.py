@@ -8,7 +8,7 @@ from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.banded import Cholesky
 from echolens.reconstruction.trajectory.normal import normal_equations
 from echolens.reconstruction.trajectory.objective import Objective
-from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.problem import Chunk, Point, Problem
 
 PARAMETER_PRIOR = 100.0  # in sizes: keeps a parameter that the data leave free from making the matrix singular
 TOWARDS_BOUND = 0.9  # a step covers at most this much of the way, since a bound is often a pole
@@ -92,7 +92,7 @@ def solve(objective: Objective, point: Point, rows: Floats, damping: float = 0, 
     cholesky, border = factorise(objective, rows, pull)
     solved = cholesky.solve(border)
     # Forming the Schur complement from these, and not by subtraction, keeps it accurate when q is tiny.
-    projected = remainder(rows, solved, rows[..., 2 * len(scales.states) :])
+    projected = remainder(problem, rows, solved, rows[..., 2 * len(scales.states) :])
     flat = projected.reshape(-1, projected.shape[2])
     schur = flat.T @ flat
     if pull:
@@ -148,11 +148,18 @@ def fit_parameters(objective: Objective, point: Point) -> Point:
     return point
 
 
-def remainder(rows: Floats, shifts: Floats, columns: Floats) -> Floats:
+def remainder(problem: Problem, rows: Floats, shifts: Floats, columns: Floats) -> Floats:
     """What is left of the residual `columns` once the states are lowered by `shifts`."""
-    size = shifts.shape[1]
-    pairs = np.concatenate([np.roll(shifts, 1, axis=0), shifts], axis=1)
-    return columns - rows[..., : 2 * size] @ pairs
+    left = np.empty(columns.shape)
+
+    def fill(chunk: Chunk) -> None:
+        span = chunk.span
+        around = shifts[chunk.nodes][: span.stop - span.start + 1]
+        pairs = np.concatenate([around[:-1], around[1:]], axis=1)
+        np.subtract(columns[span], rows[span, :, : pairs.shape[1]] @ pairs, out=left[span])
+
+    problem.for_each_chunk(fill)
+    return left
 
 
 def _within(problem: Problem, point: Point, information: Floats, gradient: Floats) -> Floats:

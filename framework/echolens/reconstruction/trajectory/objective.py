@@ -58,10 +58,14 @@ class Objective:
     def weights(self) -> Floats:
         """One over each residual's standard deviation. A row a node: the equations, then the sensors."""
         grid, q = self.problem.grid, self.levels.model_error
-        equations = 1 / np.outer(grid.stretch, q)
+        weights = np.empty((len(grid), len(q) + len(self.levels.noise)))
+        np.divide(1 / q, grid.stretch[:, None], out=weights[:, : len(q)])
         known = np.isfinite(self.problem.known_starts)
-        equations[grid.first] = 1 / np.where(known, KNOWN_START * q, self.scales.start_spread)
-        return np.hstack([equations, self.seen / (self.levels.noise * np.sqrt(1 - self.memory**2))])
+        weights[grid.first, : len(q)] = 1 / np.where(known, KNOWN_START * q, self.scales.start_spread)
+        np.divide(self.seen, self.levels.noise, out=weights[:, len(q) :])
+        if self.levels.memory.any():
+            weights[:, len(q) :] /= np.sqrt(1 - self.memory**2)
+        return weights
 
     def resized(self, point: Point) -> "Objective":
         """With the sizes that `point` shows, and each q the same part of its state's size as before."""

@@ -13,9 +13,9 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.dynamics.flow import propagate
+from echolens.dynamics.flow import angles, propagate
 from echolens.dynamics.integrators import Method, Scheme, Static, advance
-from echolens.interfaces.system import PhysicsResidual
+from echolens.interfaces.system import Guess, PhysicsResidual
 from echolens.reconstruction.trajectory.grid import Grid
 from echolens.reconstruction.trajectory.noise import spikes
 from echolens.reconstruction.trajectory.numerics import in_parallel
@@ -68,13 +68,14 @@ class Problem:
     def of(cls, recordings: Sequence[Recording], system: PhysicsResidual) -> "Problem":
         sensors = tuple(dict.fromkeys(name for recording in recordings for name in recording.measured))
         noise = {name: level for recording in recordings for name, level in recording.noise.items()}
+        known = {name: value for name, value in system.options.initial.items() if not isinstance(value, Guess)}
         return cls(
             system,
             sensors,
             Grid.of(recordings, system, sensors),
             tuple(system.unknowns),
             noise=np.array([noise.get(name, np.nan) for name in sensors]),
-            initial=np.array([system.options.initial.get(name, np.nan) for name in system.states]),
+            initial=np.array([known.get(name, np.nan) for name in system.states]),
             guess=np.array(list(system.values.values()), float),
         )
 
@@ -102,6 +103,11 @@ class Problem:
     @cached_property
     def hidden(self) -> NDArray[np.bool_]:
         return np.isin(self.system.states, self.sensors, invert=True)
+
+    @cached_property
+    def turning(self) -> NDArray[np.bool_]:
+        """The states that are angles."""
+        return np.isin(self.system.states, angles(self.system))
 
     @cached_property
     def known_starts(self) -> Floats:

@@ -10,6 +10,7 @@ from echolens.reconstruction.trajectory.grid import bridged
 from echolens.reconstruction.trajectory.problem import Point, Problem
 
 LEAST_SHARE = 0.05  # a state that hardly moves keeps this much of the size that its couplings suggest
+ANGLE = 1.5  # the most that an angle's size counts for, however many turns it makes
 VAGUE = 10.0  # a prior this many times a state's range says nothing
 RECURRENT = 50  # correlation times, after which a record has shown its range
 LEAST_SPREAD = 1e-6  # of a signal's level: a constant still needs a size
@@ -42,6 +43,7 @@ class Scales:
         drift = _typical(flow[..., -1] - point.states[links - 1])
         slopes = _typical(flow[..., :size] - np.eye(size))
         expected = _expected(_typical(readings[..., :size]) / sensors[:, None], slopes, drift, memory)
+        expected = np.where(problem.turning, np.minimum(expected, ANGLE), expected)
         effect = memory * (_typical(flow[..., size:-1]) / expected[:, None]).max(axis=0)
         effect = np.maximum(effect, (_typical(readings[..., size:-1]) / sensors[:, None]).max(axis=0))
         guess = np.abs(point.values[list(problem.free)])
@@ -54,6 +56,7 @@ class Scales:
         columns = np.ascontiguousarray(point.states.T)
         centre = columns.mean(axis=1)
         states = np.maximum(columns.std(axis=1), LEAST_SHARE * self.expected)
+        states = np.where(problem.turning, np.minimum(states, ANGLE), states)
         extent = np.maximum(np.abs(columns - centre[:, None]).max(axis=1), states)
         # A state so fast that its start leaves no trace is taken to have settled already.
         likely, spread = point.states[np.flatnonzero(problem.grid.first) + 1], VAGUE * extent

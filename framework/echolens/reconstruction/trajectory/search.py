@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens.dynamics.integrators import Scheme
 from echolens.errors import InputError
@@ -15,9 +16,10 @@ from echolens.reconstruction.trajectory.accuracy import cost
 from echolens.reconstruction.trajectory.descent import from_opening, from_parameters, from_states, loosest
 from echolens.reconstruction.trajectory.evidence import Fit, exact, flawless
 from echolens.reconstruction.trajectory.faults import explain
-from echolens.reconstruction.trajectory.filtering import filtered
-from echolens.reconstruction.trajectory.misfit import Misfit
+from echolens.reconstruction.trajectory.filtering import filtered, mended
+from echolens.reconstruction.trajectory.misfit import SLIGHT, SLIGHT_PEAK, Misfit
 from echolens.reconstruction.trajectory.newton import Diverged
+from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import LONGEST_CHUNK, Point, Problem
 from echolens.reconstruction.trajectory.rehearsal import rehearsed
@@ -25,11 +27,11 @@ from echolens.reconstruction.trajectory.tightening import tighten
 
 Attempt: TypeAlias = Callable[[], Fit]
 
-SLIGHT, SLIGHT_PEAK = 0.02, 0.1  # misfits too small to come from a wrong branch
-NOISE_PEAK = 0.5  # under exact equations, a wrong branch misses the samples by more
+MENDINGS = 3
+NOISE_PEAK = 0.5  # under tight equations, a wrong branch misses the samples by more
 OPENING, TRANSIENT = 80, 30  # in correlation times: enough to learn from, and too short to repeat itself
 # The most work of one iteration at which each kind of start is worth its wait. A million is about 20 ms.
-SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 1e7
+SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 2e7
 
 
 def search(problem: Problem, scheme: Scheme, seed: int) -> list[Fit]:
@@ -77,9 +79,24 @@ def _attempts(objective: Objective, flat: Point, fits: list[Fit], seed: int) -> 
         sized = replace(objective.resized(point), scheme=fits[0].objective.scheme)
         return from_states(objective, start(sized, point, rng))
 
+    def mend(fit: Fit, troubled: NDArray[np.bool_]) -> Fit:
+        return from_states(objective, mended(fit, troubled, rng))
+
+    def mendings() -> Iterator[Attempt]:
+        for _ in range(MENDINGS if fits else 0):
+            best = fits[0]
+            troubled = Misfit.of(best).sudden > 0
+            if not troubled.any() or _work(best.objective) * troubled.mean() > FILTER_WORK:
+                return
+            yield partial(mend, best, troubled)
+            if fits[0] is best:
+                return
+
+    yield from mendings()
     work = _work(fits[0].objective if fits else objective)
     if work < FILTER_WORK:
         yield partial(restart, filtered, guessed=True)
+        yield from mendings()
     if work < RESTART_WORK:
         yield from (partial(from_parameters, objective, start) for start in starts.shifted(objective, flat))
         yield partial(restart, rehearsed, guessed=True)
@@ -104,9 +121,9 @@ def _convincing(fit: Fit) -> bool:
     if flawless(fit):
         return True
     misfit, size = Misfit.of(fit), len(fit.objective.scales.states)
-    if exact(fit.objective):
-        return bool(misfit.peak.max() < NOISE_PEAK)
-    return bool(misfit.typical[:size].max() < SLIGHT and misfit.peak[:size].max() < SLIGHT_PEAK)
+    equations = misfit.typical[:size].max() < SLIGHT and misfit.peak[:size].max() < SLIGHT_PEAK
+    lasting = (fit.objective.levels.memory >= MOST_MEMORY) & (misfit.typical[size:] > SLIGHT)
+    return bool(equations and misfit.peak[size:].max() < NOISE_PEAK and not lasting.any())
 
 
 def _work(objective: Objective) -> int:

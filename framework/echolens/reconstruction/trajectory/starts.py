@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from echolens.dynamics.flow import angles
 from echolens.dynamics.integrators import Scheme
+from echolens.interfaces.system import numbers
 from echolens.reconstruction.trajectory.accuracy import stable
 from echolens.reconstruction.trajectory.faults import first_fault
 from echolens.reconstruction.trajectory.grid import bridged
@@ -19,14 +19,16 @@ MOST_SWAPS = 10
 
 
 def flat(problem: Problem, hidden: float = 0.0) -> Point:
-    """Measured states at their samples. The others stay at their known initial value, or else at `hidden`."""
-    grid = problem.grid
-    states = np.tile(np.nan_to_num(problem.initial, nan=hidden), (len(grid), 1))
+    """Measured states at their samples. The others stay at their `initial` value, or else at `hidden`."""
+    grid, given = problem.grid, numbers(problem.system.options.initial)
+    states = np.tile([float(given.get(name, hidden)) for name in problem.system.states], (len(grid), 1))
     for name, z in zip(problem.sensors, problem.cleaned.T, strict=True):
         if name in problem.system.states:
             for run in grid.runs:
                 samples = bridged(grid.t[run], z[run])
-                states[run, list(problem.system.states).index(name)] = np.nan_to_num(samples, nan=hidden)
+                states[run, list(problem.system.states).index(name)] = np.nan_to_num(
+                    samples, nan=given.get(name, hidden)
+                )
     return Point(states, problem.guess)
 
 
@@ -34,7 +36,7 @@ def shifted(objective: Objective, point: Point) -> Iterator[Point]:
     """`point` with its hidden states elsewhere: zero may be an upright arm, or a symmetry's fixed point."""
     problem = objective.problem
     unknown = problem.hidden & np.isnan(problem.initial)
-    if (turned := unknown & np.isin(problem.system.states, angles(problem.system))).any():
+    if (turned := unknown & problem.turning).any():
         yield replace(point, states=point.states + np.pi * turned)
     if unknown.any():
         yield replace(point, states=point.states + objective.scales.expected * unknown)

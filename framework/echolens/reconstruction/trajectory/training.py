@@ -14,8 +14,9 @@ from echolens.reconstruction.result import Reconstruction
 from echolens.reconstruction.trajectory import gaps, verdict
 from echolens.reconstruction.trajectory.balancing import balance
 from echolens.reconstruction.trajectory.constants import contradiction
-from echolens.reconstruction.trajectory.evidence import Fit, exact, flawless
+from echolens.reconstruction.trajectory.evidence import Fit, flawless
 from echolens.reconstruction.trajectory.intervals import Z95, Deviations
+from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.reconstruction.trajectory.output_error import simulating
@@ -43,15 +44,16 @@ def train_trajectory(
     fits = search(gaps.cut(whole, kept), scheme, seed)
 
     fit = min(map(balance, _finalists(fits)), key=lambda fit: fit.deviance)
-    fit = simulating(fit) or fit
+    if simulated := simulating(fit):
+        fit, fits = simulated, [simulated]
     step = minimise(fit.objective, fit.point, gain=POLISHED)
     fit = replace(fit, point=step.point, residuals=step.residuals)
 
     posterior = Posterior(step)
-    pattern = Pattern.of(posterior)
+    misfit, pattern = Misfit.of(fit), Pattern.of(posterior)
     wrong = None if flawless(fit) else contradiction(step)
-    deviations = Deviations.of(fit, posterior, pattern, wrong)
-    findings = [*verdict.structural(fit), *verdict.disagreements(fit, pattern, wrong)]
+    deviations = Deviations.of(fit, posterior, misfit, pattern, wrong)
+    findings = [*verdict.structural(fit), *verdict.disagreements(fit, misfit, pattern, wrong)]
     for check in verdict.practical(fits, deviations), verdict.convergence(step):
         if worst(finding.verdict for finding in findings) == "ok":  # otherwise they would report its symptoms
             findings += check
@@ -60,9 +62,9 @@ def train_trajectory(
 
 def _finalists(fits: list[Fit]) -> list[Fit]:
     """Model error gains more from balancing than coloured noise does, so it gets a second chance."""
-    if exact(fits[0].objective) and not flawless(fits[0]):
-        return [fits[0], *[fit for fit in fits if not exact(fit.objective)][:1]]
-    return fits[:1]
+    levels = fits[0].objective.levels
+    looser = [fit for fit in fits if (fit.objective.levels.model_error > 2 * levels.model_error).all()]
+    return [fits[0], *looser[:1]] if levels.memory.any() else fits[:1]
 
 
 def _check_size(problem: Problem) -> None:

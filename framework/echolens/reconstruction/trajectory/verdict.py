@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 
-from echolens.dynamics.flow import angles
 from echolens.reconstruction.trajectory.constants import Contradiction
 from echolens.reconstruction.trajectory.evidence import Fit
 from echolens.reconstruction.trajectory.identifiability import blind, mirrored, traded
@@ -18,7 +17,7 @@ from echolens.results import Verdict
 
 # All of these are in sizes.
 RANDOM, SUDDEN = 0.35, 0.5  # misfits that mislead although they are not systematic
-STATE_SHIFT, PARAMETER_SHIFT = 0.03, 0.1  # how far a wrong constant may have moved the estimates
+STATE_SHIFT, PARAMETER_SHIFT = 0.025, 0.1  # how far a wrong constant may have moved the estimates
 VAGUE_STATE, VAGUE_PARAMETER = 0.5, 1.0  # deviations that leave a value undetermined
 EXPLAINED = 0.1  # a fit that varies less has explained nothing
 
@@ -52,9 +51,9 @@ def structural(fit: Fit) -> Iterator[Finding]:
         yield _undetermined(flipped, cause, fix)
 
 
-def disagreements(fit: Fit, pattern: Pattern, contradiction: Contradiction | None) -> Iterator[Finding]:
+def disagreements(fit: Fit, misfit: Misfit, pattern: Pattern, contradiction: Contradiction | None) -> Iterator[Finding]:
     """Misfits that are large enough to mislead."""
-    problem, scales, misfit = fit.objective.problem, fit.objective.scales, Misfit.of(fit)
+    problem, scales = fit.objective.problem, fit.objective.scales
     random = np.append(np.full(len(scales.states), RANDOM), np.full(len(scales.sensors), np.inf))
     severity = np.maximum(
         misfit.typical / np.where(pattern.systematic, MISLEADING, random),
@@ -87,9 +86,7 @@ def practical(fits: Sequence[Fit], deviations: Deviations) -> Iterator[Finding]:
         yield _undetermined(vague, f"This recording says too little about {_list(vague)}.", fix)
     overall = np.append(np.sqrt(np.mean(deviations.states**2, axis=0)), deviations.parameters)
     for rival in (fit.point for fit in fits[1:] if fit.deviance < best.deviance + AS_GOOD):
-        turns = np.round((rival.states - best.point.states) / (2 * np.pi))
-        if turns.any():
-            turns *= np.isin(problem.system.states, angles(problem.system))
+        turns = problem.turning * np.round((rival.states - best.point.states) / (2 * np.pi))
         apart = best.point.apart(replace(rival, states=rival.states - 2 * np.pi * turns), problem.free)
         if distinct := list(compress(names, apart > DISTINCT * overall)):
             values = zip(problem.unknowns, rival.values[list(problem.free)], strict=True)

@@ -73,4 +73,6 @@ def _chance_residuals(step: Step, rng: np.random.Generator) -> Floats:
     draw = rng.standard_normal(step.residuals.shape) * (step.objective.weights > 0)
     pulls = np.vecmat(draw, step.rows[..., : 2 * size])
     gradient = pulls[:, size:] + np.roll(pulls[:, :size], -1, axis=0)
-    return remainder(step.rows, step.cholesky.solve(gradient[..., None]), draw[..., None])[..., 0]
+    return remainder(step.objective.problem, step.rows, step.cholesky.solve(gradient[..., None]), draw[..., None])[
+        ..., 0
+    ]

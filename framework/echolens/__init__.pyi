@@ -1,4 +1,5 @@
 from . import limits as limits
+from . import testing as testing
 from .arrays import Floats as Floats
 from .denoising import Curve as Curve
 from .denoising import Denoised as Denoised

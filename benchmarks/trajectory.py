@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from dynamax.nonlinear_gaussian_ssm import ParamsNLGSSM, UKFHyperParams, unscented_kalman_smoother
+from scipy.signal import lfilter
 
 import echolens
 from benchmarks.harness import Row, timed
@@ -24,17 +25,18 @@ def rows(seed: int) -> Iterator[Row]:
     seconds = float(np.median([timing.warm for timing in ours]))
     errors = [rmse(timing.value, draw) for timing, draw in zip(ours, draws, strict=True)]
 
-    peers = [timed(casadi_solver(draw), repeats=0) for draw in draws[:CASADI_DRAWS]]
-    peer_errors = [rmse(peer.value, draw) for peer, draw in zip(peers, draws, strict=False)]
-    yield Row(
-        f"Lorenz, z from x and y at 20 dB, 20,000 samples, median of {CASADI_DRAWS} draws",
-        float(np.median([timing.warm for timing in ours[:CASADI_DRAWS]])),
-        first.cold,
-        f"z RMSE {np.median(errors[:CASADI_DRAWS]):.4f}",
-        "CasADi with IPOPT on the same objective; told σ, q, the integrator and the mean of z; set-up not timed",
-        float(np.median([peer.warm for peer in peers])),
-        f"z RMSE {np.median(peer_errors):.4f}",
-    )
+    for start, told in (flat_start, "a flat start, as ours is"), (driven_start, "z driven by the samples as its start"):
+        peers = [timed(casadi_solver(draw, start(draw)), repeats=0) for draw in draws[:CASADI_DRAWS]]
+        peer_errors = [rmse(peer.value, draw) for peer, draw in zip(peers, draws, strict=False)]
+        yield Row(
+            f"Lorenz, z from x and y at 20 dB, 20,000 samples, median of {CASADI_DRAWS} draws",
+            float(np.median([timing.warm for timing in ours[:CASADI_DRAWS]])),
+            first.cold,
+            f"z RMSE {np.median(errors[:CASADI_DRAWS]):.4f}",
+            f"CasADi with IPOPT on the same objective; given σ, q, the integrator and {told}; set-up not timed",
+            float(np.median([peer.warm for peer in peers])),
+            f"z RMSE {np.median(peer_errors):.4f}",
+        )
     tuned = [timed(partial(best_smoother_error, draw), repeats=0 if k else 1) for k, draw in enumerate(draws)]
     yield Row(
         f"The same, median of {DRAWS} draws",
@@ -91,7 +93,17 @@ def samples_and_noise(draw: echolens.Simulation) -> tuple[np.ndarray, np.ndarray
     return samples, np.array([draw.truth[name].std() / 10 for name in "xy"])
 
 
-def casadi_solver(draw: echolens.Simulation) -> Callable[[], np.ndarray]:
+def flat_start(draw: echolens.Simulation) -> np.ndarray:
+    return np.full(SAMPLES, draw.truth["z"].mean())
+
+
+def driven_start(draw: echolens.Simulation) -> np.ndarray:
+    """A trick that suits this one system: z's own equation is stable when x and y are given."""
+    x, y = draw.recording.measured.values()
+    return lfilter([0, DT], [1, DT * 8 / 3 - 1], x * y, zi=flat_start(draw)[:1])[0]
+
+
+def casadi_solver(draw: echolens.Simulation, z: np.ndarray) -> Callable[[], np.ndarray]:
     import casadi
 
     samples, noise = samples_and_noise(draw)
@@ -101,8 +113,8 @@ def casadi_solver(draw: echolens.Simulation) -> Callable[[], np.ndarray]:
     misses = casadi.diag(1 / noise) @ (states[:2, :] - samples)
     problem = {"x": casadi.vec(states), "f": casadi.sumsqr(defects) + casadi.sumsqr(misses)}
     solver = casadi.nlpsol("solver", "ipopt", problem, {"print_time": False, "ipopt": {"print_level": 0, "sb": "yes"}})
-    flat = np.vstack([samples, np.full(SAMPLES, draw.truth["z"].mean())]).ravel(order="F")
-    return lambda: np.array(solver(x0=flat)["x"]).reshape(-1, 3)[:, 2]
+    start = np.vstack([samples, z]).ravel(order="F")
+    return lambda: np.array(solver(x0=start)["x"]).reshape(-1, 3)[:, 2]
 
 
 def best_smoother_error(draw: echolens.Simulation) -> float:

@@ -50,8 +50,9 @@ def rows(seed: int) -> Iterator[Row]:
         draw = lorenz(samples, seed)
         timing = timed(partial(solve, draw), repeats=1 if samples < 1e6 else 0)
         yield Row(f"Lorenz, {samples:,} samples", timing.warm, accuracy=f"z RMSE {rmse(timing.value, draw):.4f}")
+    yield lorenz96(40, 2, seed)
     for size in (10, 40, 100, 200):
-        yield lorenz96(size, seed)
+        yield lorenz96(size, 1, seed)
 
 
 def lorenz(samples: int, seed: int) -> echolens.Simulation:
@@ -68,7 +69,7 @@ def rmse(z: np.ndarray, draw: echolens.Simulation) -> float:
     return float(np.sqrt(np.mean((z - draw.truth["z"]) ** 2)))
 
 
-def lorenz96(size: int, seed: int) -> Row:
+def lorenz96(size: int, every: int, seed: int) -> Row:
     system = echolens.create("system", "lorenz96", size=size)
     settings = {
         "samples": 2000,
@@ -77,10 +78,10 @@ def lorenz96(size: int, seed: int) -> Row:
         "snr_db": 20,
         "integrator": "rk4",
     }
-    draw = echolens.simulate(system, measured=system.states[::2], seed=seed, **settings)
+    draw = echolens.simulate(system, measured=system.states[::every], seed=seed, **settings)
     timing = timed(lambda: echolens.reconstruct(draw.recording, system, reservoir=None), repeats=int(size < 100))
     worst = max(np.std(timing.value.states[name] - truth) / np.std(truth) for name, truth in draw.truth.items())
-    job = f"Lorenz-96, {size} states, every other one measured, 2000 samples"
+    job = f"Lorenz-96, {size} states, {size // every} measured, 2000 samples"
     return Row(job, timing.warm, timing.cold, f"worst nrmse {worst:.4f}, {timing.value.verdict}")
 
 

@@ -1,6 +1,7 @@
 """Running a sweep's jobs on dask.distributed."""
 
 import logging
+import os
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -75,6 +76,8 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0", "dashboard": False},
                 memory_limit=None,
+                # XLA starts a thread for each core unless told otherwise, and the workers' would compete.
+                env={"PJRT_NPROC": str(max((os.cpu_count() or 1) // (workers or 1), 1))},
                 preload=[IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )

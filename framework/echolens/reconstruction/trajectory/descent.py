@@ -9,11 +9,11 @@ from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory import noise
 from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, flawless
 from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
-from echolens.reconstruction.trajectory.newton import STEPS, Diverged, fit_parameters, minimise
+from echolens.reconstruction.trajectory.newton import Diverged, fit_parameters, minimise
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
-from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, integrable, stage, tighten
+from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, STAGE_STEPS, integrable, stage, tighten
 
 LOOSE = 0.5  # the first q, as a part of a state's usual change in one sample
 LOOSEST = 100.0  # q over σ: beyond it the samples are simply interpolated
@@ -68,7 +68,7 @@ def _descend(objective: Objective, point: Point) -> Fit:
 def _under(scheme: Scheme, fit: Fit) -> Fit | None:
     """The same stage under another scheme, if that does about as well or better."""
     with suppress(Diverged):
-        rival = stage(replace(fit.objective, scheme=scheme), fit.point, STEPS // 3)
+        rival = stage(replace(fit.objective, scheme=scheme), fit.point, STAGE_STEPS)
         if rival.deviance < fit.deviance + SIGNIFICANT:
             return rival
     return None

@@ -75,7 +75,7 @@ def _simulations(
 
 
 def _character(z: Floats, lag: int) -> Floats:
-    """Each signal's level, its spread, and how far it moves in `lag` and in four times as many samples."""
+    """Each signal's level, its spread, and how far it moves in `lag` and in three times as many samples."""
     moves = [z[step:] - z[:-step] for step in (lag, 3 * lag)]
     return np.array([np.nanmean(z, axis=0), *(np.nanstd(signal, axis=0) for signal in (z, *moves))])
 

@@ -28,6 +28,7 @@ from echolens.reconstruction.trajectory.tightening import tighten
 Attempt: TypeAlias = Callable[[], Fit]
 
 MENDINGS = 3
+MOSTLY_NOISE = 0.8  # of a signal's size
 NOISE_PEAK = 0.5  # under tight equations, a wrong branch misses the samples by more
 OPENING, TRANSIENT = 80, 30  # in correlation times: enough to learn from, and too short to repeat itself
 # The most work of one iteration at which each kind of start is worth its wait. A million is about 20 ms.
@@ -51,7 +52,7 @@ def search(problem: Problem, scheme: Scheme, seed: int) -> list[Fit]:
     for attempt in _attempts(objective, flat, fits, seed):
         leader = fits[0] if fits else None
         run(attempt)
-        if fits and fits[0] is not leader and not exact(fits[0].objective):
+        if fits and fits[0] is not leader and not (exact(fits[0].objective) or Misfit.of(fits[0]).sudden.any()):
             run(partial(tighten, fits[0], patient=True))  # what looks like model error may be coloured noise
         if fits and _convincing(fits[0]):
             break
@@ -118,8 +119,8 @@ def _opening(objective: Objective, seed: int) -> Fit | None:
 
 def _convincing(fit: Fit) -> bool:
     """Whether the fit is too good to be a local minimum."""
-    if flawless(fit):
-        return True
+    if flawless(fit):  # unless it calls the signal itself noise
+        return bool((fit.objective.levels.noise < MOSTLY_NOISE * fit.objective.scales.sensors).any())
     misfit, size = Misfit.of(fit), len(fit.objective.scales.states)
     equations = misfit.typical[:size].max() < SLIGHT and misfit.peak[:size].max() < SLIGHT_PEAK
     lasting = (fit.objective.levels.memory >= MOST_MEMORY) & (misfit.typical[size:] > SLIGHT)

@@ -18,6 +18,7 @@ from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point
 
 TIGHTEN, LEAP = 5.0, 40.0  # q falls by the first factor, or by the second once the evidence has levelled off
+STAGE_STEPS = 12  # from the stage before, a descent that needs more is on a wrong branch
 LEVELLED = 0.02  # in deviance for each sample
 SIGNIFICANT = 4.0  # in deviance: what model error must gain before it is believed
 HOPELESS = 0.03  # in deviance for each sample: under white noise, no later stage comes back from such a loss
@@ -61,6 +62,6 @@ def _stages(fit: Fit, brisk: bool) -> Iterator[Fit]:
         objective = relearned(fit).resized(fit.point)
         levels = replace(objective.levels, model_error=objective.levels.model_error / factor)
         model_error = np.maximum(levels.model_error, least_model_error(objective, levels))
-        tighter = stage(replace(objective, levels=replace(levels, model_error=model_error)), fit.point)
+        tighter = stage(replace(objective, levels=replace(levels, model_error=model_error)), fit.point, STAGE_STEPS)
         fit, gain = tighter, fit.deviance - tighter.deviance
         yield fit

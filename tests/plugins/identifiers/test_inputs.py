@@ -141,3 +141,12 @@ def test_inputs_that_move_together_are_not_identifiable():
 
 def test_a_strongly_nonlinear_plant_is_a_poor_fit():
     assert identify(noisy(answer(WHITE[0] ** 2)), WHITE[0]).verdict == "poor_fit"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_on_the_input_adds_no_mode_to_an_answer_that_is_ok(seed):
+    rng = np.random.default_rng(seed)
+    u = np.repeat(rng.normal(size=200), 5)
+    model = identify(noisy(answer(u, plant=signal.lti([25], [1, 1, 25]))), u + 0.2 * rng.normal(size=1000))
+    assert model.verdict != "ok" or model.order == 2
+    assert np.abs(model.poles - (-0.5 + 4.975j)).min() < 0.15

@@ -219,3 +219,12 @@ def test_a_guess_finds_a_hidden_state_far_from_zero(solve, score):
     fit = solve(made.recording, reactor(initial={"T": {"guess": 330}}))
     assert fit.verdict == "ok"
     assert score(fit, made.truth)[0] < 0.05
+
+
+def test_a_tank_that_runs_dry(solve):
+    t = np.linspace(0, 3, 150)
+    level = np.maximum(1 - t / 2, 0) ** 2 + 0.01 * np.random.default_rng(0).normal(size=150)
+    tank = echolens.Equations(equations={"h": "-k * sqrt(max(h, 0))"}, parameters=guesses(k=0.5))
+    fit = solve(Recording(t, {"h": level}), tank)
+    assert fit.verdict == "ok"
+    assert fit.values["k"] == pytest.approx(1, rel=0.02)

@@ -20,6 +20,7 @@ class Fit:
     """A minimum of J, and its score."""
 
     objective: Objective
+    origin: Point
     point: Point
     residuals: Floats
     """Weighted. A row a node: the equations, then the sensors."""
@@ -61,6 +62,7 @@ def scored(step: Step) -> Fit:
     scaled = replace(levels, noise=factor * levels.noise, model_error=factor * levels.model_error)
     return Fit(
         replace(objective, levels=scaled),
+        step.origin,
         step.point,
         step.residuals / factor,
         float(deviance),

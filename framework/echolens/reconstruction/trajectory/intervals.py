@@ -78,5 +78,5 @@ def _if_tighter(fit: Fit) -> Floats:
     """A few samples cannot rule out that the equations are a stage tighter."""
     objective = fit.objective
     levels = replace(objective.levels, model_error=objective.levels.model_error / TIGHTEN)
-    tighter = minimise(replace(objective, levels=levels, tilt=0.0), fit.point)
+    tighter = minimise(replace(objective, levels=levels, tilt=0.0), fit.origin)
     return fit.point.apart(tighter.point, objective.problem.free)

@@ -37,8 +37,9 @@ class Step:
     """Each residual's slope along each parameter, with the states following."""
     information: Floats
     """The Schur complement: the inverse of the parameters' covariance."""
+    origin: Point
+    """Before the step, where the equations are known to be finite. After it they may just have left their domain."""
     point: Point
-    """After the step."""
 
     residuals: Floats
     """Predicted after the step."""
@@ -117,6 +118,7 @@ def solve(objective: Objective, point: Point, rows: Floats, damping: float = 0, 
         response=solved[..., :-1],
         projected=projected[..., :-1],
         information=information,
+        origin=point,
         point=after,
         residuals=residuals,
         length=float(length),

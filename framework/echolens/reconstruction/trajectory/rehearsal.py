@@ -69,7 +69,8 @@ def _simulations(
     points = [Point(*pair) for pair in zip(paths[bounded], values[bounded], strict=True)]
     simulations = [(point, part.predict(point)) for point in points]
     lag = max(1, min(round(scales.memory / 2), len(part.grid) // 4))
-    wanted = _character(problem.grid.z, lag)
+    nodes = np.arange(len(problem.grid), dtype=float)
+    wanted = _character(np.column_stack([bridged(nodes, z) for z in problem.cleaned.T]), lag)
     simulations.sort(key=lambda pair: np.nansum(((_character(pair[1], lag) - wanted) / scales.sensors) ** 2))
     return simulations[:KEPT]
 
@@ -77,7 +78,7 @@ def _simulations(
 def _character(z: Floats, lag: int) -> Floats:
     """Each signal's level, its spread, and how far it moves in `lag` and in three times as many samples."""
     moves = [z[step:] - z[:-step] for step in (lag, 3 * lag)]
-    return np.array([np.nanmean(z, axis=0), *(np.nanstd(signal, axis=0) for signal in (z, *moves))])
+    return np.array([z.mean(axis=0), *(signal.std(axis=0) for signal in (z, *moves))])
 
 
 def _recording(problem: Problem, run: slice, z: Floats) -> Recording:

@@ -17,7 +17,7 @@ from echolens.reconstruction.trajectory.constants import contradiction
 from echolens.reconstruction.trajectory.evidence import Fit, flawless
 from echolens.reconstruction.trajectory.intervals import Z95, Deviations
 from echolens.reconstruction.trajectory.misfit import Misfit
-from echolens.reconstruction.trajectory.newton import minimise
+from echolens.reconstruction.trajectory.newton import Diverged, minimise
 from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.reconstruction.trajectory.output_error import simulating
 from echolens.reconstruction.trajectory.posterior import Posterior
@@ -46,8 +46,11 @@ def train_trajectory(
     fit = min(map(balance, _finalists(fits)), key=lambda fit: fit.deviance)
     if simulated := simulating(fit):
         fit, fits = simulated, [simulated]
-    step = minimise(fit.objective, fit.point, gain=POLISHED)
-    fit = replace(fit, point=step.point, residuals=step.residuals)
+    try:
+        step = minimise(fit.objective, fit.point, gain=POLISHED)
+    except Diverged:
+        step = minimise(fit.objective, fit.origin, gain=POLISHED)
+    fit = replace(fit, origin=step.origin, point=step.point, residuals=step.residuals)
 
     posterior = Posterior(step)
     misfit, pattern = Misfit.of(fit), Pattern.of(posterior)

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from echolens import Floats, Recording, Verdict
-from echolens_plugins.identifiers.evidence.physical import Physical, is_harmonic
-from echolens_plugins.identifiers.evidence.pruning import cost_of_zeroing, share
+from echolens_plugins.identifiers.evidence.physical import LEFT_FACTOR, Physical, is_harmonic, is_shadow
+from echolens_plugins.identifiers.evidence.pruning import cost_of_zeroing, removal_cost, share
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.training import Fit, project, train
 
@@ -102,6 +102,17 @@ def unstable(fit: Fit) -> Iterator[Finding]:
             "The best linear model is unstable and inexact, so it would run away on other inputs. The system "
             "may be nonlinear or under feedback. Give its equations to `reconstruct`.",
         )
+
+
+def shadowed(fit: Fit, dt: float) -> Iterator[Finding]:
+    for pole in fit.network.poles:
+        if is_shadow(fit, pole) and removal_cost(fit, pole) < LEFT_FACTOR * fit.loss:
+            yield (
+                "not_identifiable",
+                f"The barely damped mode at {pole.imag / (2 * pi * dt):.4g} Hz lies on a broader one, and cannot be "
+                "told from noise on the input or an unrecorded force. Record for longer, or excite more strongly.",
+            )
+            return
 
 
 def unpredictive(fit: Fit) -> Iterator[Finding]:

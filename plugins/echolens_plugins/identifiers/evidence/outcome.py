@@ -54,6 +54,7 @@ class Outcome:
                 *findings.undersampled(fit, dt),
                 *findings.periodic(fit, physical.dropped, dt),
                 *findings.unstable(fit),
+                *findings.shadowed(fit, dt),
                 *findings.unpredictive(fit),
                 *findings.unexcited(fit, recording),
                 *findings.screened(search.screen, fit, recording),

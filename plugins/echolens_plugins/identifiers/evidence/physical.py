@@ -19,7 +19,7 @@ from echolens_plugins.identifiers.evidence.wander import Wander, find_wanders
 # Shares of a signal's variance, below which a pole of an inexact model is dropped.
 MINOR_RESONANCE = 2e-4
 MINOR_BLUNT = 3e-3  # a pole of a free response that makes no sharp peak
-MINOR_SUSPECT = 0.05  # one that grows or drifts, or is a harmonic of a mode known to be nonlinear
+MINOR_SUSPECT = 0.05  # one that grows, drifts or shadows a resonance, or is a harmonic of a nonlinear mode
 FAINT_HARMONIC = 1e-3  # a harmonic this small is itself taken as the sign of a nonlinearity
 
 LEFT_FACTOR = 30.0  # unless a mode wanders, a pole that explains this many times what is left is not minor
@@ -29,6 +29,7 @@ HIGHEST_HARMONIC = 7
 DRIFTING = 1.5  # an oscillation of fewer cycles than this may be a drift
 SHARP = 0.1  # the damping ratio of a sharp peak is below this,
 RINGING = 3  # and it rings for at least this many cycles
+SHADOW_WIDTHS = 3  # of a resonance, in its half widths; and how much less damped its shadow is
 COARSE = 2.0  # times the variance of rounding alone
 DOUBT = 2.5  # times BIC's penalty is asked of a mode where the noise or an input is only roughly known
 
@@ -45,6 +46,7 @@ def physical_modes(fit: Fit, inputs_guessed: bool) -> Physical:
     wanders: list[Wander] = []
     dropped: list[complex] = []
     inexact = fit.noise.patterned or fit.noise.unsteady or _is_coarse(fit) or _has_faint_harmonic(fit)
+    inexact = inexact or any(is_shadow(fit, pole) for pole in fit.network.poles)
     for _ in range(PASSES if fit.network.order else 0):
         found = [] if fit.network.delays else list(find_wanders(fit))
         if not (found or inexact):
@@ -75,13 +77,24 @@ def _most_minor(fit: Fit, wanders: list[Wander], ceiling: float) -> complex | No
     for pole in fit.network.poles:
         sharp = -pole.real < SHARP * abs(pole) and pole.imag * span > 2 * pi * RINGING
         drifts = pole.imag > 0 and abs(pole) * span < 2 * pi * DRIFTING
-        if drifts or pole.real * span > 1 or any(is_harmonic(pole, w.pole, w.reach.imag) for w in wanders):
+        harmonic = any(is_harmonic(pole, w.pole, w.reach.imag) for w in wanders)
+        if drifts or pole.real * span > 1 or harmonic or is_shadow(fit, pole):
             limit = MINOR_SUSPECT
         else:
             limit = MINOR_RESONANCE if sharp or fit.network.delays else MINOR_BLUNT
         if (cost := removal_cost(fit, pole)) < min(limit * count, ceiling):
             minor.append((cost, pole))
     return min(minor, key=lambda entry: entry[0])[1] if minor else None
+
+
+def is_shadow(fit: Fit, pole: complex) -> bool:
+    """Noise on an input comes out strongest at a resonance, where a barely damped pole can soak some of it up."""
+    return bool(fit.network.delays and fit.noise.coloured and pole.imag) and any(
+        other.imag
+        and abs(pole.imag - other.imag) < SHADOW_WIDTHS * -other.real
+        and pole.real > other.real / SHADOW_WIDTHS
+        for other in fit.network.poles
+    )
 
 
 def _is_coarse(fit: Fit) -> bool:

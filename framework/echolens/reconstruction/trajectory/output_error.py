@@ -6,6 +6,7 @@ useless in a simulation, which is what such a model is for.
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -22,11 +23,12 @@ STEPS, GAIN = 150, 0.01
 
 def simulating(fit: Fit) -> Fit | None:
     """The best fit under exact equations, where `fit` has a large model error and simulates clearly worse."""
-    problem, scales, scheme = fit.objective.problem, fit.objective.scales, fit.objective.scheme
+    problem, scales = fit.objective.problem, fit.objective.scales
     if not (problem.driven and problem.unknowns) or (fit.settled and Misfit.of(fit).typical.max() < MISLEADING):
         return None
-    found, least = None, min(USEFUL, CLEARLY * _error(fit, problem.solution(scheme, fit.point)))
-    for values in (problem.guess, fit.point.values):
+    found, least = None, min(USEFUL, CLEARLY * _error(fit, problem.solution(fit.objective.scheme, fit.point)))
+    schemes = [replace(fit.objective.scheme, hold=hold) for hold in (True, False)]
+    for scheme, values in product(schemes, (problem.guess, fit.point.values)):
         start = problem.solution(scheme, replace(fit.point, values=values))
         if np.isfinite(start.states).all():
             objective = loosest(problem, scheme, start).resized(start)
@@ -35,7 +37,7 @@ def simulating(fit: Fit) -> Fit | None:
             with suppress(Diverged):
                 shot = scored(minimise(objective, start, STEPS, GAIN, shooting=True))
                 if (error := _error(shot, shot.point)) < least:
-                    found, least = shot, error
+                    found, least = replace(shot, objective=shot.objective.resized(shot.point)), error
     return found
 
 

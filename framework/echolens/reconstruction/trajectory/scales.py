@@ -12,7 +12,7 @@ from echolens.reconstruction.trajectory.problem import Point, Problem
 LEAST_SHARE = 0.05  # a state that hardly moves keeps this much of the size that its couplings suggest
 ANGLE = 1.5  # the most that an angle's size counts for, however many turns it makes
 VAGUE = 10.0  # a prior this many times a state's range says nothing
-RECURRENT = 50  # correlation times, after which a record has shown its range
+RECURRENT = 20  # correlation times, after which a record has shown its range
 LEAST_SPREAD = 1e-6  # of a signal's level: a constant still needs a size
 
 

@@ -144,7 +144,7 @@ def _add_products(sums: list[Array], features: Array, targets: Array, ticks: Arr
     x = jnp.hstack([features, targets]).at[ticks].get(mode="fill", fill_value=0)
     tiles = _tiles(x.shape[1])
     # XLA multiplies contiguous rows twice as fast, and the barrier makes it lay them out so.
-    bands = jax.lax.optimization_barrier({a.start: x[:, a].T for a, _ in tiles})  # type: ignore[no-untyped-call]
+    bands = jax.lax.optimization_barrier({a.start: x[:, a].T for a, _ in tiles})
     return [total + bands[a.start] @ bands[b.start].T for total, (a, b) in zip(sums, tiles, strict=True)]
 
 

@@ -79,7 +79,7 @@ class SparseEsn(Reservoir):
 
     def step(self, state: Array, u: Array) -> Array:
         # The barrier keeps XLA from folding the copy into every slice, which would stop it vectorising.
-        twice = jax.lax.optimization_barrier(jnp.concatenate([state, state]))  # type: ignore[no-untyped-call]
+        twice = jax.lax.optimization_barrier(jnp.concatenate([state, state]))
         drive = self.bias + u.astype(state.dtype) @ self.input_weights
         for shift, diagonal in zip(self.shifts, self.diagonals, strict=True):
             drive += diagonal * jax.lax.dynamic_slice(twice, [shift], state.shape, allow_negative_indices=False)

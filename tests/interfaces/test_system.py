@@ -37,3 +37,24 @@ def test_another_guess_shares_compiled_code_and_another_size_does_not():
         return echolens.create("system", "lorenz96", **settings).structure
 
     assert structure() == structure(parameters={"F": {"guess": 3}}) != structure(size=5)
+
+
+def test_systems_that_keep_different_matrices_do_not_share_compiled_code():
+    class Linear(echolens.OdeSystem):
+        states = ("x",)
+
+        def __init__(self, matrix):
+            self.matrix = np.array(matrix)
+            super().__init__(initial={"x": 1})
+
+        def rhs(self, t, y, u, params):
+            return self.matrix @ y
+
+    for rate in -1.0, -2.0:
+        made = echolens.simulate(Linear([[rate]]), samples=101, integrator="rk4")
+        assert made.truth["x"][-1] == pytest.approx(np.exp(rate))
+
+
+def test_equal_formulas_share_compiled_code():
+    first, second = (echolens.Equations(equations={"x": "k * x"}, parameters={"k": k}) for k in (1, 2))
+    assert first.structure == second.structure

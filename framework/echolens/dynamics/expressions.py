@@ -78,6 +78,9 @@ class Expression:
     def __call__(self, scope: Mapping[str, Array]) -> Array:
         return jnp.asarray(self._term(scope), float)
 
+    def __repr__(self) -> str:
+        return f"Expression({self.text!r})"
+
     def _walk(self, node: ast.expr, depth: int) -> Term:
         if depth > limits.EXPRESSION_DEPTH:
             self._refuse(f"It is nested over {limits.EXPRESSION_DEPTH} deep. Split it with `define`.")

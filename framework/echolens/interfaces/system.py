@@ -1,8 +1,9 @@
 """A system: the equations that a recording obeys."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -77,8 +78,6 @@ class PhysicsResidual(ABC):
         sensors: dict[str, str] = {}
         """Measurable functions of the state, by name."""
 
-    _NOT_STRUCTURE: ClassVar = {"parameters", "initial"}
-
     def __init__(self, options: Options | None = None, /, **settings: Any) -> None:
         self.options: Any = self.Options.parse(settings) if options is None else options
         self._check_names()
@@ -102,9 +101,14 @@ class PhysicsResidual(ABC):
         return {**self.defaults, **numbers(self.options.parameters)}
 
     @property
-    def structure(self) -> tuple[type, str, tuple[str, ...]]:
-        """Equal for systems that differ only in numbers, and so can share compiled code."""
-        return type(self), self.options.model_dump_json(exclude=self._NOT_STRUCTURE), tuple(self.defaults)
+    def structure(self) -> tuple[type, str, tuple[str, ...], str]:
+        """Equal for systems that differ only in their parameters' values, and so can share compiled code."""
+        settings = self.options.model_dump_json(exclude={"parameters", "initial"})
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):  # a subclass may keep a matrix
+            attributes = repr(
+                {name: value for name, value in vars(self).items() if name not in ("options", "defaults")}
+            )
+        return type(self), settings, tuple(self.defaults), attributes
 
     def check_signals(self, measured: Sequence[str], inputs: Sequence[str]) -> None:
         """Raise an `InputError` unless a recording with these names belongs to this system."""

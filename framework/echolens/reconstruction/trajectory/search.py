@@ -30,7 +30,7 @@ Attempt: TypeAlias = Callable[[], Fit]
 MENDINGS = 3
 MOSTLY_NOISE = 0.8  # of a signal's size
 NOISE_PEAK = 0.5  # under tight equations, a wrong branch misses the samples by more
-OPENING, TRANSIENT = 80, 30  # in correlation times: enough to learn from, and too short to repeat itself
+OPENING, TRANSIENT = 40, 30  # in correlation times: enough to learn from, and too short to repeat itself
 # The most work of one iteration at which each kind of start is worth its wait. A million is about 20 ms.
 SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 2e7
 
@@ -107,7 +107,7 @@ def _attempts(objective: Objective, flat: Point, fits: list[Fit], seed: int) -> 
 def _opening(objective: Objective, seed: int) -> Fit | None:
     """The fit to the first part of a long record, if it is flawless. Searching there costs far less."""
     problem = objective.problem
-    count = max(2 * LONGEST_CHUNK, int(OPENING * objective.scales.memory))
+    count = max(LONGEST_CHUNK, int(OPENING * objective.scales.memory))
     opening = replace(problem, grid=problem.grid[:count])
     if len(problem.grid) < 4 * count or opening.grid.first[-1] or not np.isfinite(opening.grid.z).any(axis=0).all():
         return None

@@ -18,6 +18,7 @@ from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point
 
 TIGHTEN, LEAP = 5.0, 40.0  # q falls by the first factor, or by the second once the evidence has levelled off
+BRISK = 300.0  # the factor where the equations are already known to hold: two stages reach the end
 STAGE_STEPS = 12  # from the stage before, a descent that needs more is on a wrong branch
 LEVELLED = 0.02  # in deviance for each sample
 SIGNIFICANT = 4.0  # in deviance: what model error must gain before it is believed
@@ -58,7 +59,7 @@ def integrable(objective: Objective, point: Point) -> Objective:
 def _stages(fit: Fit, brisk: bool) -> Iterator[Fit]:
     gain = np.inf
     while not exact(fit.objective):
-        factor = LEAP if brisk or 0 < gain < LEVELLED * fit.objective.problem.freedom else TIGHTEN
+        factor = BRISK if brisk else LEAP if 0 < gain < LEVELLED * fit.objective.problem.freedom else TIGHTEN
         objective = relearned(fit).resized(fit.point)
         levels = replace(objective.levels, model_error=objective.levels.model_error / factor)
         model_error = np.maximum(levels.model_error, least_model_error(objective, levels))

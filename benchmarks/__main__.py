@@ -31,6 +31,7 @@ to run only those, as in `python -m benchmarks trajectory --seed 1`.
 Times are in seconds, through Python unless a row says "whole process". *Warm* is a repeated call. *Cold* is the
 first, with its compilation; for a whole process, it is with an empty compilation cache. A peer is timed in the
 same run on the same data, and *ratio* is its time over our warm one. Nothing has been measured on a GPU.
+CasADi's time varies tenfold between draws, and from a flat start it often ends in a wrong minimum.
 """
 COLUMNS = ["Job", "Warm", "Cold", "Accuracy", "Peer", "Its time", "Its accuracy", "Ratio"]
 

@@ -228,3 +228,13 @@ def test_a_tank_that_runs_dry(solve):
     fit = solve(Recording(t, {"h": level}), tank)
     assert fit.verdict == "ok"
     assert fit.values["k"] == pytest.approx(1, rel=0.02)
+
+
+def test_noise_in_proportion_to_a_population(solve, score):
+    system = echolens.create("system", "lotka_volterra", parameters=guesses(alpha=0.8, gamma=0.5, delta=0.07))
+    made = echolens.simulate(system, dt=0.02, integrator="rk4")
+    for seed in range(4):
+        prey = made.truth["prey"] * np.random.default_rng(seed).normal(1, 0.1, 2000)
+        fit = solve(Recording(made.recording.t, {"prey": prey}), system)
+        assert fit.verdict == "ok"
+        assert score(fit, made.truth)[1] < 3

@@ -54,6 +54,7 @@ def scored(step: Step) -> Fit:
         + 2 * (len(problem.grid) - len(starts)) * np.log(levels.model_error).sum()
         + 2 * np.isfinite(problem.grid.z).sum(axis=0) @ np.log(levels.noise)
         + objective.chained.sum(axis=0) @ np.log1p(-(levels.memory**2))
+        + (0 if levels.growth is None else 2 * np.log(levels.growth[np.isfinite(problem.grid.z)]).sum())
         + left_out.sum() * noise.OUTLIER**2
         - 2 * np.log(starts).sum()
         + step.cholesky.log_determinant
@@ -90,9 +91,13 @@ def flawless(fit: Fit) -> bool:
 
 
 def relearned(fit: Fit) -> Objective:
-    """The objective with the outliers and the noise's memory that `fit` shows."""
+    """The objective with the outliers, and the noise's growth and memory, that `fit` shows."""
     problem, levels = fit.objective.problem, fit.objective.levels
-    errors = (problem.predict(fit.point) - problem.grid.z).T
+    signals = problem.predict(fit.point).T
+    errors = signals - problem.grid.z.T
+    counted = np.where(fit.objective.seen.T & np.isnan(problem.noise)[:, None], errors, np.nan)
+    growth = np.array([noise.growth(*sensor) for sensor in zip(signals, counted, strict=True)])
+    errors, levels = errors / growth, replace(levels, growth=growth.T if (growth != 1).any() else None)
     outliers = np.column_stack([noise.outliers(*sensor) for sensor in zip(errors, levels.noise, strict=True)])
     chained = replace(fit.objective, levels=replace(levels, outliers=outliers)).chained.T
     memory = np.array([noise.memory(*sensor) for sensor in zip(errors, chained, strict=True)])

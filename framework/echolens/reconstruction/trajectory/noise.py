@@ -1,4 +1,4 @@
-"""A sensor's noise: a first look at its level, its outliers and its memory."""
+"""A sensor's noise: a first look at its level, its outliers, its memory and its growth with the signal."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ GROSS = 8.0  # the same before any fit, when part of the deviation may be signal
 REACH = 3  # an outlier is judged against this many samples on each side, so a longer burst is not one
 FEWEST_SAMPLES = 40  # with fewer, an outlier or a correlation cannot be told from chance
 MOST_MEMORY = 0.97  # an error that lasts longer is a fault of the model, not noise
+PROPORTIONAL = np.array([0.0, 0.5, 0.8, 0.95, 0.99])  # shares of the variance that grow with the signal
+PROBES, GROWTH_GAIN = 2000, 0.1  # samples that decide it, and the deviance that it must gain for each
 MEDIAN_TO_DEVIATION = 1.4826
 
 
@@ -55,6 +57,19 @@ def memory(errors: Floats, chained: NDArray[np.bool_]) -> float:
         return 0.0
     correlation = float(later @ earlier / (earlier @ earlier))
     return min(correlation, MOST_MEMORY) if correlation > 3 / np.sqrt(len(later)) else 0.0
+
+
+def growth(signal: Floats, errors: Floats) -> Floats:
+    """Each sample's noise over the record's, where it clearly grows with the signal, as that of a count does."""
+    seen, even = np.flatnonzero(np.isfinite(errors)), np.ones(len(signal))
+    if len(seen) < 2 * FEWEST_SAMPLES or not signal.any():
+        return even
+    probes, power = seen[:: 1 + len(seen) // PROBES], signal**2 / np.mean(signal**2)
+    variances = 1 + np.outer(PROPORTIONAL, power[probes] - 1)
+    deviances = np.log(np.mean(errors[probes] ** 2 / variances, axis=1)) + np.log(variances).mean(axis=1)
+    if not deviances[0] - deviances.min() > GROWTH_GAIN:
+        return even
+    return np.asarray(np.sqrt(1 + PROPORTIONAL[deviances.argmin()] * (power - 1)))
 
 
 def _around(values: Floats, centres: NDArray[np.intp]) -> Floats:

@@ -28,6 +28,8 @@ class Levels:
     model_error: Floats
     """q of each equation."""
     outliers: NDArray[np.bool_]
+    growth: Floats | None = None
+    """Each sample's σ over its sensor's, where noise grows with the signal."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Objective:
         known = np.isfinite(self.problem.known_starts)
         weights[grid.first, : len(q)] = 1 / np.where(known, KNOWN_START * q, self.scales.start_spread)
         np.divide(self.seen, self.levels.noise, out=weights[:, len(q) :])
+        if self.levels.growth is not None:
+            weights[:, len(q) :] /= self.levels.growth
         if self.levels.memory.any():
             weights[:, len(q) :] /= np.sqrt(1 - self.memory**2)
         return weights

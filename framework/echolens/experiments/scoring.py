@@ -9,6 +9,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.experiments.data import Records, joined
 from echolens.reading import Loaded
+from echolens.turns import whole_turns
 
 if TYPE_CHECKING:
     from echolens.forecasting import Forecast
@@ -28,7 +29,7 @@ def scores(
         with np.errstate(all="ignore"):
             error = estimates[name][both] - truth[name][both]
             if name in angles:
-                error -= _whole_turns(error)
+                error -= whole_turns(error)
             rmse[name] = np.sqrt(np.mean(error**2))
             nrmse[name] = rmse[name] / truth[name][both].std()
     return {"rmse": rmse, "nrmse": nrmse} if rmse else {}
@@ -74,10 +75,6 @@ def valid_time(forecast: "Forecast", runs: Iterable[Loaded], angles: Collection[
         }
         if covered[0] and truth:
             for name in truth.keys() & set(angles):
-                truth[name] += _whole_turns(forecast.states[name] - truth[name])
+                truth[name] += whole_turns(forecast.states[name] - truth[name])
             return {"valid_time": forecast.valid_time(truth)}
     return {}
-
-
-def _whole_turns(angle: Floats) -> Floats:
-    return 2 * np.pi * np.round(np.nan_to_num(angle) / (2 * np.pi))

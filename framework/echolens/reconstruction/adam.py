@@ -18,6 +18,7 @@ from echolens.reconstruction.result import Reconstruction
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 from echolens.results import Estimate, worst
+from echolens.turns import whole_turns
 
 MISLEADING_ERROR = 0.15  # of a state's standard deviation, or of a parameter's value
 
@@ -93,7 +94,7 @@ def _misfits(states: dict[str, Floats], parameters: dict[str, float], reference:
     for name, solved in reference.states.items():
         difference = states[name] - solved
         if name in periodic:
-            difference = (difference + np.pi) % (2 * np.pi) - np.pi
+            difference -= whole_turns(difference)
         size = np.std(solved) or np.abs(solved).max() or 1.0
         errors[name] = np.sqrt(np.nanmean(difference**2)) / size
     for name, value in parameters.items():

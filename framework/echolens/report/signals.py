@@ -7,6 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.report.charts import BLACK, BLUE, GREY, Axis, Chart, Panel, Series, band, line, samples
+from echolens.turns import whole_turns
 
 MOST_SIGNALS = 8  # which keeps a page with every step under 5 MB
 MOST_DETAILED = 4  # signals that get a zoom, residuals or a spectrum
@@ -105,7 +106,7 @@ def matching(truth: Mapping[str, Floats], name: str, estimate: Floats) -> Floats
     if name not in truth or len(truth[name]) != len(estimate):
         return None
     gaps = np.nan_to_num(truth[name] - estimate, posinf=0, neginf=0)
-    turns = 2 * np.pi * np.rint(np.median(gaps) / (2 * np.pi))
+    turns = whole_turns(np.median(gaps))
     return truth[name] - turns if np.median(np.abs(gaps - turns)) < np.pi / 10 else truth[name]
 
 

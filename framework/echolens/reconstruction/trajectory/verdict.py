@@ -14,6 +14,7 @@ from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
 from echolens.reconstruction.trajectory.newton import Step
 from echolens.reconstruction.trajectory.whiteness import Pattern
 from echolens.results import Verdict
+from echolens.turns import whole_turns
 
 # All of these are in sizes.
 RANDOM, SUDDEN = 0.35, 0.5  # misfits that mislead although they are not systematic
@@ -86,8 +87,8 @@ def practical(fits: Sequence[Fit], deviations: Deviations) -> Iterator[Finding]:
         yield _undetermined(vague, f"This recording says too little about {_list(vague)}.", fix)
     overall = np.append(np.sqrt(np.mean(deviations.states**2, axis=0)), deviations.parameters)
     for rival in (fit.point for fit in fits[1:] if fit.deviance < best.deviance + AS_GOOD):
-        turns = problem.turning * np.round((rival.states - best.point.states) / (2 * np.pi))
-        apart = best.point.apart(replace(rival, states=rival.states - 2 * np.pi * turns), problem.free)
+        turns = problem.turning * whole_turns(rival.states - best.point.states)
+        apart = best.point.apart(replace(rival, states=rival.states - turns), problem.free)
         if distinct := list(compress(names, apart > DISTINCT * overall)):
             values = zip(problem.unknowns, rival.values[list(problem.free)], strict=True)
             other = ", ".join(f"{name} = {value:.4g}" for name, value in values)

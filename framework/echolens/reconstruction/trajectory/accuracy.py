@@ -35,11 +35,10 @@ def cost(scheme: Scheme) -> int:
 
 
 def _refined(problem: Problem, scheme: Scheme, point: Point, tolerance: Floats | float, sizes: Floats) -> Scheme | None:
-    links = problem.probes
-    starts = point.states[links - 1]
+    starts = point.states[problem.probes - 1]
 
     def ends(scheme: Scheme) -> Floats:
-        return np.asarray(problem.flow(scheme, links, starts, point.values))[..., -1]
+        return problem.flow_at_probes(scheme, point).value
 
     coarse = ends(scheme)
     while True:

@@ -20,9 +20,10 @@ from echolens.reconstruction.trajectory.evidence import (
     squares,
 )
 from echolens.reconstruction.trajectory.marginal import tilt
-from echolens.reconstruction.trajectory.newton import Diverged, minimise
+from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.posterior import Posterior
+from echolens.reconstruction.trajectory.step import Diverged
 from echolens.reconstruction.trajectory.tightening import integrable
 
 ROUNDS = 40

@@ -6,8 +6,8 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.marginal import rises
-from echolens.reconstruction.trajectory.newton import Step, solve
 from echolens.reconstruction.trajectory.posterior import Posterior
+from echolens.reconstruction.trajectory.step import Step, solve
 
 CLEAR = 5.0  # standard deviations
 
@@ -33,14 +33,17 @@ def contradiction(step: Step) -> Contradiction | None:
     opened = replace(problem, unknowns=(*problem.unknowns, *known))
     objective = replace(step.objective, problem=opened, scales=replace(scales, parameters=sizes), tilt=0.0)
     # A slope may not exist, as that of x**p along p where x is negative.
-    wide = solve(objective, point, np.nan_to_num(objective.linearise(point), posinf=0, neginf=0), frozen=True)
+    jacobian = objective.linearise(point)
+    for slopes in jacobian.flow, jacobian.sensing, jacobian.columns:
+        np.nan_to_num(slopes, copy=False, posinf=0, neginf=0)
+    wide = solve(objective, point, jacobian, frozen=True)
     # Each row raises one known parameter by its standard deviation, with the unknowns following.
     count, directions = len(problem.unknowns), np.zeros((len(known), len(sizes)))
     for column, direction in enumerate(directions, count):
         kept = [*range(count), column]
         covariance = Posterior(replace(wide, information=wide.information[np.ix_(kept, kept)])).parameters
         direction[kept] = covariance[-1] / np.sqrt(covariance[-1, -1])
-    pulls = -directions @ np.tensordot(wide.residuals, wide.projected, 2)
+    pulls = -directions @ np.einsum("ki,kic->c", wide.residuals, wide.projected)
     if np.abs(pulls).max() > CLEAR:
         pulls -= rises(wide, directions) / 2
     strongest = int(np.abs(pulls).argmax())

@@ -7,13 +7,14 @@ import numpy as np
 
 from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory import noise
-from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, flawless
+from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit, flawless, scored
 from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
-from echolens.reconstruction.trajectory.newton import Diverged, fit_parameters, minimise
+from echolens.reconstruction.trajectory.newton import fit_parameters, minimise
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
-from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, STAGE_STEPS, integrable, stage, tighten
+from echolens.reconstruction.trajectory.step import Diverged
+from echolens.reconstruction.trajectory.tightening import SIGNIFICANT, STAGE_STEPS, hopeless, integrable, stage, tighten
 
 LOOSE = 0.5  # the first q, as a part of a state's usual change in one sample
 LOOSEST = 100.0  # q over σ: beyond it the samples are simply interpolated
@@ -49,7 +50,7 @@ def from_opening(objective: Objective, point: Point) -> Fit:
     """For a start whose parameters and integrator already explain the opening of the record exactly."""
     if objective.problem.unknowns:
         point = minimise(objective, point, frozen=True).point
-    return tighten(stage(objective, point), brisk=True)
+    return tighten(stage(objective, point, brisk=True), brisk=True)
 
 
 def _descend(objective: Objective, point: Point) -> Fit:
@@ -68,7 +69,10 @@ def _descend(objective: Objective, point: Point) -> Fit:
 def _under(scheme: Scheme, fit: Fit) -> Fit | None:
     """The same stage under another scheme, if that does about as well or better."""
     with suppress(Diverged):
-        rival = stage(replace(fit.objective, scheme=scheme), fit.point, STAGE_STEPS)
+        objective = integrable(replace(fit.objective, scheme=scheme), fit.point)
+        rival = scored(minimise(objective, fit.point, reach=np.inf))  # one step shows what the rest could gain
+        if not (rival.settled or hopeless(rival, fit)):
+            rival = stage(objective, fit.point, STAGE_STEPS)
         if rival.deviance < fit.deviance + SIGNIFICANT:
             return rival
     return None

@@ -6,9 +6,10 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory import noise
-from echolens.reconstruction.trajectory.newton import SMALL_STEP, Step
+from echolens.reconstruction.trajectory.newton import SMALL_STEP
 from echolens.reconstruction.trajectory.objective import Levels, Objective
 from echolens.reconstruction.trajectory.problem import Point
+from echolens.reconstruction.trajectory.step import Step
 
 LEAST_NOISE, LEAST_MODEL_ERROR = 1e-8, 1e-11  # in sizes: below these, rounding would pass for signal
 NEGLIGIBLE = 0.03  # model error that, summed over the record, is this part of the noise on its mean
@@ -34,7 +35,7 @@ def squares(fit: Fit | Step) -> Floats:
     """The sum of squared residuals of each equation and sensor."""
     total = np.einsum("ki,ki->i", fit.residuals, fit.residuals)
     size = len(fit.objective.scales.states)
-    total[:size] -= np.square(fit.residuals[fit.objective.problem.grid.first, :size]).sum(axis=0)
+    total[:size] -= np.square(fit.residuals[fit.objective.problem.grid.starts, :size]).sum(axis=0)
     return np.asarray(np.maximum(total, 0))
 
 
@@ -47,7 +48,7 @@ def scored(step: Step) -> Fit:
     if np.isnan(problem.noise).all():
         least = LEAST_NOISE / objective.scales.relative_noise(levels.noise)
         factor = max(np.sqrt(misfit / max(problem.freedom - left_out.sum(), 1)), least)
-    starts = objective.weights[problem.grid.first, : len(levels.model_error)]
+    starts = objective.weights[problem.grid.starts, : len(levels.model_error)]
     deviance = (
         misfit / factor**2
         + 2 * problem.freedom * np.log(factor)
@@ -98,7 +99,7 @@ def relearned(fit: Fit) -> Objective:
     counted = np.where(fit.objective.seen.T & np.isnan(problem.noise)[:, None], errors, np.nan)
     growth = np.array([noise.growth(*sensor) for sensor in zip(signals, counted, strict=True)])
     errors, levels = errors / growth, replace(levels, growth=growth.T if (growth != 1).any() else None)
-    outliers = np.column_stack([noise.outliers(*sensor) for sensor in zip(errors, levels.noise, strict=True)])
+    outliers = np.array([noise.outliers(*sensor) for sensor in zip(errors, levels.noise, strict=True)]).T
     chained = replace(fit.objective, levels=replace(levels, outliers=outliers)).chained.T
-    memory = np.array([noise.memory(*sensor) for sensor in zip(errors, chained, strict=True)])
+    memory = np.array([noise.memory(*sensor, len(errors)) for sensor in zip(errors, chained, strict=True)])
     return replace(fit.objective, levels=replace(levels, outliers=outliers, memory=memory))

@@ -7,7 +7,8 @@ from jax import Array
 
 from echolens.dynamics.equations import Equations
 from echolens.reconstruction.trajectory.objective import Objective
-from echolens.reconstruction.trajectory.problem import Point, Problem, with_slopes
+from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.tangents import with_slopes
 
 MOST_VALUES_SHOWN = 40
 FIX = "Change the guess, give a hidden state an `initial` value, or guard the term, as in sqrt(max(x, 0))."
@@ -37,7 +38,7 @@ def explain(objective: Objective, point: Point) -> str:
     """Why no solve can start from `point`."""
     if fault := first_fault(objective.problem, point):
         return fault
-    misses = np.nan_to_num(np.abs(objective.linearise(point)[..., -1]), nan=np.inf)
+    misses = np.nan_to_num(np.abs(objective.linearise(point).residuals), nan=np.inf)
     node, row = np.unravel_index(misses.argmax(), misses.shape)
     values = _values(objective.problem, point, max(int(node) - 1, 0))
     return (

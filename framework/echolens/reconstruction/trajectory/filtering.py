@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.progress import track
 from echolens.reconstruction.trajectory.evidence import Fit
-from echolens.reconstruction.trajectory.newton import Diverged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import SHORTEST_CHUNK, Point
+from echolens.reconstruction.trajectory.step import Diverged
+from echolens.reconstruction.trajectory.tangents import Tangent
 
 FILTERS = SHORTEST_CHUNK
 SPREAD = 0.25  # of each unknown, in its size
@@ -57,16 +58,12 @@ def _follow(
             nodes = np.full(FILTERS, node)
             values[:, free] = mean[:, size:] = np.clip(mean[:, size:], *problem.bounds)
             if node > stretch.start:
-                flow = np.asarray(problem.flow(objective.scheme, nodes, mean[:, :size], values))
-                mean[:, :size] = flow[..., -1]
-                covariance[:, :size] = flow[..., :-1] @ covariance
-                covariance[:, :, :size] = covariance @ flow[..., :-1].mT
+                flow = problem.flow(objective.scheme, nodes, mean[:, :size], values)
+                mean[:, :size], slopes = flow.value, np.ascontiguousarray(flow.slopes)
+                covariance[:, :size] = slopes @ covariance
+                covariance[:, :, :size] = covariance @ slopes.mT
                 covariance += wander * problem.grid.stretch[node] ** 2
-            if (seen := objective.seen[node]).any():
-                readings = np.asarray(problem.readings(nodes, mean[:, :size], values))[:, seen]
-                deviance += _update(
-                    mean, covariance, readings, problem.grid.z[node, seen], objective.levels.noise[seen]
-                )
+            deviance += _update(objective, node, mean, covariance, problem.readings(nodes, mean[:, :size], values))
             paths[node - stretch.start] = mean[:, :size]
         if not np.isfinite(deviance).any():
             raise Diverged
@@ -75,12 +72,13 @@ def _follow(
     return Point(states, values[0])
 
 
-def _update(mean: Floats, covariance: Floats, readings: Floats, z: Floats, noise: Floats) -> Floats:
+def _update(objective: Objective, node: int, mean: Floats, covariance: Floats, readings: Tangent) -> Floats:
     """Take in one node's samples, one at a time and in place. Returns each filter's deviance for them."""
     prior, deviance = mean.copy(), np.zeros(len(mean))
-    for reading, sample, level in zip(readings.swapaxes(0, 1), z, noise, strict=True):
-        slopes = reading[:, :-1]
-        error = sample - reading[:, -1] - np.vecdot(slopes, mean - prior)
+    errors, every_slope = objective.problem.grid.z[node] - readings.value, readings.slopes
+    for sensor in np.flatnonzero(objective.seen[node]):
+        slopes, level = every_slope[:, sensor], objective.levels.noise[sensor]
+        error = errors[:, sensor] - np.vecdot(slopes, mean - prior)
         shared = np.matvec(covariance, slopes)
         variance = np.vecdot(slopes, shared) + level**2
         gain = shared / variance[:, None]

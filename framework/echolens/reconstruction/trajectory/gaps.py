@@ -42,6 +42,8 @@ def cut(problem: Problem, kept: NDArray[np.bool_]) -> Problem:
 
 def filled(whole: Problem, kept: NDArray[np.bool_], fit: Fit, deviations: Deviations) -> tuple[Floats, Floats]:
     """The states and their standard deviations at every node of `whole`."""
+    if kept.all():
+        return fit.point.states, deviations.states
     objective, rng = fit.objective, np.random.default_rng(0)
     scales, size = objective.scales, len(objective.scales.states)
     states, sd = np.empty((2, len(kept), size))

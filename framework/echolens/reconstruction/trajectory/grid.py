@@ -45,8 +45,13 @@ class Grid:
         return Grid(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """The first node of each run."""
+        return np.flatnonzero(self.first)
+
+    @cached_property
     def runs(self) -> list[slice]:
-        starts = np.flatnonzero(self.first).tolist()
+        starts = self.starts.tolist()
         return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(self)], strict=True)]
 
     @cached_property
@@ -79,7 +84,7 @@ def _run(recording: Recording, system: PhysicsResidual, sensors: Sequence[str]) 
         dt[1:] = (t[-1] - t[0]) / nodes[-1]
     sampled = np.zeros(len(t), bool)
     sampled[position] = True
-    z = np.full((len(t), len(sensors)), np.nan)
+    z = np.full((len(t), len(sensors)), np.nan, order="F")
     for column, name in enumerate(sensors):
         if name in recording.measured:
             z[position, column] = _unwrapped(recording.measured[name], name, system)

@@ -7,11 +7,12 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.evidence import Fit, exact
-from echolens.reconstruction.trajectory.newton import Diverged, solve
 from echolens.reconstruction.trajectory.objective import Levels, Objective
-from echolens.reconstruction.trajectory.posterior import Posterior, spread
+from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.problem import Point
 from echolens.reconstruction.trajectory.scales import VAGUE
+from echolens.reconstruction.trajectory.step import Diverged, solve
+from echolens.reconstruction.trajectory.tangents import Tangent
 
 # An imagined recording that is almost perfect, in sizes. Tighter, and rounding would pass for information.
 IDEAL_NOISE, IDEAL_MODEL_ERROR = 1e-4, 1e-5
@@ -51,18 +52,17 @@ def _undetermined(fit: Fit, count: int) -> list[str] | None:
         posterior = Posterior(solve(ideal, point, ideal.linearise(point), frozen=True))
     except Diverged:
         return None
-    variance = posterior.own_variance + spread(posterior.step.response, posterior.parameters)
     # The upper quartile: a state that is free only at the very start is soon forgotten.
-    variances = np.append(np.quantile(variance, 0.75, axis=0), np.diag(posterior.parameters))
+    variances = np.append(np.quantile(posterior.variance, 0.75, axis=0), np.diag(posterior.parameters))
     free = np.sqrt(variances) > FREE * np.append(scales.states, scales.parameters)
     return [name for name, is_free in zip([*problem.system.states, *problem.unknowns], free, strict=True) if is_free]
 
 
 def blind(fit: Fit) -> list[str]:
     """The states that nothing measured depends on, unless they follow from known initial values."""
-    problem, size = fit.objective.problem, len(fit.objective.scales.states)
+    problem = fit.objective.problem
     flow, readings = _probe(fit, _scattered(fit), fit.point.values)
-    drives, felt = np.abs(flow[..., :size]).sum(axis=0) != 0, np.abs(readings[..., :size]).sum(axis=(0, 1)) != 0
+    drives, felt = (flow.by_state != 0).any(axis=0), (readings.by_state != 0).any(axis=(0, 1))
     while (more := felt | drives[felt].any(axis=0)).sum() > felt.sum():
         felt = more
     unseen = ~felt & np.isnan(problem.initial)
@@ -86,8 +86,8 @@ def mirrored(fit: Fit) -> list[str]:
         for k, flip in enumerate(flips[first : first + batch]):
             signs[k * MIRROR_PROBES : (k + 1) * MIRROR_PROBES, flip] = -1
         image, seen = _probe(fit, signs[:, :size] * scattered, signs[:, size:] * point.values, probes)
-        same = (np.abs(signs[:, :size] * image[..., -1] - flow[..., -1]) / scales.states).max(axis=1) <= SAME
-        same &= (np.abs(seen[..., -1] - readings[..., -1]) <= SAME * scales.sensors).all(axis=1)
+        same = (np.abs(signs[:, :size] * image.value - flow.value) / scales.states).max(axis=1) <= SAME
+        same &= (np.abs(seen.value - readings.value) <= SAME * scales.sensors).all(axis=1)
         for k, flip in enumerate(flips[first : first + batch]):
             if same[k * MIRROR_PROBES : (k + 1) * MIRROR_PROBES].all():
                 return [[*problem.system.states, *problem.system.defaults][index] for index in flip]
@@ -102,8 +102,9 @@ def _scattered(fit: Fit) -> Floats:
     return np.asarray(states + 0.1 * scales.states * rng.uniform(size=states.shape))
 
 
-def _probe(fit: Fit, states: Floats, values: Floats, picks: np.ndarray | slice = slice(None)) -> tuple[Floats, Floats]:
+def _probe(
+    fit: Fit, states: Floats, values: Floats, picks: np.ndarray | slice = slice(None)
+) -> tuple[Tangent, Tangent]:
     problem = fit.objective.problem
     links = np.random.default_rng(0).permutation(problem.probes)[picks]
-    flow = np.asarray(problem.flow(fit.objective.scheme, links, states, values))
-    return flow, np.asarray(problem.readings(links, states, values))
+    return problem.flow(fit.objective.scheme, links, states, values), problem.readings(links, states, values)

@@ -12,7 +12,7 @@ from echolens.reconstruction.trajectory.constants import Contradiction
 from echolens.reconstruction.trajectory.evidence import LEAST_NOISE, Fit
 from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.newton import minimise
-from echolens.reconstruction.trajectory.posterior import Posterior, spread
+from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.tightening import TIGHTEN
 from echolens.reconstruction.trajectory.whiteness import Pattern
 
@@ -47,11 +47,10 @@ class Deviations:
 
     @cached_property
     def states(self) -> Floats:
-        posterior = self.posterior
-        variance = posterior.own_variance + spread(posterior.step.response, posterior.parameters)
-        variance = self.widening**2 * variance + self.doubt[: variance.shape[1]]
-        variance += np.outer(self.sudden, posterior.step.objective.scales.states) ** 2
-        return np.asarray(np.sqrt(variance))
+        sizes = self.posterior.step.objective.scales.states
+        variance = self.widening**2 * self.posterior.variance + self.doubt[: len(sizes)]
+        variance += np.outer(sizes, self.sudden).T ** 2
+        return np.asarray(np.sqrt(variance, out=variance))
 
     @property
     def parameters(self) -> Floats:

@@ -7,9 +7,9 @@ that noise keeps going. The evidence adds log det of the normal matrix, and this
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.reconstruction.trajectory.newton import Step, factorise
 from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.problem import Point
+from echolens.reconstruction.trajectory.step import Step, factorise
 
 NUDGE = 0.01  # in sizes: the longest difference taken
 UNDETERMINED = 0.5  # in sizes: along such an axis nothing would balance the pull
@@ -33,8 +33,8 @@ def rises(step: Step, changes: Floats) -> Floats:
 
     def log_determinant(change: Floats) -> float:
         states = step.point.states - step.response @ change
-        rows = objective.linearise(Point(states, objective.problem.changed(step.point.values, change)))
-        return factorise(objective, rows)[0].log_determinant if np.isfinite(rows.sum()) else np.nan
+        jacobian = objective.linearise(Point(states, objective.problem.changed(step.point.values, change)))
+        return factorise(objective, jacobian).log_determinant if jacobian.finite else np.nan
 
     here = log_determinant(np.zeros(changes.shape[1]))
     parts = np.minimum(1, NUDGE / np.abs(changes / objective.scales.parameters).max(axis=1))

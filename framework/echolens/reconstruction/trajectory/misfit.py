@@ -1,6 +1,7 @@
 """Where, when and by how much the equations and the samples disagree."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,26 +30,38 @@ class Misfit:
     def of(cls, fit: Fit) -> "Misfit":
         objective = fit.objective
         problem, scales = objective.problem, objective.scales
-        size, span = len(scales.states), round(scales.memory)
-        pushes = fit.residuals[:, :size] / objective.weights[:, :size] / scales.states
-        pushes[problem.grid.first] = 0
-        errors = np.where(objective.seen, problem.predict(fit.point) - problem.grid.z, 0) / scales.sensors
-        sums = moving_sums(np.hstack([pushes, errors, objective.seen]).T, span)
-        totals, counts = sums[: size + errors.shape[1]], sums[size + errors.shape[1] :]
-        totals[size:] /= np.maximum(counts, 1)
-        typical = np.sqrt(np.mean(totals**2, axis=1))
-        totals = np.abs(totals)
-        worst = np.pad(totals[:size].max(axis=0), (span // 2, (span - 1) // 2), "edge")
+        span, first, stretch = round(scales.memory), problem.grid.starts, problem.grid.stretch
+        figures, worst = [], np.zeros(len(problem.grid) - span + 1)
+
+        def note(sums: Floats) -> Floats:
+            sums = np.abs(sums, out=sums)
+            figures.append((np.sqrt(sums @ sums / len(sums)), sums.max(), sums.argmax() + span // 2))
+            return sums
+
+        for residuals, share in zip(fit.residuals.T, objective.levels.model_error / scales.states, strict=False):
+            pushes = share * stretch * residuals
+            pushes[first] = 0
+            np.maximum(worst, note(moving_sums(pushes, span)), out=worst)
+        sensors = zip(problem.predict(fit.point).T, problem.grid.z.T, objective.seen.T, scales.sensors, strict=True)
+        for fitted, z, seen, size in sensors:
+            counts = span if seen.all() else np.maximum(moving_sums(seen, span), 1)
+            note(moving_sums(np.where(seen, fitted - z, 0), span) / (size * counts))
+
+        worst = np.pad(worst, (span // 2, (span - 1) // 2), "edge")
         sudden = np.where(worst > max(SLIGHT_PEAK, OVER_MEDIAN * np.median(worst)), worst, 0)
         if sudden.any():
             from scipy.ndimage import maximum_filter1d
 
             sudden = maximum_filter1d(sudden, 2 * NEARBY * span + 1)
-        return cls(typical, totals.max(axis=1), totals.argmax(axis=1) + span // 2, sudden)
+        typical, peak, node = map(np.array, zip(*figures, strict=True))
+        return cls(typical, peak, node, sudden)
 
 
-def moving_sums(signals: Floats, span: int) -> Floats:
-    """Along each row, the sum of every `span` neighbours."""
-    totals = np.zeros((len(signals), signals.shape[1] + 1))
-    np.cumsum(signals, axis=1, out=totals[:, 1:])
-    return totals[:, span:] - totals[:, :-span]
+def moving_sums(signals: NDArray[Any], span: int) -> Floats:
+    """Along the last axis, the sum of every `span` neighbours."""
+    totals = running_totals(signals)
+    return totals[..., span:] - totals[..., :-span]
+
+
+def running_totals(signals: NDArray[Any]) -> Floats:
+    return np.asarray(np.cumulative_sum(signals, axis=-1, dtype=float, include_initial=True))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from echolens.arrays import Floats
 
@@ -10,6 +11,7 @@ GROSS = 8.0  # the same before any fit, when part of the deviation may be signal
 REACH = 3  # an outlier is judged against this many samples on each side, so a longer burst is not one
 FEWEST_SAMPLES = 40  # with fewer, an outlier or a correlation cannot be told from chance
 MOST_MEMORY = 0.97  # an error that lasts longer is a fault of the model, not noise
+FALSE_COLOUR = 0.00135  # the chance that white noise is taken for coloured: three deviations for one sensor
 PROPORTIONAL = np.array([0.0, 0.5, 0.8, 0.95, 0.99])  # shares of the variance that grow with the signal
 PROBES, GROWTH_GAIN = 2000, 0.1  # samples that decide it, and the deviance that it must gain for each
 MEDIAN_TO_DEVIATION = 1.4826
@@ -50,13 +52,13 @@ def outliers(errors: Floats, noise: float) -> NDArray[np.bool_]:
     return found
 
 
-def memory(errors: Floats, chained: NDArray[np.bool_]) -> float:
-    """The correlation of neighbouring errors, where it is positive beyond chance."""
+def memory(errors: Floats, chained: NDArray[np.bool_], sensors: int) -> float:
+    """The correlation of neighbouring errors, where it is positive beyond what chance gives one of `sensors`."""
     later, earlier = errors[1:][chained[1:]], errors[:-1][chained[1:]]
     if len(later) < FEWEST_SAMPLES or not earlier.any():
         return 0.0
     correlation = float(later @ earlier / (earlier @ earlier))
-    return min(correlation, MOST_MEMORY) if correlation > 3 / np.sqrt(len(later)) else 0.0
+    return min(correlation, MOST_MEMORY) if correlation * np.sqrt(len(later)) > -ndtri(FALSE_COLOUR / sensors) else 0.0
 
 
 def growth(signal: Floats, errors: Floats) -> Floats:

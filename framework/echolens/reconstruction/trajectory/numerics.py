@@ -14,7 +14,7 @@ from echolens.precision import float64
 
 T = TypeVar("T")
 
-MOST_THREADS = 8  # the factorisation is serial, so more would gain little
+THREADS = min(os.cpu_count() or 1, 8)  # the factorisation is serial, so more would gain little
 
 
 @contextmanager
@@ -24,9 +24,13 @@ def numerics() -> Iterator[None]:
         yield
 
 
-def in_parallel(work: Callable[[T], None], chunks: Sequence[T]) -> None:
+def in_parallel(work: Callable[[T], None], chunks: Sequence[T], worthwhile: bool = True) -> None:
     """Share `chunks` among the cores. Each writes its own rows, so the result is the same for any number."""
-    threads = min(os.cpu_count() or 1, MOST_THREADS, len(chunks))
+    threads = min(THREADS, len(chunks)) if worthwhile else 1
+    if threads < 2:
+        for chunk in chunks:
+            work(chunk)
+        return
 
     @float64  # both settings belong to a thread
     @np.errstate(all="ignore")

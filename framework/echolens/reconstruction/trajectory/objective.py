@@ -3,16 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.dynamics.integrators import Scheme
-from echolens.reconstruction.trajectory.problem import Chunk, Point, Problem
+from echolens.reconstruction.trajectory.jacobian import Jacobian
+from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.scales import Scales
+from echolens.reconstruction.trajectory.stacks import layout
 
 KNOWN_START = 1e-3  # a known one is held this much tighter than the equations
 
@@ -52,22 +51,22 @@ class Objective:
         return self.seen & np.roll(self.seen, 1, axis=0) & ~self.problem.grid.first[:, None]
 
     @cached_property
-    def memory(self) -> Floats:
+    def memory(self) -> Floats | None:
         """Coloured noise is whitened by subtracting this much of the previous sample's error."""
-        return self.chained * self.levels.memory
+        return self.chained * self.levels.memory if self.levels.memory.any() else None
 
     @cached_property
     def weights(self) -> Floats:
         """One over each residual's standard deviation. A row a node: the equations, then the sensors."""
         grid, q = self.problem.grid, self.levels.model_error
-        weights = np.empty((len(grid), len(q) + len(self.levels.noise)))
+        weights = np.empty((len(grid), len(q) + len(self.levels.noise)), order=layout(len(q)))
         np.divide(1 / q, grid.stretch[:, None], out=weights[:, : len(q)])
         known = np.isfinite(self.problem.known_starts)
-        weights[grid.first, : len(q)] = 1 / np.where(known, KNOWN_START * q, self.scales.start_spread)
+        weights[grid.starts, : len(q)] = 1 / np.where(known, KNOWN_START * q, self.scales.start_spread)
         np.divide(self.seen, self.levels.noise, out=weights[:, len(q) :])
         if self.levels.growth is not None:
             weights[:, len(q) :] /= self.levels.growth
-        if self.levels.memory.any():
+        if self.memory is not None:
             weights[:, len(q) :] /= np.sqrt(1 - self.memory**2)
         return weights
 
@@ -82,48 +81,25 @@ class Objective:
         moved = (point.values - self.problem.guess)[list(self.problem.free)]
         return float(np.einsum("ij,ij->", residuals, residuals) + np.sum(self.tilt * moved))
 
-    def linearise(self, point: Point) -> Floats:
-        """For each node, its weighted residuals as rows [∂/∂y(n−1), ∂/∂y(n), ∂/∂θ, value]."""
-        problem, grid = self.problem, self.problem.grid
-        starts = np.where(np.isfinite(problem.known_starts), problem.known_starts, self.scales.likely_start)
-        rows = np.empty((*self.weights.shape, 2 * starts.shape[1] + len(problem.free) + 1))
-        weights, memory = self.weights, self.memory
+    def linearise(self, point: Point) -> Jacobian:
+        problem, grid, size = self.problem, self.problem.grid, point.states.shape[1]
+        flow = problem.flow(self.scheme, slice(None), np.roll(point.states, 1, axis=0), point.values)
+        flow.by_state[grid.starts] = flow.by_unknown[grid.starts] = 0
+        known = problem.known_starts
+        flow.value[grid.starts] = np.where(np.isfinite(known), known, self.scales.likely_start)
+        readings = problem.readings(slice(None), point.states, point.values)
 
-        def fill(chunk: Chunk) -> None:
-            span, links, nodes = chunk
-            y = point.states[nodes]
-            flow = problem.flow(self.scheme, links, y[:-1], point.values)
-            readings = problem.readings(nodes, y, point.values)
-            start = starts.take(grid.run[links], axis=0)
-            part = _assemble(
-                flow, readings, y[1:], grid.z[nodes], grid.first[links], start, weights[links], memory[links]
-            )
-            rows[span] = np.asarray(part)[: span.stop - span.start]
-
-        problem.for_each_chunk(fill)
-        return rows
-
-
-@jax.jit
-def _assemble(
-    flow: Array,
-    readings: Array,
-    y: Array,
-    z: Array,
-    first: Array,
-    start: Array,
-    weights: Array,
-    memory: Array,
-) -> Array:
-    size = y.shape[1]
-    flow = jnp.where(first[:, None, None], jnp.zeros_like(flow).at[..., -1].set(start), flow)
-    identity = jnp.broadcast_to(jnp.eye(size), (len(y), size, size))
-    equations = [-flow[..., :size], identity, -flow[..., size:-1], y[..., None] - flow[..., -1:]]
-
-    errors = jnp.concatenate([readings[..., :-1], readings[..., -1:] - z[..., None]], axis=2)
-    errors = jnp.where(jnp.isnan(z)[..., None], 0, errors)
-    carried = -memory[..., None] * errors[:-1]
-    sensors = [carried[..., :size], errors[1:, :, :size], errors[1:, :, size:] + carried[..., size:]]
-
-    rows = jnp.concatenate([jnp.concatenate(equations, axis=2), jnp.concatenate(sensors, axis=2)], axis=1)
-    return weights[..., None] * rows
+        columns = np.empty((*self.weights.shape, len(problem.free) + 1), order=layout(size))
+        equations, sensors = columns[:, :size], columns[:, size:]
+        np.negative(flow.by_unknown, out=equations[..., :-1])
+        np.subtract(point.states, flow.value, out=equations[..., -1])
+        sensors[..., :-1] = readings.by_unknown
+        np.subtract(readings.value, grid.z, out=sensors[..., -1])
+        if not self.seen.all():
+            np.copyto(sensors, 0, where=~self.seen[..., None])
+            if len(readings.by_state) > 1:  # a sensor's formula may fail where it has no sample
+                readings.by_state[~self.seen] = 0
+        if self.memory is not None:
+            sensors[1:] -= self.memory[1:, :, None] * sensors[:-1]
+        columns *= self.weights[..., None]
+        return Jacobian(flow.by_state, readings.by_state, self.memory, self.weights, columns)

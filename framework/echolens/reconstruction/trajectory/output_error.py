@@ -13,8 +13,9 @@ import numpy as np
 from echolens.reconstruction.trajectory.descent import loosest
 from echolens.reconstruction.trajectory.evidence import Fit, least_model_error, scored
 from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
-from echolens.reconstruction.trajectory.newton import Diverged, minimise
+from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.problem import Point
+from echolens.reconstruction.trajectory.step import Diverged
 
 USEFUL = 0.3  # in sizes: the largest error at which a simulation still follows the record
 CLEARLY = 0.9  # of the other fit's error

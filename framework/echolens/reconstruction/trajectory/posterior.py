@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.reconstruction.trajectory.newton import Step
-from echolens.reconstruction.trajectory.problem import Chunk
+from echolens.reconstruction.trajectory.stacks import diagonals, product, row_dots
+from echolens.reconstruction.trajectory.step import Step
 
 
 @dataclass(frozen=True)
@@ -27,34 +27,18 @@ class Posterior:
         return self.step.cholesky.inverse_blocks()
 
     @property
-    def own_variance(self) -> Floats:
-        """The variance of each state, were the parameters known."""
-        return np.maximum(np.diagonal(self.blocks[0], axis1=1, axis2=2), 0)
+    def variance(self) -> Floats:
+        """Of each state at each node."""
+        return np.maximum(diagonals(self.blocks[0]), 0) + self.spread(self.step.response)
 
     @cached_property
     def freedom(self) -> Floats:
         """For each equation and sensor, the sum of squared residuals that the levels lead one to expect."""
-        step, (diagonal, beside) = self.step, self.blocks
-        size, first = diagonal.shape[1], step.objective.problem.grid.first
-        left, covariance = (step.objective.weights > 0).astype(float), self.parameters
-
-        def subtract_leverage(chunk: Chunk) -> None:
-            span = chunk.span
-            before = np.maximum(np.arange(span.start, span.stop) - 1, 0)
-            previous, current = step.rows[span, :, :size], step.rows[span, :, size : 2 * size]
-            left[span] -= _dots(previous @ diagonal[before], previous)
-            left[span] -= _dots(current @ diagonal[span] + 2 * previous @ beside[before], current)
-            left[span] -= spread(step.projected[span], covariance)
-
-        step.objective.problem.for_each_chunk(subtract_leverage)
-        left[first, :size] = 0
+        step = self.step
+        left = (step.jacobian.weights > 0) - step.jacobian.leverage(*self.blocks) - self.spread(step.projected)
+        left[step.objective.problem.grid.starts, : step.jacobian.size] = 0
         return np.asarray(left.sum(axis=0))
 
-
-def spread(slopes: Floats, covariance: Floats) -> Floats:
-    """The variance that parameters with this `covariance` give to quantities with these `slopes`."""
-    return _dots(np.tensordot(slopes, covariance, 1), slopes)
-
-
-def _dots(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.einsum("kij,kij->ki", left, right))
+    def spread(self, slopes: Floats) -> Floats | float:
+        """The variance that the unknowns give to quantities with these `slopes`."""
+        return row_dots(product(slopes, self.parameters[None]), slopes) if slopes.size else 0.0

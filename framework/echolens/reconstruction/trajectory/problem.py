@@ -3,38 +3,26 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.dynamics.flow import angles, propagate
-from echolens.dynamics.integrators import Method, Scheme, Static, advance
+from echolens.dynamics.integrators import Scheme, Static
 from echolens.interfaces.system import Guess, PhysicsResidual
+from echolens.reconstruction.trajectory import tangents
 from echolens.reconstruction.trajectory.grid import Grid
 from echolens.reconstruction.trajectory.noise import spikes
-from echolens.reconstruction.trajectory.numerics import in_parallel
+from echolens.reconstruction.trajectory.tangents import Tangent
 from echolens.recording import Recording
 
 Rows: TypeAlias = slice | NDArray[np.intp]
 
-# Compiled code sees chunks of one length, so that records of any length share it. A chunk fits the cache.
-CHUNK_NUMBERS = 2**15
+CHUNK_NUMBERS = 2**15  # so that a chunk of Jacobians fits the cache
 LONGEST_CHUNK, SHORTEST_CHUNK, SHORT_RECORD = 1024, 32, 128
-FEW_STATES = 6
-
-
-class Chunk(NamedTuple):
-    span: slice
-    links: Rows
-    """The same nodes, padded to full length by repeating the last."""
-    nodes: Rows
-    """Those, with the node before them."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +105,7 @@ class Problem:
     @cached_property
     def cleaned(self) -> Floats:
         """The samples without their gross spikes."""
-        return np.column_stack([np.where(spikes(z), np.nan, z) for z in self.grid.z.T])
+        return np.array([np.where(spikes(z), np.nan, z) for z in self.grid.z.T]).T
 
     @cached_property
     def freedom(self) -> int:
@@ -127,6 +115,7 @@ class Problem:
 
     @cached_property
     def chunk(self) -> int:
+        """The nodes that compiled code takes at once."""
         fitting = np.clip(CHUNK_NUMBERS // len(self.system.states) ** 2, SHORTEST_CHUNK, LONGEST_CHUNK)
         return SHORTEST_CHUNK if len(self.grid) <= SHORT_RECORD else int(fitting)
 
@@ -137,57 +126,37 @@ class Problem:
         return values
 
     @cached_property
-    def chunks(self) -> list[Chunk]:
-        chunks = []
-        for start in range(0, len(self.grid), self.chunk):
-            span = slice(start, min(start + self.chunk, len(self.grid)))
-            if start and span.stop - start == self.chunk:
-                chunks.append(Chunk(span, span, slice(start - 1, span.stop)))
-            else:
-                nodes = np.arange(start - 1, start + self.chunk).clip(0, len(self.grid) - 1)
-                chunks.append(Chunk(span, nodes[1:], nodes))
-        return chunks
-
-    @property
-    def small(self) -> bool:
-        """Whether a node's matrices are so small that calling BLAS, or a thread, costs more than the work."""
-        return len(self.system.states) <= FEW_STATES
-
-    def for_each_chunk(self, work: Callable[[Chunk], None]) -> None:
-        if self.small:
-            for chunk in self.chunks:
-                work(chunk)
-        else:
-            in_parallel(work, self.chunks)
-
-    @cached_property
     def probes(self) -> NDArray[np.intp]:
         """One chunk of links, spread over the record."""
         links = np.flatnonzero(~self.grid.first)
         return links.take(np.linspace(0, len(links) - 1, self.chunk, dtype=np.intp))
 
-    def flow(self, scheme: Scheme, links: Rows, starts: Floats, values: Floats) -> Array:
-        """Φ over a chunk of links. For each state, a row: ∂/∂y, ∂/∂θ and the value."""
-        dt = self.grid.dt[links]
-        u = self.grid.u[links][:, [0, 0, 0]] if scheme.hold else self.grid.u[links]
-        flow: Array = _flow(
-            self.static,
-            self.free,
-            scheme.method,
-            scheme.substeps,
-            self.grid.t[links] - dt,
-            dt,
-            starts,
-            u,
-            _each(values, starts),
-        )
-        return flow
+    def flow(self, scheme: Scheme, links: Rows, starts: Floats, values: Floats) -> Tangent:
+        """Φ over these links."""
+        grid, u = self.grid, self.grid.u[links]
+        compiled = partial(tangents.flow, self.static, self.free, scheme.method, scheme.substeps)
+        u = np.broadcast_to(u[:, :1], u.shape) if scheme.hold else u
+        return self._tangent(compiled, starts.shape[1], starts, values, grid.t[links], grid.dt[links], u)
 
-    def readings(self, nodes: Rows, states: Floats, values: Floats) -> Array:
-        """h over a chunk of nodes, laid out as `flow` is."""
-        t, u = self.grid.t[nodes], self.grid.u[nodes, -1]
-        readings: Array = _readings(self.static, self.free, self.sensors, t, states, u, _each(values, states))
-        return readings
+    def flow_at_probes(self, scheme: Scheme, point: Point) -> Tangent:
+        return self.flow(scheme, self.probes, point.states[self.probes - 1], point.values)
+
+    def readings(self, nodes: Rows, states: Floats, values: Floats) -> Tangent:
+        """h at these nodes."""
+        names = list(self.system.states)
+        if set(self.sensors) <= set(names):
+            read = [names.index(name) for name in self.sensors]
+            return Tangent(states[:, read], np.eye(len(names))[None, read], np.zeros((1, len(read), len(self.free))))
+        compiled = partial(tangents.readings, self.static, self.free, self.sensors)
+        return self._tangent(compiled, len(self.sensors), states, values, self.grid.t[nodes], self.grid.u[nodes, -1])
+
+    def _tangent(
+        self, compiled: Callable[..., Array], rows: int, states: Floats, values: Floats, *others: Floats
+    ) -> Tangent:
+        """Filters and mirror images have a row of `values` each, and come as a chunk of their own."""
+        chunk = len(values) if values.ndim == 2 else self.chunk
+        each = np.broadcast_to(values, (len(states), values.shape[-1]))
+        return tangents.in_chunks(compiled, chunk, rows, len(self.free), states, each, *others)
 
     def run_freely(self, scheme: Scheme, run: slice, starts: Floats, values: Floats) -> Floats:
         """The equations' own solutions over the nodes of `run`, one for each row of `starts` and `values`."""
@@ -202,42 +171,4 @@ class Problem:
 
     def predict(self, point: Point) -> Floats:
         """What each sensor would read at each node."""
-        states = list(self.system.states)
-        if set(self.sensors) <= set(states):
-            return point.states[:, [states.index(name) for name in self.sensors]]
-        chunks = [np.asarray(self.readings(nodes, point.states[nodes], point.values)) for _, _, nodes in self.chunks]
-        return np.concatenate([chunk[1:, :, -1] for chunk in chunks])[: len(self.grid)]
-
-
-def _each(values: Floats, states: Floats) -> Floats:
-    """A row of parameters for each row of `states`, since filters and mirror images have their own."""
-    return values if values.ndim == 2 else values[None].repeat(len(states), axis=0)
-
-
-def with_slopes(function: Callable[[Array, Array], Array], free: tuple[int, ...], y: Array, values: Array) -> Array:
-    """The columns [∂f/∂y, ∂f/∂θ, f] of f(y, values)."""
-    basis = np.eye(len(y) + len(values))[[*range(len(y)), *(len(y) + index for index in free)]]
-
-    def along(*tangents: ArrayLike) -> tuple[Array, ...]:
-        return jax.jvp(function, (y, values), tangents)
-
-    value, slopes = jax.vmap(along, out_axes=(None, 1))(basis[:, : len(y)], basis[:, len(y) :])
-    return jnp.concatenate([slopes, value[:, None]], axis=1)
-
-
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def _flow(static: Static, free: tuple[int, ...], method: Method, substeps: Array, *links: Array) -> Array:
-    def link(t: Array, dt: Array, y: Array, u: Array, values: Array) -> Array:
-        return with_slopes(lambda y, values: advance(static, method, substeps, t, dt, y, u, values), free, y, values)
-
-    return jax.vmap(link)(*links)
-
-
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def _readings(static: Static, free: tuple[int, ...], sensors: tuple[str, ...], *nodes: Array) -> Array:
-    def node(t: Array, y: Array, u: Array, values: Array) -> Array:
-        return with_slopes(
-            lambda y, values: static.system.observe(sensors, t, y, u, static.named(values)), free, y, values
-        )
-
-    return jax.vmap(node)(*nodes)
+        return self.readings(slice(None), point.states, point.values).value

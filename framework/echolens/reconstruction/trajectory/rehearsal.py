@@ -7,9 +7,9 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.observers import FEWEST_SAMPLES, fit_observer
 from echolens.reconstruction.trajectory.grid import bridged
-from echolens.reconstruction.trajectory.newton import Diverged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.step import Diverged
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 

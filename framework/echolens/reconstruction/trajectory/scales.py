@@ -36,16 +36,13 @@ class Scales:
     def of(cls, problem: Problem, scheme: Scheme, point: Point) -> "Scales":
         sensors, memory = np.array([_spread(z) for z in problem.cleaned.T]), correlation_time(problem.cleaned)
         links = problem.probes
-        flow = np.asarray(problem.flow(scheme, links, point.states[links - 1], point.values))
-        nodes = np.append(links, 0)
-        readings = np.asarray(problem.readings(nodes, point.states[nodes], point.values))
-        size = len(problem.system.states)
-        drift = _typical(flow[..., -1] - point.states[links - 1])
-        slopes = _typical(flow[..., :size] - np.eye(size))
-        expected = _expected(_typical(readings[..., :size]) / sensors[:, None], slopes, drift, memory)
+        flow, starts = problem.flow_at_probes(scheme, point), point.states[links - 1]
+        readings = problem.readings(links, point.states[links], point.values)
+        drift, slopes = _typical(flow.value - starts), _typical(flow.by_state - np.eye(starts.shape[1]))
+        expected = _expected(_typical(readings.by_state) / sensors[:, None], slopes, drift, memory)
         expected = np.where(problem.turning, np.minimum(expected, ANGLE), expected)
-        effect = memory * (_typical(flow[..., size:-1]) / expected[:, None]).max(axis=0)
-        effect = np.maximum(effect, (_typical(readings[..., size:-1]) / sensors[:, None]).max(axis=0))
+        effect = memory * (_typical(flow.by_unknown) / expected[:, None]).max(axis=0)
+        effect = np.maximum(effect, (_typical(readings.by_unknown) / sensors[:, None]).max(axis=0))
         guess = np.abs(point.values[list(problem.free)])
         parameters = np.where(guess > 0, guess, 1 / np.where(effect > 0, effect, 1))
         centre = point.states.mean(axis=0)
@@ -59,11 +56,11 @@ class Scales:
         states = np.where(problem.turning, np.minimum(states, ANGLE), states)
         extent = np.maximum(np.abs(columns - centre[:, None]).max(axis=1), states)
         # A state so fast that its start leaves no trace is taken to have settled already.
-        likely, spread = point.states[np.flatnonzero(problem.grid.first) + 1], VAGUE * extent
+        likely, spread = point.states[problem.grid.starts + 1], VAGUE * extent
         if len(problem.grid) > RECURRENT * self.memory * len(problem.grid.runs):
             # The start is one more visit to the same states. This reweighting is Student's t with three degrees
             # of freedom, so a start that the data put far out is still believed.
-            distance = np.abs(point.states[problem.grid.first] - centre).max(axis=0)
+            distance = np.abs(point.states[problem.grid.starts] - centre).max(axis=0)
             likely, spread = centre, np.sqrt((3 * states**2 + distance**2) / 4)
         parameters = np.maximum(self.parameters, np.abs(point.values[list(problem.free)]))
         return replace(

@@ -18,11 +18,11 @@ from echolens.reconstruction.trajectory.evidence import Fit, exact, flawless
 from echolens.reconstruction.trajectory.faults import explain
 from echolens.reconstruction.trajectory.filtering import filtered, mended
 from echolens.reconstruction.trajectory.misfit import SLIGHT, SLIGHT_PEAK, Misfit
-from echolens.reconstruction.trajectory.newton import Diverged
 from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import LONGEST_CHUNK, Point, Problem
 from echolens.reconstruction.trajectory.rehearsal import rehearsed
+from echolens.reconstruction.trajectory.step import Diverged
 from echolens.reconstruction.trajectory.tightening import tighten
 
 Attempt: TypeAlias = Callable[[], Fit]

@@ -13,6 +13,7 @@ from echolens.reconstruction.trajectory.faults import first_fault
 from echolens.reconstruction.trajectory.grid import bridged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
+from echolens.reconstruction.trajectory.stacks import layout
 
 FLAT_LEVELS = (0.0, 0.5, 5.0)
 MOST_SWAPS = 10
@@ -21,7 +22,8 @@ MOST_SWAPS = 10
 def flat(problem: Problem, hidden: float = 0.0) -> Point:
     """Measured states at their samples. The others stay at their `initial` value, or else at `hidden`."""
     grid, given = problem.grid, numbers(problem.system.options.initial)
-    states = np.tile([float(given.get(name, hidden)) for name in problem.system.states], (len(grid), 1))
+    states = np.empty((len(grid), len(problem.system.states)), order=layout(len(problem.system.states)))
+    states[:] = [given.get(name, hidden) for name in problem.system.states]
     for name, z in zip(problem.sensors, problem.cleaned.T, strict=True):
         if name in problem.system.states:
             for run in grid.runs:
@@ -54,11 +56,10 @@ def swapped(problem: Problem, point: Point) -> Iterator[Point]:
 
 def usable(problem: Problem, scheme: Scheme) -> tuple[Point, Scheme] | None:
     """A flat start at which the equations can be followed, and how. Zero is often a pole, as of 1/x or log x."""
-    links, stiff = problem.probes, []
+    stiff = []
     for point in (flat(problem, hidden) for hidden in FLAT_LEVELS):
-        flow = problem.flow(scheme, links, point.states[links - 1], point.values)
         if np.isfinite(problem.predict(point)).all():
-            if not np.isfinite(flow).all():
+            if not all(np.isfinite(part).all() for part in problem.flow_at_probes(scheme, point)):
                 stiff.append(point)
             elif found := stable(problem, scheme, point):
                 return point, found

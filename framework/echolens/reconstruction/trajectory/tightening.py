@@ -12,13 +12,15 @@ import numpy as np
 from echolens.progress import track
 from echolens.reconstruction.trajectory.accuracy import accurate
 from echolens.reconstruction.trajectory.evidence import Fit, exact, least_model_error, relearned, scored
-from echolens.reconstruction.trajectory.newton import STEPS, Diverged, minimise
+from echolens.reconstruction.trajectory.newton import SMALL_STEP, STEPS, minimise
 from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point
+from echolens.reconstruction.trajectory.step import Diverged
 
 TIGHTEN, LEAP = 5.0, 40.0  # q falls by the first factor, or by the second once the evidence has levelled off
 BRISK = 300.0  # the factor where the equations are already known to hold: two stages reach the end
+BRISK_STEP = 0.3  # in sizes: there, a stage on the way need only bring the next within reach
 STAGE_STEPS = 12  # from the stage before, a descent that needs more is on a wrong branch
 LEVELLED = 0.02  # in deviance for each sample
 SIGNIFICANT = 4.0  # in deviance: what model error must gain before it is believed
@@ -33,18 +35,22 @@ def tighten(first: Fit, patient: bool = False, brisk: bool = False) -> Fit:
     A `patient` descent goes on for as long as that is still possible. A `brisk` one leaps from the start.
     """
     best = last = first
-    hopeless = SIGNIFICANT + HOPELESS * max(first.objective.problem.freedom, 300)
     with suppress(Diverged):
         for last in track(_stages(first, brisk), "Tightening the equations"):
             best = min(best, last, key=lambda fit: fit.deviance)
             hopeful = patient and last.settled and last.objective.levels.memory.max() < MOST_MEMORY
-            if last.deviance > best.deviance + hopeless and not hopeful:
+            if hopeless(last, best) and not hopeful:
                 break
     return last if last.deviance < best.deviance + SIGNIFICANT else best
 
 
-def stage(objective: Objective, point: Point, steps: int = STEPS) -> Fit:
-    return scored(minimise(integrable(objective, point), point, steps))
+def hopeless(fit: Fit, best: Fit) -> bool:
+    return fit.deviance > best.deviance + SIGNIFICANT + HOPELESS * max(best.objective.problem.freedom, 300)
+
+
+def stage(objective: Objective, point: Point, steps: int = STEPS, brisk: bool = False) -> Fit:
+    reach = BRISK_STEP if brisk and not exact(objective) else SMALL_STEP
+    return scored(minimise(integrable(objective, point), point, steps, reach=reach))
 
 
 def integrable(objective: Objective, point: Point) -> Objective:
@@ -63,6 +69,7 @@ def _stages(fit: Fit, brisk: bool) -> Iterator[Fit]:
         objective = relearned(fit).resized(fit.point)
         levels = replace(objective.levels, model_error=objective.levels.model_error / factor)
         model_error = np.maximum(levels.model_error, least_model_error(objective, levels))
-        tighter = stage(replace(objective, levels=replace(levels, model_error=model_error)), fit.point, STAGE_STEPS)
+        objective = replace(objective, levels=replace(levels, model_error=model_error))
+        tighter = stage(objective, fit.point, STAGE_STEPS, brisk)
         fit, gain = tighter, fit.deviance - tighter.deviance
         yield fit

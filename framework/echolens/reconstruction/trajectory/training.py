@@ -17,19 +17,21 @@ from echolens.reconstruction.trajectory.constants import contradiction
 from echolens.reconstruction.trajectory.evidence import Fit, flawless
 from echolens.reconstruction.trajectory.intervals import Z95, Deviations
 from echolens.reconstruction.trajectory.misfit import Misfit
-from echolens.reconstruction.trajectory.newton import Diverged, minimise
+from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.reconstruction.trajectory.output_error import simulating
 from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.search import search
+from echolens.reconstruction.trajectory.step import Diverged, Step
 from echolens.reconstruction.trajectory.whiteness import Pattern
 from echolens.recording import Recording
 from echolens.results import Estimate, worst
 
-POLISHED = 0.1  # in J: a step that gains less moves no estimate by a third of its deviation
+# In J. A step that gains less moves no estimate by a third of its deviation, or spreads over a long record.
+POLISHED, POLISHED_A_SAMPLE = 0.1, 2e-5
 FEWEST_SPARE_SAMPLES = 3
-JACOBIANS_HELD = 4  # the solve's memory, in copies of its Jacobian
+MATRICES_A_NODE = 6  # the solve's memory: the slopes of Φ and h, and two each for the factor and the covariance
 
 
 @numerics()
@@ -46,10 +48,7 @@ def train_trajectory(
     fit = min(map(balance, _finalists(fits)), key=lambda fit: fit.deviance)
     if simulated := simulating(fit):
         fit, fits = simulated, [simulated]
-    try:
-        step = minimise(fit.objective, fit.point, gain=POLISHED)
-    except Diverged:
-        step = minimise(fit.objective, fit.origin, gain=POLISHED)
+    step = _polished(fit)
     fit = replace(fit, origin=step.origin, point=step.point, residuals=step.residuals)
 
     posterior = Posterior(step)
@@ -70,6 +69,14 @@ def _finalists(fits: list[Fit]) -> list[Fit]:
     return [fits[0], *looser[:1]] if levels.memory.any() else fits[:1]
 
 
+def _polished(fit: Fit) -> Step:
+    gain = max(POLISHED, POLISHED_A_SAMPLE * fit.objective.problem.freedom)
+    try:
+        return minimise(fit.objective, fit.point, gain=gain)
+    except Diverged:
+        return minimise(fit.objective, fit.origin, gain=gain)
+
+
 def _check_size(problem: Problem) -> None:
     if problem.freedom < FEWEST_SPARE_SAMPLES:
         samples = int(np.isfinite(problem.grid.z).sum())
@@ -78,8 +85,8 @@ def _check_size(problem: Problem) -> None:
             f"{samples - problem.freedom + FEWEST_SPARE_SAMPLES}. Record more, or estimate less."
         )
     size = len(problem.system.states)
-    jacobian = 8 * len(problem.grid) * (size + len(problem.sensors)) * (2 * size + len(problem.unknowns) + 1)
-    if (needed := JACOBIANS_HELD * jacobian) > limits.SOLVE_BYTES:
+    numbers = MATRICES_A_NODE * (max(size, len(problem.sensors)) + 1) * (size + len(problem.unknowns) + 2)
+    if (needed := 8 * len(problem.grid) * numbers) > limits.SOLVE_BYTES:
         raise InputError(
             f"{len(problem.grid)} samples of {size} states need about {needed / 1024**3:.0f} GB, and the "
             f"limit is {limits.SOLVE_BYTES // 1024**3} GB. Take part of the record with `window`."
@@ -95,16 +102,17 @@ def _reconstruction(
     findings: list[verdict.Finding],
 ) -> Reconstruction:
     system, grid, levels = problem.system, problem.grid, fit.objective.levels
+    sampled = slice(None) if grid.sampled.all() else grid.sampled
 
     def by_name(names: Sequence[str], table: Floats) -> dict[str, Floats]:
-        return {name: column[grid.sampled] for name, column in zip(names, table.T, strict=True)}
+        return dict(zip(names, np.ascontiguousarray(table.T[:, sampled]), strict=True))
 
     values, reach = fit.point.values[list(problem.free)], Z95 * deviations.parameters
     estimates = np.clip([values, values - reach, values + reach], *problem.bounds).T.tolist()
     return Reconstruction(
         system=system,
-        t=grid.t[grid.sampled],
-        run=grid.run[grid.sampled],
+        t=grid.t[sampled],
+        run=grid.run[sampled],
         states=by_name(system.states, states),
         sd=by_name(system.states, sd),
         measured=by_name(problem.sensors, grid.z),

@@ -11,7 +11,7 @@ from echolens.reconstruction.trajectory.evidence import Fit
 from echolens.reconstruction.trajectory.identifiability import blind, mirrored, traded
 from echolens.reconstruction.trajectory.intervals import Deviations
 from echolens.reconstruction.trajectory.misfit import MISLEADING, Misfit
-from echolens.reconstruction.trajectory.newton import Step
+from echolens.reconstruction.trajectory.step import Step
 from echolens.reconstruction.trajectory.whiteness import Pattern
 from echolens.results import Verdict
 from echolens.turns import whole_turns

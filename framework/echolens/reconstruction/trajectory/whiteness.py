@@ -8,10 +8,11 @@ from scipy.fft import next_fast_len, rfft
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.evidence import exact
-from echolens.reconstruction.trajectory.misfit import moving_sums
-from echolens.reconstruction.trajectory.newton import Step, remainder
+from echolens.reconstruction.trajectory.misfit import moving_sums, running_totals
 from echolens.reconstruction.trajectory.noise import MOST_MEMORY
 from echolens.reconstruction.trajectory.posterior import Posterior
+from echolens.reconstruction.trajectory.stacks import layout
+from echolens.reconstruction.trajectory.step import Step
 
 FEWEST_SPANS = 4  # of the longest length tested
 CHANCE_NODES, MOST_DRAWS = 40_000, 16  # enough draws are made to hold this many nodes
@@ -60,19 +61,17 @@ class Pattern:
 
 def _powers(step: Step, residuals: Floats, tested: slice, spans: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """The mean square of the residuals' sums over each span, and their periodogram."""
-    signals = residuals.T.copy()
-    signals[: len(step.objective.scales.states), step.objective.problem.grid.first] = 0
-    signals = signals[tested]
-    sums = np.array([np.mean(moving_sums(signals, span) ** 2, axis=1) for span in spans])
-    return sums, np.abs(rfft(signals, next_fast_len(len(residuals), real=True))) ** 2 / len(residuals)
+    signals = residuals.T[tested].copy()
+    signals[: len(signals) - len(step.objective.scales.sensors), step.objective.problem.grid.starts] = 0
+    totals = running_totals(signals)
+    sums = (totals[:, span:] - totals[:, :-span] for span in spans)
+    return np.array([np.vecdot(each, each) / each.shape[1] for each in sums]), np.abs(
+        rfft(signals, next_fast_len(len(residuals), real=True))
+    ) ** 2 / len(residuals)
 
 
 def _chance_residuals(step: Step, rng: np.random.Generator) -> Floats:
     """Residuals as the fit would leave them if σ and q told the whole truth."""
-    size = len(step.objective.scales.states)
-    draw = rng.standard_normal(step.residuals.shape) * (step.objective.weights > 0)
-    pulls = np.vecmat(draw, step.rows[..., : 2 * size])
-    gradient = pulls[:, size:] + np.roll(pulls[:, :size], -1, axis=0)
-    return remainder(step.objective.problem, step.rows, step.cholesky.solve(gradient[..., None]), draw[..., None])[
-        ..., 0
-    ]
+    jacobian = step.jacobian
+    draw = np.multiply(rng.standard_normal(step.residuals.shape), jacobian.weights > 0, order=layout(jacobian.size))
+    return jacobian.remainder(draw[..., None], step.cholesky.solve(jacobian.pull(draw[..., None])))[..., 0]

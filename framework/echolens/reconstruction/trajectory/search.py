@@ -1,8 +1,9 @@
 """The best fit over as many starts as it takes."""
 
+from bisect import insort
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -26,8 +27,10 @@ from echolens.reconstruction.trajectory.step import Diverged
 from echolens.reconstruction.trajectory.tightening import tighten
 
 Attempt: TypeAlias = Callable[[], Fit]
+Start: TypeAlias = Callable[[Objective, Point, np.random.Generator], Point]
 
 MENDINGS = 3
+RESCUE = 0.5  # in deviance for each sample: less may come from another balance of q, on the same branch
 MOSTLY_NOISE = 0.8  # of a signal's size
 NOISE_PEAK = 0.5  # under tight equations, a wrong branch misses the samples by more
 OPENING, TRANSIENT = 40, 30  # in correlation times: enough to learn from, and too short to repeat itself
@@ -37,84 +40,109 @@ SWAP_WORK, RESTART_WORK, FILTER_WORK = 2e5, 3e6, 2e7
 
 def search(problem: Problem, scheme: Scheme, seed: int) -> list[Fit]:
     """The fit from each start that was tried, best first."""
-    if not (usable := starts.usable(problem, scheme)):
-        flat = starts.flat(problem)
-        raise InputError(explain(loosest(problem, scheme, flat), flat))
-    flat, scheme = usable
-    objective = loosest(problem, scheme, flat)
-    fits: list[Fit] = []
+    return Search.of(problem, scheme, seed).fits
 
-    def run(attempt: Attempt) -> None:
+
+@dataclass
+class Search:
+    objective: Objective
+    flat: Point
+    seed: int
+    fits: list[Fit] = field(default_factory=list)
+    """Best first."""
+    rescued: bool = False
+    """Whether a later start did clearly better than the first."""
+
+    @classmethod
+    def of(cls, problem: Problem, scheme: Scheme, seed: int) -> "Search":
+        """A search that has run."""
+        if not (usable := starts.usable(problem, scheme)):
+            flat = starts.flat(problem)
+            raise InputError(explain(loosest(problem, scheme, flat), flat))
+        flat, scheme = usable
+        self = cls(loosest(problem, scheme, flat), flat, seed)
+        self._until_convinced()
+        if not self.fits:
+            raise InputError(explain(self.objective, flat))
+        transient = len(problem.grid) < TRANSIENT * self.objective.scales.memory
+        if transient and problem.hidden.any() and _work(self.fits[0].objective) < SWAP_WORK:
+            for start in starts.swapped(problem, self.fits[0].point):
+                self._run(partial(from_parameters, self.objective, start))
+        return self
+
+    def _futile(self) -> bool:
+        """Whether the misfit outlasted every start, and so is the equations' own."""
+        return not (self.rescued or _convincing(self.fits[0]))
+
+    def _run(self, attempt: Attempt) -> None:
         with suppress(Diverged):
-            fits.append(attempt())
-            fits.sort(key=lambda fit: fit.deviance)
+            insort(self.fits, attempt(), key=lambda fit: fit.deviance)
 
-    for attempt in _attempts(objective, flat, fits, seed):
-        leader = fits[0] if fits else None
-        run(attempt)
-        if fits and fits[0] is not leader and not (exact(fits[0].objective) or Misfit.of(fits[0]).sudden.any()):
-            run(partial(tighten, fits[0], patient=True))  # what looks like model error may be coloured noise
-        if fits and _convincing(fits[0]):
-            break
-    if not fits:
-        raise InputError(explain(objective, flat))
-    transient = len(problem.grid) < TRANSIENT * objective.scales.memory
-    if transient and problem.hidden.any() and _work(fits[0].objective) < SWAP_WORK:
-        for start in starts.swapped(problem, fits[0].point):
-            run(partial(from_parameters, objective, start))
-    return fits
+    def _until_convinced(self) -> None:
+        fits = self.fits
+        for count, attempt in enumerate(self._attempts()):
+            leader = fits[0] if fits else None
+            self._run(attempt)
+            if fits and fits[0] is not leader:
+                gain = leader.deviance - fits[0].deviance if leader else np.inf
+                self.rescued |= count > 0 and gain > RESCUE * self.objective.problem.freedom
+                if not (exact(fits[0].objective) or Misfit.of(fits[0]).sudden.any()):
+                    self._run(partial(tighten, fits[0], patient=True))  # model error may be coloured noise
+                if _convincing(fits[0]):
+                    return
 
+    def _attempts(self) -> Iterator[Attempt]:
+        """In order of their yield for their cost. Each builds on the best fit so far."""
+        objective, flat, rng = self.objective, self.flat, np.random.default_rng(self.seed)
+        opening = self._opening()
+        if opening and flawless(early := opening.fits[0]):
+            learned = replace(objective, scheme=early.objective.scheme)
+            yield partial(from_opening, learned, replace(flat, values=early.point.values))
+        yield partial(from_parameters, objective, flat)
+        yield from self._mendings(rng)
+        if opening and opening._futile() and self.fits and not Misfit.of(self.fits[0]).sudden.any():
+            return
 
-def _attempts(objective: Objective, flat: Point, fits: list[Fit], seed: int) -> Iterator[Attempt]:
-    """In order of their yield for their cost. Each builds on the best of `fits` so far."""
-    problem, rng = objective.problem, np.random.default_rng(seed)
-    if opening := _opening(objective, seed):
-        learned = replace(objective, scheme=opening.objective.scheme)
-        yield partial(from_opening, learned, replace(flat, values=opening.point.values))
-    yield partial(from_parameters, objective, flat)
+        work = _work(self.fits[0].objective if self.fits else objective)
+        if work < FILTER_WORK:
+            yield partial(self._restart, filtered, rng, guessed=True)
+            yield from self._mendings(rng)
+        if work < RESTART_WORK:
+            yield from (partial(from_parameters, objective, start) for start in starts.shifted(objective, flat))
+            yield partial(self._restart, rehearsed, rng, guessed=True)
+            yield partial(self._restart, filtered, rng, guessed=False)
 
-    def restart(start: Callable[[Objective, Point, np.random.Generator], Point], guessed: bool) -> Fit:
-        if not fits:
-            return from_states(objective, start(objective, flat, rng))
-        point = replace(fits[0].point, values=problem.guess) if guessed else fits[0].point
-        sized = replace(objective.resized(point), scheme=fits[0].objective.scheme)
+    def _opening(self) -> "Search | None":
+        """The search of the first part of a long record, which costs far less."""
+        problem = self.objective.problem
+        count = max(LONGEST_CHUNK, int(OPENING * self.objective.scales.memory))
+        grid = problem.grid[:count]
+        if len(problem.grid) >= 4 * count and not grid.first[-1] and np.isfinite(grid.z).any(axis=0).all():
+            with suppress(InputError):
+                return Search.of(replace(problem, grid=grid), self.objective.scheme, self.seed)
+        return None
+
+    def _restart(self, start: Start, rng: np.random.Generator, guessed: bool) -> Fit:
+        objective = self.objective
+        if not self.fits:
+            return from_states(objective, start(objective, self.flat, rng))
+        best = self.fits[0]
+        point = replace(best.point, values=objective.problem.guess) if guessed else best.point
+        sized = replace(objective.resized(point), scheme=best.objective.scheme)
         return from_states(objective, start(sized, point, rng))
 
-    def mend(fit: Fit, troubled: NDArray[np.bool_]) -> Fit:
-        return from_states(objective, mended(fit, troubled, rng))
+    def _mendings(self, rng: np.random.Generator) -> Iterator[Attempt]:
+        def mend(fit: Fit, troubled: NDArray[np.bool_]) -> Fit:
+            return from_states(self.objective, mended(fit, troubled, rng))
 
-    def mendings() -> Iterator[Attempt]:
-        for _ in range(MENDINGS if fits else 0):
-            best = fits[0]
+        for _ in range(MENDINGS if self.fits else 0):
+            best = self.fits[0]
             troubled = Misfit.of(best).sudden > 0
             if not troubled.any() or _work(best.objective) * troubled.mean() > FILTER_WORK:
                 return
             yield partial(mend, best, troubled)
-            if fits[0] is best:
+            if self.fits[0] is best:
                 return
-
-    yield from mendings()
-    work = _work(fits[0].objective if fits else objective)
-    if work < FILTER_WORK:
-        yield partial(restart, filtered, guessed=True)
-        yield from mendings()
-    if work < RESTART_WORK:
-        yield from (partial(from_parameters, objective, start) for start in starts.shifted(objective, flat))
-        yield partial(restart, rehearsed, guessed=True)
-        yield partial(restart, filtered, guessed=False)
-
-
-def _opening(objective: Objective, seed: int) -> Fit | None:
-    """The fit to the first part of a long record, if it is flawless. Searching there costs far less."""
-    problem = objective.problem
-    count = max(LONGEST_CHUNK, int(OPENING * objective.scales.memory))
-    opening = replace(problem, grid=problem.grid[:count])
-    if len(problem.grid) < 4 * count or opening.grid.first[-1] or not np.isfinite(opening.grid.z).any(axis=0).all():
-        return None
-    with suppress(InputError):
-        if flawless(fit := search(opening, objective.scheme, seed)[0]):
-            return fit
-    return None
 
 
 def _convincing(fit: Fit) -> bool:

@@ -44,3 +44,5 @@ from .registry import hookimpl as hookimpl
 from .results import Estimate as Estimate
 from .results import Verdict as Verdict
 from .storage import load as load
+from .threads import in_parallel as in_parallel
+from .threads import one_blas_thread as one_blas_thread

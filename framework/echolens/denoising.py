@@ -1,7 +1,7 @@
 """The `denoise` step and its result."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from echolens.recording import Recording
 from echolens.registry import create
 from echolens.results import Result, Verdict
 from echolens.signals import check_signals
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 DEFAULT_DENOISER = "autocorr_gaussian"
 
@@ -52,10 +49,8 @@ class Denoised(Result):
             for name, removed in self.removed.items()
         }
 
-    def to_frame(self) -> "DataFrame":
-        from pandas import DataFrame
-
-        return DataFrame({"t": self.recording.t, **self.signals})
+    def columns(self) -> dict[str, Any]:
+        return {"t": self.recording.t, **self.signals}
 
 
 def denoise(recording: Recording, denoiser: str | Denoiser | None = None, **options: Any) -> Denoised:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
+
+Z95 = 1.959963984540054  # standard deviations on each side of a 95% interval
 
 Verdict: TypeAlias = Literal["ok", "poor_fit", "not_identifiable", "not_converged"]
 
@@ -50,8 +52,13 @@ class Result(ABC):
         """The few figures a person reads first, by label."""
 
     @abstractmethod
-    def to_frame(self) -> "DataFrame":
+    def columns(self) -> Mapping[str, Any]:
         """The result as a table."""
+
+    def to_frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame(dict(self.columns()))
 
     def plot(self) -> "Figure":
         """The figures that the report shows for this result."""

@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from scipy.io import savemat
 
 from echolens import InputError, Recording, limits
-from echolens.reading import read_table
+from echolens.reading import DataOptions, read_table
 
 T = np.arange(30) / 50
 Y = np.cos(T).round(3) + 1
@@ -64,7 +64,7 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_durations(tmp_path):
     book.save(tmp_path / "book.xlsx")
     assert_allclose(Recording.read(tmp_path / "book.xlsx").to_frame(), FRAME, atol=1e-12)
     with pytest.raises(InputError, match="Did you mean 'Run'"):
-        read_table(tmp_path / "book.xlsx", sheet="Rum")
+        read_table(tmp_path / "book.xlsx", DataOptions(sheet="Rum"))
 
 
 def test_an_array_of_objects_is_not_unpickled(tmp_path):

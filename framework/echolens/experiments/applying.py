@@ -60,7 +60,7 @@ class Application:
 
     def on_file(self, path: Path) -> Outcome:
         options = self.options
-        table = read_table(path, encoding=options.encoding, decimal=options.decimal, sheet=options.sheet)
+        table = read_table(path, options)
         measured = {name: place for name in self.columns if (place := self._place(table, name))}
         chosen = {"measured": measured or None, **self._clock(table, list(measured.values()))}
         loaded = select(table, options.model_copy(update=chosen))

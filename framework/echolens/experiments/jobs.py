@@ -9,8 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from threadpoolctl import threadpool_limits
-
 from echolens import limits
 from echolens.errors import InputError
 from echolens.experiments.document import Document
@@ -18,6 +16,7 @@ from echolens.experiments.execution import execute
 from echolens.experiments.figures import Row, flattened, versions
 from echolens.experiments.files import named_files, renamed
 from echolens.experiments.plan import Plan
+from echolens.threads import one_blas_thread
 
 FAILED = "failed"
 
@@ -43,10 +42,8 @@ class Job:
 
 def evaluate(job: Job) -> Row:
     """The dotted keys of the point's `result.json`, or its error."""
-    import scipy.linalg  # noqa: F401  # the limit reaches only libraries that are loaded
-
     # Sums are rounded by the number of threads, so one thread gives one answer everywhere.
-    with TemporaryDirectory() as folder, threadpool_limits(1):
+    with TemporaryDirectory() as folder, one_blas_thread():
         paths = {name: Path(folder, str(n), Path(name.replace("\\", "/")).name) for n, name in enumerate(job.files)}
         try:
             for name, path in paths.items():

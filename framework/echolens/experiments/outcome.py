@@ -14,6 +14,7 @@ from echolens import storage
 from echolens.arrays import Floats
 from echolens.errors import unknown
 from echolens.experiments import yaml_text
+from echolens.experiments.data import joined
 from echolens.experiments.figures import Row, finite, flattened, point_lines, score_lines, versions
 from echolens.experiments.files import named_files
 from echolens.experiments.folder import RESULT, Folder
@@ -23,7 +24,6 @@ from echolens.results import Result, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -75,13 +75,11 @@ class Outcome(Result):
             lines |= {f"{step}: {label}": text for label, text in result.headlines().items()}
         return lines | score_lines(dict(flattened(self.figures)))
 
-    def to_frame(self) -> "DataFrame":
+    def columns(self) -> Mapping[str, Any]:
         """The sweep's rows; otherwise the states, or failing those the last step's table."""
-        from pandas import DataFrame
-
         if self.rows:
-            return DataFrame(list(self.rows), columns=self._columns)
-        return self._main.to_frame()
+            return {key: [row.get(key, np.nan) for row in self.rows] for key in self._keys}
+        return self._main.columns()
 
     def plot(self) -> "Figure":
         """The figures of the sweep, or of the step that `to_frame` shows. Each step has its own `plot`."""
@@ -100,9 +98,9 @@ class Outcome(Result):
     def write(self, folder: Folder) -> None:
         with folder.writing() as new:
             for name, runs in self.tables.items():
-                write_samples(new / name, _stacked([run.to_frame() for run in runs]))
+                write_samples(new / name, _stacked([run.columns() for run in runs]))
             if self.rows:
-                write_rows(new / "sweep.csv", self._columns, self.rows)
+                write_rows(new / "sweep.csv", self._keys, self.rows)
             if self.models:
                 with (new / "model.npz").open("wb") as file:
                     storage.save(file, *self.models, source=self._columns_read())
@@ -121,7 +119,7 @@ class Outcome(Result):
         return list(self.experiment.get("sweep", ()))
 
     @property
-    def _columns(self) -> list[str]:
+    def _keys(self) -> list[str]:
         found = (key for row in self.rows for key in row)
         return list(dict.fromkeys([*self._swept, "verdict", "error", *found]))
 
@@ -147,14 +145,11 @@ class Outcome(Result):
         )
 
 
-def _stacked(runs: Sequence["DataFrame"]) -> "DataFrame":
+def _stacked(runs: Sequence[Mapping[str, Floats]]) -> Mapping[str, Any]:
     if len(runs) == 1:
         return runs[0]
-    from pandas import concat
-
-    table = concat(runs)
-    table.insert(1, "run", np.repeat(range(len(runs)), list(map(len, runs))), allow_duplicates=True)
-    return table
+    table, number = joined(runs), np.repeat(range(len(runs)), [len(run["t"]) for run in runs])
+    return {"t": table["t"], "run": number} | table
 
 
 def _write_text(path: Path, text: str) -> None:

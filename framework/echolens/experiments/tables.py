@@ -5,10 +5,12 @@ import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echolens.arrays import Floats
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -20,15 +22,20 @@ def csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def write_samples(path: Path, samples: "DataFrame") -> None:
+def write_samples(path: Path, columns: Mapping[str, ArrayLike]) -> None:
     """A table of numbers, each to its last digit, with NaN as an empty cell."""
     import pyarrow
     import pyarrow.csv
 
-    columns = [pyarrow.array(column.to_numpy(), from_pandas=True) for _, column in samples.items()]
-    table = pyarrow.table(columns, names=[str(index) for index in range(len(columns))])
+    def arrow(column: Floats) -> Any:
+        """From buffers, because `pyarrow.array` imports pandas, which takes longer than the writing."""
+        buffers = np.packbits(~np.isnan(column), bitorder="little"), column
+        return pyarrow.Array.from_buffers(pyarrow.float64(), len(column), list(map(pyarrow.py_buffer, buffers)))
+
+    arrays = [arrow(np.ascontiguousarray(column, float)) for column in columns.values()]
+    table = pyarrow.table(arrays, names=list(map(str, range(len(arrays)))))
     with path.open("wb") as file:
-        file.write(csv_line(samples.columns).encode())
+        file.write(csv_line(columns).encode())
         pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 

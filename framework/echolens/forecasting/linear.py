@@ -3,8 +3,9 @@
 import numpy as np
 
 from echolens.forecasting.request import ForecastOptions, Future
-from echolens.forecasting.result import Z95, Forecast
+from echolens.forecasting.result import Forecast
 from echolens.identification import LinearModel
+from echolens.results import Z95
 
 
 def by_linear_model(model: LinearModel, options: ForecastOptions) -> Forecast:

@@ -10,7 +10,7 @@ from echolens.errors import InputError
 from echolens.forecasting.closed_loop import Loop, Starts, run_free
 from echolens.forecasting.course import Course
 from echolens.forecasting.request import ForecastOptions, Future
-from echolens.forecasting.result import Z95, Forecast
+from echolens.forecasting.result import Forecast
 from echolens.observers.fitting import as_recipe
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
 from echolens.observers.network import Scaling, draw
@@ -21,7 +21,7 @@ from echolens.precision import float64
 from echolens.progress import track
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
-from echolens.results import Verdict, worst
+from echolens.results import Z95, Verdict, worst
 
 if TYPE_CHECKING:
     from echolens.reconstruction.result import Reconstruction

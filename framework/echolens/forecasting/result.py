@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +10,8 @@ from numpy.typing import ArrayLike
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.forecasting.request import Method
-from echolens.results import Result, Verdict
+from echolens.results import Z95, Result, Verdict
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-Z95 = 1.96
 VALID_ERROR = 0.4  # the customary end of a chaotic forecast, in standard deviations of the signals
 
 
@@ -77,8 +73,6 @@ class Forecast(Result):
             "expected valid time": f"{self.expected_valid_time:.4g}",
         }
 
-    def to_frame(self) -> "DataFrame":
-        from pandas import DataFrame
-
+    def columns(self) -> dict[str, Any]:
         bands = {f"{name}_{end}": getattr(self, end)[name] for name in self.states for end in ("low", "high")}
-        return DataFrame({"t": self.t, **self.states, **bands})
+        return {"t": self.t, **self.states, **bands}

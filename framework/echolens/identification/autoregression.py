@@ -11,6 +11,7 @@ from echolens.arrays import Floats
 HIGHEST_ORDER = 16
 SAMPLES_PER_COEFFICIENT = 20  # with fewer, the coefficients would follow a signal as readily as the noise
 PATIENCE = 3  # orders tried beyond the best so far
+FAINT = 0.7  # of the charge for one coefficient: if the first lags together gain less, none is tried
 ROUNDING = 1e-14  # keeps a perfect prediction from dividing by zero
 
 
@@ -29,7 +30,11 @@ class Autoregression:
         count = len(residual)
         forward, backward, first = residual, residual, np.zeros(0)
         polynomial, cost = np.ones(1), 0.0
-        best, lowest = cls(polynomial, residual, cost), _deviance(float(residual @ residual), count)
+        energy = float(residual @ residual)
+        best, lowest = cls(polynomial, residual, cost), _deviance(energy, count)
+        echoes = sum((residual[lag:] @ residual[:-lag] / (energy or 1)) ** 2 for lag in range(1, PATIENCE + 1))
+        if count * echoes < FAINT * log(count):
+            return best
         for order in range(1, min(highest_order, count // SAMPLES_PER_COEFFICIENT) + 1):
             if order > best.order + PATIENCE:
                 break

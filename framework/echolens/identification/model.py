@@ -20,8 +20,6 @@ from echolens.recording import Recording
 from echolens.results import Estimate, Result, Verdict, worst
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from echolens.identification.network import LinearRnn
 
 MOST_MODES_SHOWN = 8
@@ -201,11 +199,9 @@ class LinearModel(Result):
         lines = self.equation.split("\n")[:MOST_MODES_SHOWN]
         return rows | {f"equation of {name}": line for name, line in zip(self.outputs, lines, strict=False)}
 
-    def to_frame(self) -> "DataFrame":
+    def columns(self) -> dict[str, Any]:
         """The fitted signals."""
-        from pandas import DataFrame
-
-        return DataFrame({"t": self.t, **self.fitted})
+        return {"t": self.t, **self.fitted}
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a file that `echolens.load` opens."""

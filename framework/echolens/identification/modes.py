@@ -6,9 +6,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.identification.state_space import Response, StateSpace
-from echolens.results import Estimate
-
-NORMAL_95 = 1.959964
+from echolens.results import Z95, Estimate
 
 
 @dataclass(frozen=True)
@@ -74,5 +72,5 @@ def _mode(centre: float, centre_shifts: Floats, omega: float, omega_d_omega: Flo
 
 
 def _estimate(value: float, shifts: Floats) -> Estimate:
-    margin = NORMAL_95 * float(np.sqrt(shifts @ shifts))
+    margin = Z95 * float(np.sqrt(shifts @ shifts))
     return Estimate(float(value), float(value - margin), float(value + margin))

@@ -19,6 +19,7 @@ Wave: TypeAlias = NDArray[Any]
 
 EVEN = 1e-6  # of an interval: stamps this close to an even grid are on it
 VANISHED = -60.0  # e to this power is nothing, and stopping there avoids slow subnormal numbers
+BLOCK = 16_384  # samples
 SERIES_BELOW = 1e-3  # where the closed forms of the hold's weights lose more digits than their series
 DIFFERENCE_STEP = 1e-5  # for the derivative of those weights, which vary on a scale of one
 
@@ -41,29 +42,39 @@ class Clock:
     def even(self) -> bool:
         return isinstance(self.steps, float)
 
-    def free(self, pole: complex) -> Wave:
-        """exp(λt), the response to a unit initial state."""
+    @cached_property
+    def blocks(self) -> list[tuple[slice, "Clock"]]:
+        """Stretches that fit the processor's cache, each with a clock of its own and starting on the last one's end."""
+        if len(self.t) <= BLOCK:
+            return [(slice(0, len(self.t)), self)]
+        spans = [slice(start, start + BLOCK + 1) for start in range(0, len(self.t) - 1, BLOCK)]
+        return [(span, Clock(self.t[span] - self.t[span.start])) for span in spans]
+
+    def free(self, pole: complex, since: float = 0.0) -> Wave:
+        """exp(λt), the response to a state that was one so long before the first sample."""
         if not self.even:
-            return self._exponential(pole, self.t)
+            return self._exponential(pole, since + self.t)
         # Powers of one number: the outer product of two short tables spares an exponential for each sample.
         side = isqrt(len(self.t)) + 1
-        coarse, fine = self._exponential(pole, self.t[::side]), self._exponential(pole, self.t[:side])
+        coarse, fine = self._exponential(pole, since + self.t[::side]), self._exponential(pole, self.t[:side])
         return (coarse[:, None] * fine).ravel()[: len(self.t)]
 
-    def forced(self, pole: complex, u: Floats, hold: Hold) -> Wave:
-        """The response to the input `u`, from rest."""
-        return self._recur(pole, self._push(pole * self.steps, u, hold))
+    def forced(self, pole: complex, u: Floats, hold: Hold, start: complex = 0) -> Wave:
+        """The response to the input `u`, from the state `start`."""
+        return self._recur(pole, _push(self.steps * _weights(pole * self.steps), u, hold), start)
 
-    def forced_slope(self, pole: complex, u: Floats, hold: Hold, response: Wave) -> Wave:
+    def forced_slope(self, pole: complex, u: Floats, hold: Hold, response: Wave, start: complex = 0) -> Wave:
         """The derivative of `response`, which `forced` gave, with respect to the pole."""
         z = pole * self.steps
-        push = self._push(z + DIFFERENCE_STEP, u, hold) - self._push(z - DIFFERENCE_STEP, u, hold)
-        return self._recur(pole, self.steps * (np.exp(z) * response[:-1] + push / (2 * DIFFERENCE_STEP)))
+        slopes = (_weights(z + DIFFERENCE_STEP) - _weights(z - DIFFERENCE_STEP)) / (2 * DIFFERENCE_STEP)
+        return self._recur(pole, self.steps * np.exp(z) * response[:-1] + _push(self.steps**2 * slopes, u, hold), start)
 
     def delayed(self, u: Floats, delay: float, hold: Hold) -> Floats:
         """u(t − delay), with the first value standing in for the time before the record."""
         if not delay:
             return u
+        if self.even and (shift := delay / self.steps).is_integer() and 0 < shift < len(u):
+            return np.concatenate([np.full(int(shift), u[0]), u[: -int(shift)]])
         if hold == "linear":
             return np.interp(self.t - delay, self.t, u)
         edges = np.append(self.t, 2 * self.t[-1] - self.t[-2])
@@ -76,18 +87,23 @@ class Clock:
     def _exponential(pole: complex, t: Floats) -> Wave:
         return np.where(pole.real * t > VANISHED, np.exp(pole * t), 0)
 
-    def _push(self, z: Any, u: Floats, hold: Hold) -> Wave:
-        """What the input adds to the state over each interval, where z = λΔt."""
-        small = np.abs(z) < SERIES_BELOW
-        safe = np.where(small, 1, z)
-        ramp = np.where(small, 1 / 2 + z / 6 + z**2 / 24 + z**3 / 120, (np.expm1(safe) - safe) / safe**2)
-        push: Wave = self.steps * (1 + z * ramp) * u[:-1]
-        return push if hold == "constant" else push + self.steps * ramp * np.diff(u)
-
-    def _recur(self, pole: complex, push: Wave) -> Wave:
+    def _recur(self, pole: complex, push: Wave, start: complex) -> Wave:
         """x[n + 1] = exp(λΔt) x[n] + push[n], solved as a bidiagonal system."""
         band = np.empty((2, len(self.t)), push.dtype, order="F")
         band[1, :-1] = -np.exp(pole * self.steps)
         solve: Any = get_blas_funcs("tbsv", (band,))
-        x: Wave = solve(1, band, np.append(0, push), lower=1, diag=1, overwrite_x=1)
+        x: Wave = solve(1, band, np.append(start, push), lower=1, diag=1, overwrite_x=1)
         return x
+
+
+def _weights(z: Any) -> Wave:
+    """What a unit input and a unit rise in it add to the state over an interval of one, where z = λΔt."""
+    small = np.abs(z) < SERIES_BELOW
+    safe = np.where(small, 1, z)
+    ramp = np.where(small, 1 / 2 + z / 6 + z**2 / 24 + z**3 / 120, (np.expm1(safe) - safe) / safe**2)
+    return np.array([1 + z * ramp, ramp])
+
+
+def _push(weights: Wave, u: Floats, hold: Hold) -> Wave:
+    push: Wave = weights[0] * u[:-1]
+    return push if hold == "constant" else push + weights[1] * np.diff(u)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.observers.sampling import Sampling
 from echolens.results import Result, Verdict
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -47,10 +44,8 @@ class Estimates(Result, Mapping[str, Floats]):
         counts = {key.replace("_", " "): str(count) for key, count in self.summary().items()}
         return {"estimates": ", ".join(self.states), **counts}
 
-    def to_frame(self) -> "DataFrame":
-        from pandas import DataFrame
-
-        return DataFrame({"t": self.t, **self.states})
+    def columns(self) -> dict[str, Any]:
+        return {"t": self.t, **self.states}
 
 
 def input_warnings(

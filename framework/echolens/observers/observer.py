@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +21,6 @@ from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe, catalogue
 from echolens.results import Result, Verdict, worst
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 MOST_TARGETS_SHOWN = 8
 CALIBRATION_SAMPLES = 3500
@@ -144,7 +141,5 @@ class Observer(Result):
             **{f"held-out nrmse of {name}": f"{error:.2g}" for name, error in errors},
         }
 
-    def to_frame(self) -> "DataFrame":
-        from pandas import DataFrame
-
-        return DataFrame({"target": list(self.held_out), "held_out_nrmse": list(self.held_out.values())})
+    def columns(self) -> dict[str, Any]:
+        return {"target": list(self.held_out), "held_out_nrmse": list(self.held_out.values())}

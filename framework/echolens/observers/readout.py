@@ -1,6 +1,7 @@
 """Ridge regression of targets on a reservoir's features: eq. 5 of Doan et al."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement, pairwise, starmap
@@ -18,6 +19,7 @@ from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.network import CHUNK, chunks, drive
 from echolens.progress import track
+from echolens.threads import one_blas_thread
 
 # Relative to the mean diagonal of XXᵀ. Below the first, a readout would amplify float32 rounding.
 RIDGES = (1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
@@ -60,11 +62,13 @@ class Moments:
         gram = self.products[:n, :n].copy()
         gram.flat[:: n + 1] += ridge
         try:
-            factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+            with one_blas_thread() if n < MANY_FEATURES else nullcontext():
+                factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+                return np.asarray(cho_solve(factor, self.products[:n, n:], check_finite=False))
         except LinAlgError:  # γ is lost in the rounding of XXᵀ
             return self.solve(max(10 * ridge, self.ridges()[0]))
-        return np.asarray(cho_solve(factor, self.products[:n, n:], check_finite=False))
 
+    @one_blas_thread()
     def errors(self, readout: Floats) -> Floats:
         """The RMS error of each target under `readout`."""
         mixing = np.vstack([readout, -np.eye(readout.shape[1])])

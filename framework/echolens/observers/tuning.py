@@ -10,11 +10,13 @@ from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.progress import track
 from echolens.registry import ReservoirRecipe
+from echolens.threads import one_blas_thread
 
 # Each rung away from the defaults must lower the error by this factor. Less is the held-out samples' luck.
 LEAST_GAIN = 1.04
 
 
+@one_blas_thread()
 def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], trials: int) -> dict[str, Any]:
     """Every option of the recipe's reservoir, with those left out chosen to lower `error`."""
     plugin = registry.find("reservoir", recipe.name)

@@ -2,7 +2,8 @@
 
 from echolens.reading.arrays import frame_table
 from echolens.reading.formats import read_table
-from echolens.reading.selection import DataOptions, Loaded, read_recording, select
+from echolens.reading.options import DataOptions
+from echolens.reading.selection import Loaded, read_recording, select
 from echolens.reading.stream import stream_rows
 from echolens.reading.table import Table
 

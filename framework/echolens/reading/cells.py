@@ -17,7 +17,7 @@ MISSING = re.compile(
     r"|#(n/?[avd]|[a-z/0¡¿]+[!?])",
     re.IGNORECASE,
 )
-NUMBER = re.compile(r"[-+−–]?((\d{1,3}([ \u00a0\u202f'’]\d{3})+|\d+)([.,]\d+)*[.,]?|[.,]\d+)([eEdD][-+−]?\d+)?")
+NUMBER = re.compile(r"[-+−–－＋]?((\d{1,3}([ \u00a0\u202f'’]\d{3})+|\d+)([.,．]\d+)*[.,]?|[.,]\d+)([eEdD][-+−]?\d+)?")
 DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d)|\d{4}-\d\d"
     r"|\d\d?\.?[- /][^\W\d]{3,9}\.?[- /](?:\d{4}|\d\d)|[^\W\d]{3,9}\.? (?:\d\d?,? )?\d{4}"
@@ -28,7 +28,7 @@ MOMENT = re.compile(
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
 )
 GROUPED = {mark: re.compile(rf"[-+−–]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
-PLAIN_SPELLING = str.maketrans("−–dD", "--ee", " \u00a0\u202f'’")
+PLAIN_SPELLING = str.maketrans("−–－＋．dD", "---+.ee", " \u00a0\u202f'’")
 
 
 class CellError(ValueError):

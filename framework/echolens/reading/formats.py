@@ -6,7 +6,7 @@ from pathlib import Path
 
 from echolens.errors import InputError
 from echolens.reading import arrays, labview
-from echolens.reading.cells import Mark
+from echolens.reading.options import DataOptions
 from echolens.reading.sheets import sheet_table
 from echolens.reading.table import Table
 from echolens.reading.text import text_table
@@ -23,20 +23,14 @@ UNREAD: dict[bytes | tuple[bytes, ...], str] = {
 }
 
 
-def read_table(
-    path: str | PathLike[str],
-    *,
-    encoding: str | None = None,
-    decimal: Mark | None = None,
-    sheet: str | None = None,
-) -> Table:
+def read_table(path: str | PathLike[str], options: DataOptions | None = None) -> Table:
     """The columns of a text, LabVIEW, Excel, MAT, NumPy or Parquet file."""
-    path = Path(path)
+    path, options = Path(path), options or DataOptions()
     try:
         arrays.check_size(path, path.stat().st_size)
-        if table := _binary_table(path, sheet):
+        if table := _binary_table(path, options.sheet):
             return table
-        text = decode(path.read_bytes(), path.name, encoding)
+        text = decode(path.read_bytes(), path.name, options.encoding)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}. Check its name and folder.", ("file",)) from None
     except OSError as error:
@@ -47,7 +41,7 @@ def read_table(
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if text.startswith(labview.SIGNATURE):
         return labview.labview_table(text, path.name)
-    return text_table(text, path.name, decimal=decimal)
+    return text_table(text, path.name, decimal=options.decimal)
 
 
 def decode(content: bytes, source: str, encoding: str | None = None) -> str:

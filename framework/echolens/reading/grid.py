@@ -15,6 +15,7 @@ FEWEST_COARSE_STAMPS = 20
 STAMPS_INSPECTED = 2000
 STAMPS_FITTED = 50_000
 FLOAT64_DIGITS = 15
+DECADES = 10.0 ** np.arange(-300, 40)
 
 
 def evened(stamps: Floats, origin: float = 0.0) -> Floats | None:
@@ -67,7 +68,7 @@ def _last_digit(stamps: Floats) -> Floats:
     size = np.abs(stamps)
     spread = np.linspace(0, len(size) - 1, STAMPS_INSPECTED).astype(int)
     some = np.concatenate([size[:STAMPS_INSPECTED], size[spread]])
-    decade = 10.0 ** np.floor(np.log10(size, where=size > 0, out=np.full_like(size, -300)))
+    decade = DECADES[np.searchsorted(DECADES[1:], size, "right")]
     some_decades = np.concatenate([decade[:STAMPS_INSPECTED], decade[spread]])
     single = size.astype(np.float32)
     binary = np.spacing(single) if (single == size).all() else 2 * np.spacing(size)

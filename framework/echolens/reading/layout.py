@@ -4,22 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.reading import labels
 from echolens.reading.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
+from echolens.reading.header import header_rows, roles
+from echolens.reading.rows import Row, cell_at, filled_width, is_comment, typical_of
 from echolens.reading.table import Column, Lines, Table, counted, numbered
 
-T = TypeVar("T")
-Row: TypeAlias = Sequence[str]
-
 ROWS_INSPECTED = 1000
-TYPICAL_ROWS = 60
 SHORTEST_TABLE = 5  # a shorter run of numbers above a header is metadata
-COMMENT = re.compile(r"\s*(#+|%+|//|!|```)\s*")
-RULED = re.compile(r"[-=:_]{2,}")
 STARTS_AS_NUMBER = re.compile(r" *[-+]?[0-9][-+0-9.,:/eET ]*$")
 
 
@@ -68,7 +62,7 @@ class Layout:
         """The columns `cells` under their headings, with a count of the `others`, which are no samples."""
         columns = []
         for at, values in enumerate(cells):
-            name, unit, *aliases = (_cell(row, at) for row in (self.names, self.units, *self.aliases))
+            name, unit, *aliases = (cell_at(row, at) for row in (self.names, self.units, *self.aliases))
             column = Column(name or numbered(at), values, unit, tuple(filter(None, aliases)))
             if name or column.kind != "nothing":
                 columns.append(column)
@@ -87,15 +81,6 @@ class Layout:
         return Table(source, columns, lines, self.decimal, tuple(notes))
 
 
-def typical_of(rows: Sequence[T]) -> Sequence[T]:
-    """Some late rows, which are past any metadata."""
-    return rows[len(rows) // 2 :][-TYPICAL_ROWS:]
-
-
-def is_comment(row: Row) -> bool:
-    return bool(row) and COMMENT.match(row[0]) is not None and not is_missing(row[0])
-
-
 def find_layout(rows: Sequence[Row], source: str) -> Layout:
     """The layout of a file that starts with `rows`."""
     typical = typical_of([row for row in rows if not is_comment(row) and any(map(is_value, row))])
@@ -104,11 +89,11 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
         where = f" in its first {len(rows)} lines" if len(rows) >= ROWS_INSPECTED else ""
         raise InputError(f"{source} has no rows of numbers{where}. Check that it is the whole, exported table.")
     valued = tuple(sorted(at for at, count in votes.items() if 2 * count >= max(votes.values())))
-    dated = 2 * sum(is_moment(_cell(row, valued[0])) for row in typical) > len(typical)
+    dated = 2 * sum(is_moment(cell_at(row, valued[0])) for row in typical) > len(typical)
     start = _first_data_row(rows, valued, dated)
-    block = _header_rows(rows[:start], valued)
-    names, units, aliases = _roles(block, valued[0])
-    data = [row for row in rows[start:] if not is_comment(row) and is_value(_cell(row, valued[0]))]
+    block = header_rows(rows[:start], valued)
+    names, units, aliases = roles(block, valued[0])
+    data = [row for row in rows[start:] if not is_comment(row) and is_value(cell_at(row, valued[0]))]
     width = max(filled_width(names), valued[-1] + 1) if names else max(map(filled_width, data or typical))
     return Layout(
         start,
@@ -147,16 +132,11 @@ def too_many_cells(source: str, line: int, cells: int, columns: int) -> InputErr
     )
 
 
-def filled_width(row: Row) -> int:
-    """The length of `row` without the empty cells at its end."""
-    return max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0)
-
-
 def _first_data_row(rows: Sequence[Row], valued: Sequence[int], dated: bool) -> int:
     """The start of the first run of data that is long enough, or else of the longest."""
     runs: list[list[int]] = [[]]
     for index, row in enumerate(rows):
-        key, *others = cells = [_cell(row, at) for at in valued]
+        key, *others = cells = [cell_at(row, at) for at in valued]
         if is_comment(row) or _numbers_its_columns(rows[index : index + 2]):
             continue
         if is_value(key) and is_moment(key) == dated and len(row) > min(valued[1:], default=0):
@@ -178,68 +158,11 @@ def _numbers_its_columns(rows: Sequence[Row]) -> bool:
     """Whether the first of `rows` is the header `0,1,2` of pandas, which a sample at time 0 follows."""
     heading = [cell for cell in rows[0] if cell]
     counts = len(heading) > 1 and heading == [str(at) for at in range(len(heading))]
-    return counts and len(rows) > 1 and re.fullmatch(r"0([.,]0*)?", _cell(rows[1], 0)) is not None
+    return counts and len(rows) > 1 and re.fullmatch(r"0([.,]0*)?", cell_at(rows[1], 0)) is not None
 
 
 def _is_damaged(row: Row, above: Row, valued: Sequence[int]) -> bool:
     """Whether `row` is a faulty sample such as `about 0.5`: under a header, with digits in each cell."""
-    cells = [_cell(row, at) for at in valued]
-    headed = all(is_words(_cell(above, at)) for at in valued)
+    cells = [cell_at(row, at) for at in valued]
+    headed = all(is_words(cell_at(above, at)) for at in valued)
     return headed and any(map(is_value, cells)) and (is_value(cells[0]) or all(re.search(r"\d", c) for c in cells))
-
-
-def _header_rows(above: Sequence[Row], valued: Sequence[int]) -> list[Row]:
-    """The last paragraph of rows above the data that name time, or have a heading for most columns."""
-    block: list[Row] = []
-    for row in reversed(above):
-        if is_comment(row):  # NumPy's `savetxt` writes its header as a comment
-            if block and not _like_units(block[0], valued[0]):
-                break
-            row = _uncommented(row)
-            if filled_width(row) != valued[-1] + 1:
-                continue
-        cells = [_cell(row, at) for at in valued]
-        if all(RULED.fullmatch(cell) for cell in cells):
-            continue
-        named = any(labels.names_time(below[0]) for below in block)
-        wide = len(row) > valued[-1]
-        spans = 2 * sum(map(bool, cells)) > len(cells) or (wide and any(map(is_words, cells[1:])))
-        units = wide and not block and any(map(labels.is_unit, cells))
-        channel_numbers = labels.names_time(cells[0]) and all(is_words(c) or c.isdecimal() for c in cells)
-        timed = not block and filled_width(row) > 1 and labels.names_time(cells[0])
-        if (spans or units or timed) and ((channel_numbers and not named) or not any(map(is_value, cells))):
-            block.insert(0, row)
-        elif block:
-            break
-    return block
-
-
-def _like_units(row: Row, key: int) -> bool:
-    """`s, V` and `ms, whatever` are units, but `Year, Hare` are names."""
-    cell = _cell(row, key)
-    timed = bool(labels.time_unit(cell)) and (not cell.istitle() or labels.time_unit_in(cell) is not None)
-    return timed or all(labels.is_unit(cell) for cell in row if is_words(cell))
-
-
-def _roles(block: Sequence[Row], key: int) -> tuple[Row, Row, list[Row]]:
-    """Which of the header's rows has the names, which the units, and the rest."""
-    if not block:
-        return [], [], []
-
-    def like_names(at: int) -> tuple[bool, bool, int, int]:
-        row = block[at]
-        distinct = len(set(filter(None, map(str.strip, row))))
-        return not _like_units(row, key), labels.names_time(_cell(row, key)), distinct, at
-
-    best = max(range(len(block)), key=like_names)
-    units = next((row for row in block[best + 1 :] if _like_units(row, key)), [])
-    return block[best], units, [row for row in block if row is not block[best]]
-
-
-def _uncommented(row: Row) -> Row:
-    marker = COMMENT.match(row[0])
-    return [row[0][marker.end() :], *row[1:]] if marker and row[0].strip() != "#" else row
-
-
-def _cell(row: Row, at: int) -> str:
-    return row[at].strip() if at < len(row) else ""

@@ -5,73 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator, model_validator
 
 from echolens.arrays import Floats
-from echolens.errors import MOST_NAMES_LISTED, InputError
-from echolens.options import Options
+from echolens.errors import InputError
 from echolens.reading import labels
-from echolens.reading.cells import Mark
-from echolens.reading.dates import DateOrder
+from echolens.reading.description import describe
 from echolens.reading.formats import read_table
-from echolens.reading.labels import TimeUnit
+from echolens.reading.options import Columns, DataOptions
 from echolens.reading.table import Column, Table
 from echolens.reading.timing import TimeAxis, default_time, is_time, time_axis
 from echolens.recording import EVEN_WITHIN, FEWEST_SAMPLES, Recording
 
-Columns: TypeAlias = dict[str, str | int] | list[str]
-
 ROLES = ("measured", "inputs", "truth")
 REMARKS = re.compile(r"comments?|notes?|remarks?|markers?|events?|annotations?|status|flags?")
-
-
-class DataOptions(Options):
-    """How to read one file."""
-
-    time: str | int | None = None
-    """The column of times, dates or clock times. By default the first, or the one named as time."""
-    dt: Annotated[float, Field(gt=0)] | None = None
-    """The sampling interval, in place of a time column."""
-    time_unit: TimeUnit | None = None
-    """The unit of results, for dates and a time column that states its own. By default the second."""
-    measured: Columns | None = None
-    """State or sensor: column. A list means that the names are equal. By default the last column."""
-    inputs: Columns = {}
-    """Input: column."""
-    truth: Columns = {}
-    """State: column, for scoring only. No step can see it."""
-    noise: dict[str, Annotated[float, Field(ge=0)]] = {}
-    """The standard deviation of a measured signal's noise, if known."""
-    window: Annotated[list[float | None], Field(min_length=2, max_length=2)] | None = None
-    """The span [from, to) to use, in the time that results use. `null` leaves an end open."""
-    encoding: str | None = None
-    """Of a text file that is not in UTF-8, UTF-16 or Windows-1252."""
-    decimal: Mark | None = None
-    """The decimal mark, where numbers such as 1,234 leave it in doubt."""
-    date_order: DateOrder | None = None
-    """The order of day, month and year, where dates such as 01/02/2024 leave it in doubt."""
-    sheet: str | None = None
-    """The sheet of a workbook. By default the one with the most rows of numbers."""
-
-    @field_validator("measured", "inputs", "truth", mode="before")
-    @classmethod
-    def _one_name(cls, columns: Any) -> Any:
-        return [columns] if isinstance(columns, str) else columns
-
-    @field_validator("time_unit", mode="before")
-    @classmethod
-    def _any_spelling(cls, unit: Any) -> Any:
-        return (labels.time_unit(unit) or unit) if isinstance(unit, str) else unit
-
-    @model_validator(mode="after")
-    def _one_clock(self) -> Self:
-        if self.time is not None and self.dt is not None:
-            raise InputError("Give either `time` or `dt`, not both.", ("dt",))
-        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +34,7 @@ class Loaded:
 
 
 def read_recording(path: str | PathLike[str], options: DataOptions) -> Loaded:
-    table = read_table(path, encoding=options.encoding, decimal=options.decimal, sheet=options.sheet)
-    return select(table, options)
+    return select(read_table(path, options), options)
 
 
 def choose(table: Table, options: DataOptions) -> tuple[TimeAxis, dict[str, dict[str, Column]]]:
@@ -112,7 +60,7 @@ def select(table: Table, options: DataOptions) -> Loaded:
                 signals[role][name] = _samples(table, column, axis, inside)
     recording = Recording(axis.t[inside], signals["measured"], signals["inputs"], options.noise)
     time = axis.columns[0].name if axis.columns else None
-    return Loaded(recording, signals["truth"], _describe(table, axis, chosen, recording), time)
+    return Loaded(recording, signals["truth"], describe(table, axis, chosen, recording), time)
 
 
 @contextmanager
@@ -197,30 +145,3 @@ def _samples(table: Table, column: Column, axis: TimeAxis, inside: NDArray[np.bo
         where = "" if inside.all() else " within the window"
         raise InputError(f"{table.source}: the column {column.name!r} is empty{where}. Choose another.")
     return values
-
-
-def _describe(table: Table, axis: TimeAxis, chosen: dict[str, dict[str, Column]], recording: Recording) -> str:
-    unit = {None: "", "second": " s"}.get(axis.unit, f" {axis.unit}{'' if recording.dt == 1 else 's'}")
-    spacing = "every" if recording.uniform else "unevenly spaced, typically every"
-    rows = f"{len(recording):,}" + (f" of {len(axis.t):,}" if len(recording) < len(axis.t) else "")
-    roles = [f"time from {' and '.join(repr(c.name) for c in axis.columns)}"] if axis.columns else []
-    for role, columns in chosen.items():
-        pairs = [repr(c.name) if name == c.name else f"{name} from {c.name!r}" for name, c in columns.items()]
-        roles += [f"{role} {_listed(pairs)}"] if pairs else []
-    used = [*axis.columns, *(column for columns in chosen.values() for column in columns.values())]
-    unused = [repr(column.name) for column in table.columns if column not in used]
-    gaps = {name: np.isnan(values).sum() for name, values in (recording.measured | recording.inputs).items()}
-    missing = [f"{count:,} of {name}" for name, count in gaps.items() if count]
-    notes = [
-        *([f"not used: {_listed(unused)}"] if unused else []),
-        *([f"missing samples: {_listed(missing)}"] if missing else []),
-        *table.notes,
-        *axis.notes,
-    ]
-    read = f"Read {rows} rows of {table.source}, {spacing} {recording.dt:.6g}{unit}: {'; '.join(roles)}."
-    return " ".join([read, *(f"{note[0].upper()}{note[1:]}." for note in notes)])
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - MOST_NAMES_LISTED
-    return ", ".join(names[:MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")

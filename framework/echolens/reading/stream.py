@@ -13,10 +13,12 @@ from echolens.reading.cells import Mark, decimal_mark, is_moment, is_value, is_w
 from echolens.reading.dates import elapsed
 from echolens.reading.formats import find_encoding
 from echolens.reading.labels import TimeUnit
-from echolens.reading.layout import ROWS_INSPECTED, Layout, Row, is_comment, too_many_cells
-from echolens.reading.selection import DataOptions
+from echolens.reading.layout import ROWS_INSPECTED, Layout, too_many_cells
+from echolens.reading.options import DataOptions
+from echolens.reading.rows import Row, is_comment
+from echolens.reading.separators import find_separator, split
 from echolens.reading.table import OVERLOAD, Table
-from echolens.reading.text import find_separator, split, text_layout
+from echolens.reading.text import text_layout
 from echolens.reading.timing import CLOCK_READING, converted, stated_unit, unix_unit
 
 SOURCE = "standard input"

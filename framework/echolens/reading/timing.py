@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,7 +117,8 @@ def _stamps(
     """The numbers in the time column, their unit if it can be known, and notes on how it was."""
     column = columns[0]
     if column.kind == "dates":
-        cells = list(map(" ".join, zip(*(map(str, part.cells) for part in columns), strict=True)))
+        texts: list[Any] = [part.cells for part in columns]
+        cells = list(map(" ".join, zip(*texts, strict=True))) if texts[1:] else texts[0]
         notes = [f"time counts from {next(filter(str.strip, cells)).strip()}"]
         return elapsed(cells, order, column.name + column.unit), "second", notes
     stamps = table.numbers(column)

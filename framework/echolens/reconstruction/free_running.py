@@ -7,10 +7,10 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.precision import float64
 from echolens.reconstruction.result import Reconstruction
-from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.reconstruction.trajectory.problem import Point, Problem
 from echolens.reconstruction.trajectory.search import search
 from echolens.recording import Recording
+from echolens.threads import one_blas_thread
 
 OPENING = 50  # samples that the start is taken from
 
@@ -23,7 +23,7 @@ def free_run(fit: Reconstruction, recording: Recording) -> dict[str, Floats]:
     problem = replace(Problem.of([recording], fit.system), unknowns=(), guess=values, initial=unknown)
     grid = problem.grid
     opening = replace(problem, grid=grid[: np.flatnonzero(grid.sampled)[:OPENING][-1] + 1])
-    with numerics():
+    with one_blas_thread(), np.errstate(all="ignore"):
         start = search(opening, fit.scheme, seed=0)[0].point.states[:1]
         [states] = problem.run_freely(fit.scheme, slice(None), start, values[None])
     readings = problem.predict(Point(states, values))[grid.sampled]

@@ -12,8 +12,6 @@ from echolens.interfaces.system import PhysicsResidual
 from echolens.results import Estimate, Result, Verdict
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from echolens.observers import Observer
 
 MOST_SIGNALS_SHOWN = 8
@@ -77,9 +75,7 @@ class Reconstruction(Result):
             "integrator": self.scheme.method,
         }
 
-    def to_frame(self) -> "DataFrame":
-        from pandas import DataFrame
-
+    def columns(self) -> dict[str, Any]:
         run = {"run": self.run} if self.run.any() else {}
         sd = {f"{name}_sd": values for name, values in self.sd.items()}
-        return DataFrame({"t": self.t, **run, **self.states, **sd})
+        return {"t": self.t, **run, **self.states, **sd}

@@ -7,11 +7,11 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.report.charts import BLACK, BLUE, GREY, Axis, Chart, Panel, Series, band, line, samples
+from echolens.results import Z95
 from echolens.turns import whole_turns
 
 MOST_SIGNALS = 8  # which keeps a page with every step under 5 MB
 MOST_DETAILED = 4  # signals that get a zoom, residuals or a spectrum
-NORMAL_95 = 1.96
 ZOOM_PERIODS = 3
 ZOOM_SAMPLES = (40, 1500)
 MOST_LAGS = 50
@@ -37,7 +37,7 @@ class Trace:
         log = bool(t[0] >= 0 and np.median(t) - t[0] < CROWDED * (t[-1] - t[0]))
         series = []
         if self.sd is not None:
-            reach = NORMAL_95 * self.sd[rows]
+            reach = Z95 * self.sd[rows]
             series.append(band("95% band", self.colour, t, estimate - reach, estimate + reach, log=log))
         if self.measured is not None:
             series.append(samples("measured", t, self.measured[rows], log=log))
@@ -122,7 +122,7 @@ def _correlation(residual: Floats) -> list[Series]:
     centred /= np.abs(centred).max(initial=0) or 1
     lags = np.arange(1, min(MOST_LAGS, max(len(kept) // 2, 1)) + 1)
     correlation = np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / (centred @ centred or 1)
-    ends, reach = np.array([0.0, lags[-1] + 1]), np.full(2, NORMAL_95 / np.sqrt(max(len(kept), 1)))
+    ends, reach = np.array([0.0, lags[-1] + 1]), np.full(2, Z95 / np.sqrt(max(len(kept), 1)))
     stems = np.column_stack([0 * correlation, correlation, np.nan * correlation]).ravel()
     return [
         Series("band", "white noise, 95%", GREY, ends, -reach, reach),

@@ -27,7 +27,7 @@ AS_GIVEN = {"time_unit", "encoding", "decimal", "date_order", "sheet", "window",
 def experiment_text(data_file: Path, options: DataOptions | None = None, folder: Path = Path()) -> str:
     """The experiment for `data_file`, read with `options`, to be saved in `folder`."""
     options = options or DataOptions()
-    table = read_table(data_file, encoding=options.encoding, decimal=options.decimal, sheet=options.sheet)
+    table = read_table(data_file, options)
     guessed = options.time is None and options.dt is None and not _has_time(table)
     if guessed:
         options = options.model_copy(update={"dt": 1.0})

@@ -5,6 +5,7 @@ time drop what passes, such as steps and chirps, and fitting from below drops wh
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -44,20 +45,15 @@ class NoiseFloor:
         bounds = _difference_variances(y) * (1 + 3 / np.sqrt(min(len(y), MOST_DIFFERENCES)))
         if not (spectrum.all() and bounds.all()):
             return cls(0.0)
-        best, lowest = cls(0.0), np.inf
-        for memory in MEMORIES.tolist():
-            excess = np.log(spectrum / cls(1.0, memory).spectrum(frequencies))
-            near, far = memory**LAGS, memory ** (2 * LAGS)
-            ceiling = np.log(np.min(bounds * (1 - memory**2) / [2 - 2 * near, 6 - 8 * near + 2 * far]))
-            levels = np.minimum(excess.min() + LEVELS * error, ceiling)
-            z = (excess - levels[:, None]) / error
-            misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=1) + COLOUR_CHARGE * (memory > 0)
-            if misfit.min() < lowest:
-                best, lowest = (
-                    cls(float(np.exp(levels[misfit.argmin()])), memory, frequencies[0]),
-                    misfit.min(),
-                )
-        return best
+        memory = MEMORIES[:, None]  # a row for each that is tried
+        excess = np.log(spectrum * _whitening(memory, frequencies))
+        near, far = memory**LAGS, memory ** (2 * LAGS)
+        ceiling = np.log(np.min(bounds[:, None] * (1 - memory**2) / [2 - 2 * near, 6 - 8 * near + 2 * far], (0, 2)))
+        levels = np.minimum(excess.min(axis=1, keepdims=True) + LEVELS * error, ceiling[:, None])
+        z = (excess[:, None] - levels[..., None]) / error
+        misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=2) + COLOUR_CHARGE * (memory > 0)
+        best = np.unravel_index(misfit.argmin(), misfit.shape)
+        return cls(float(np.exp(levels[best])), float(MEMORIES[best[0]]), frequencies[0])
 
     @property
     def variance(self) -> float:
@@ -65,16 +61,24 @@ class NoiseFloor:
 
     def spectrum(self, frequencies: Floats) -> Floats:
         """At these radians a sample, scaled so that a white noise's is its variance."""
-        return self.innovation / (
-            1 + self.memory**2 - 2 * self.memory * np.cos(np.maximum(frequencies, self.lowest_seen))
-        )
+        return self.innovation / _whitening(self.memory, np.maximum(frequencies, self.lowest_seen))
+
+
+def _whitening(memory: Floats | float, frequencies: Floats) -> Floats:
+    """The power gain of n[i] − memory × n[i − 1]."""
+    return np.asarray(1 + memory**2 - 2 * memory * np.cos(frequencies))
+
+
+@cache
+def _window(length: int) -> Floats:
+    return np.asarray(np.kaiser(length, KAISER_BETA), float)
 
 
 def _median_spectrum(y: Floats) -> tuple[Floats, Floats, float]:
     """Frequencies, the spectrum there, and the standard error of its logarithm."""
     length = min(FRAME, max(len(y) // 3, SHORTEST_FRAME))
     frames = sliding_window_view(y, length)[:: max(length // 8, len(y) // MOST_FRAMES)]
-    window = np.kaiser(length, KAISER_BETA)
+    window = _window(length)
     power = np.abs(np.fft.rfft(frames * window)[:, LEAKY_BINS:-1]) ** 2 / (window @ window)
     # Noise alone gives an exponential power, whose median is log 2 times its mean. Frames far above the
     # lowest quarter hold signal, and would raise that median.

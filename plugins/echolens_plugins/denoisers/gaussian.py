@@ -1,6 +1,6 @@
 """The Gaussian kernel of Hossain (2018), eq. 4, with the signal reflected at its ends."""
 
-from math import exp, log, pi, sqrt
+from math import ceil, exp, log, pi, sqrt
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ NARROWEST = 0.3  # samples; a narrower kernel gives its neighbours under 0.4% an
 WIDEST = 1 / 8  # of the record
 SPACING = 2**0.5
 LONG = 8000  # samples
-FLOOR_POINTS = 512  # frequencies, over which the noise floor is averaged
+LAGS = np.arange(257)  # the noise floor has no covariance left at the last
 
 
 class AutocorrGaussian(AutocorrDenoiser):
@@ -35,16 +35,18 @@ class Gaussian(Smoother):
         widest = max(WIDEST * len(y), 1)
         self.widths = NARROWEST * SPACING ** np.arange(np.log(widest / NARROWEST) / np.log(SPACING))
         self.cosines = dct(np.pad(y, (0, padding), "symmetric"), norm="ortho")
+        self.floor_covariance = dct(floor.spectrum(pi * LAGS / LAGS[-1]), type=1) / (2 * LAGS[-1])
         self.frequencies = np.linspace(0, pi, len(self.cosines), endpoint=False)
-        self.floor_frequencies = pi * (np.arange(FLOOR_POINTS) + 1 / 2) / FLOOR_POINTS
-        self.floor_spectrum = floor.spectrum(self.floor_frequencies)
 
     def residual(self, width: float) -> Floats:
         removed: Floats = idct(self.cosines * _removal(width, self.frequencies), norm="ortho")
         return removed[: len(self.y)]
 
     def noise_removed(self, width: float) -> float:
-        return float(self.floor_spectrum @ _removal(width, self.floor_frequencies)) / FLOOR_POINTS
+        kernel = np.exp(-((LAGS / width) ** 2) / 2)
+        total = max(2 * kernel.sum() - 1, width * sqrt(2 * pi))  # the second, if it reaches past the last lag
+        variance = self.floor_covariance[0]
+        return float(variance - (2 * kernel @ self.floor_covariance - variance) / total)
 
 
 class LongGaussian(Gaussian):
@@ -72,13 +74,13 @@ class LongGaussian(Gaussian):
 
 
 def _removal(width: float, frequencies: Floats) -> Floats:
-    """One less the gain of the sampled kernel, a Gaussian with its aliases, at rising frequencies."""
+    """One less the gain of the sampled kernel, a Gaussian with its aliases, at frequencies from 0 up to π."""
     removal = np.ones_like(frequencies)
     edge = sqrt(-2 * log(np.finfo(frequencies.dtype).eps)) / width  # past which the gain is below rounding
     turns = int((edge + pi) / (2 * pi))
     aliases = [2 * pi * turn for turn in range(-turns, turns + 1)]
     total = sum(exp(-((width * alias) ** 2) / 2) for alias in aliases)
     for alias in aliases:
-        near = slice(*np.searchsorted(frequencies, np.array([alias - edge, alias + edge], frequencies.dtype)))
+        near = slice(*(max(ceil(end / pi * len(frequencies)), 0) for end in (alias - edge, alias + edge)))
         removal[near] -= np.exp(-(width**2) / 2 * (frequencies[near] - alias) ** 2 - log(total))
     return removal

@@ -8,7 +8,6 @@ import echolens
 from echolens.dynamics.integrators import Scheme
 from echolens.reconstruction.trajectory import descent, starts
 from echolens.reconstruction.trajectory.filtering import filtered
-from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.reconstruction.trajectory.problem import Problem
 from echolens.reconstruction.trajectory.rehearsal import rehearsed
 
@@ -18,7 +17,7 @@ def test_it_leads_to_chuas_constants(start):
     guesses = {"alpha": {"guess": 12}, "beta": {"guess": 23}}
     system = echolens.create("system", "chua", parameters=guesses)
     made = echolens.simulate(system, measured=["x"], dt=0.02, snr_db=20, integrator="rk4")
-    with jax.enable_x64(True), numerics():
+    with jax.enable_x64(True), np.errstate(all="ignore"):
         problem = Problem.of([made.recording], system)
         flat = starts.flat(problem)
         objective = descent.loosest(problem, Scheme("rk4"), flat)

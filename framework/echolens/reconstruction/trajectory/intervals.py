@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from echolens.arrays import Floats
 from echolens.reconstruction.trajectory.balancing import balanceable
@@ -15,8 +15,7 @@ from echolens.reconstruction.trajectory.newton import minimise
 from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.tightening import TIGHTEN
 from echolens.reconstruction.trajectory.whiteness import Pattern
-
-Z95 = float(ndtri(0.975))
+from echolens.results import Z95
 
 
 @dataclass(frozen=True)

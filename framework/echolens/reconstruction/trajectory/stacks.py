@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.reconstruction.trajectory.numerics import in_parallel
+from echolens.threads import in_parallel
 
 FEW_STATES = 7
 SPAN_NUMBERS = 2**16  # in the stack of one stretch, so that its temporaries stay in the processor's cache

@@ -12,8 +12,9 @@ from jax.typing import ArrayLike
 
 from echolens.arrays import Floats
 from echolens.dynamics.integrators import Method, Static, advance
-from echolens.reconstruction.trajectory.numerics import in_parallel
+from echolens.precision import float64
 from echolens.reconstruction.trajectory.stacks import layout, shared
+from echolens.threads import in_parallel
 
 QUEUED = 8  # chunks
 
@@ -39,6 +40,7 @@ def in_chunks(compiled: Callable[..., Array], chunk: int, rows: int, unknowns: i
         nodes = slice(first, first + chunk) if first + chunk <= count else np.arange(first, first + chunk) % count
         return compiled(*(column[nodes] for column in columns))
 
+    @float64  # the setting belongs to a thread
     def write(firsts: range) -> None:
         parts = [start(first) for first in firsts]  # JAX works on these while the next are being handed over
         for first, part in zip(firsts, parts, strict=True):

@@ -15,10 +15,9 @@ from echolens.reconstruction.trajectory import gaps, verdict
 from echolens.reconstruction.trajectory.balancing import balance
 from echolens.reconstruction.trajectory.constants import contradiction
 from echolens.reconstruction.trajectory.evidence import Fit, flawless
-from echolens.reconstruction.trajectory.intervals import Z95, Deviations
+from echolens.reconstruction.trajectory.intervals import Deviations
 from echolens.reconstruction.trajectory.misfit import Misfit
 from echolens.reconstruction.trajectory.newton import minimise
-from echolens.reconstruction.trajectory.numerics import numerics
 from echolens.reconstruction.trajectory.output_error import simulating
 from echolens.reconstruction.trajectory.posterior import Posterior
 from echolens.reconstruction.trajectory.problem import Point, Problem
@@ -26,7 +25,8 @@ from echolens.reconstruction.trajectory.search import search
 from echolens.reconstruction.trajectory.step import Diverged, Step
 from echolens.reconstruction.trajectory.whiteness import Pattern
 from echolens.recording import Recording
-from echolens.results import Estimate, worst
+from echolens.results import Z95, Estimate, worst
+from echolens.threads import one_blas_thread
 
 # In J. A step that gains less moves no estimate by a third of its deviation, or spreads over a long record.
 POLISHED, POLISHED_A_SAMPLE = 0.1, 2e-5
@@ -34,7 +34,8 @@ FEWEST_SPARE_SAMPLES = 3
 MATRICES_A_NODE = 6  # the solve's memory: the slopes of Φ and h, and two each for the factor and the covariance
 
 
-@numerics()
+@one_blas_thread()
+@np.errstate(all="ignore")  # every trial is checked
 def train_trajectory(
     recordings: Sequence[Recording], system: PhysicsResidual, integrator: Method | None, seed: int
 ) -> Reconstruction:

@@ -4,7 +4,7 @@
 the likelihood. `physical` then drops the modes that stand in for nonlinearity.
 """
 
-from echolens import LinearModel, Recording
+from echolens import LinearModel, Recording, one_blas_thread
 from echolens_plugins.identifiers.evidence.outcome import Outcome
 from echolens_plugins.identifiers.evidence.preparation import (
     first_pulse,
@@ -15,6 +15,7 @@ from echolens_plugins.identifiers.evidence.preparation import (
 from echolens_plugins.identifiers.evidence.ring_down import ring_down
 
 
+@one_blas_thread()
 def identify_by_evidence(recording: Recording, max_order: int) -> LinearModel:
     recording, notes = without_constant_inputs(recording)
     if recording.inputs:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from echolens import Clock, Floats, Hold
-from echolens_plugins.identifiers.evidence.samples import Samples
+from echolens import Clock, Floats, Hold, in_parallel
+from echolens_plugins.identifiers.evidence.samples import SHARED_FROM, Samples
 
-Responses: TypeAlias = Iterator[tuple[Any, Any]]
-"""For each source, a pole's response and its derivative with respect to the pole."""
+Responses: TypeAlias = Iterator[tuple[int, slice, Any, Any]]
+"""For each source and stretch of time, a pole's response and its derivative with respect to the pole."""
 
 FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
 MOST_GROWTH = 30.0  # the exponent over the whole record
@@ -129,23 +129,27 @@ class Network:
         for row, signal in enumerate(static, dynamic):
             rows[row] = signal
 
-        shape, responses = (
-            (1 + len(inputs), order, len(clock.t)),
-            partial(_responses, clock, inputs, self.hold),
-        )
+        shape, responses = (1 + len(inputs), order, len(clock.t)), partial(_responses, clock, inputs, self.hold)
         values, slopes = rows[:dynamic].reshape(shape), rows[dynamic + len(static) :].reshape(shape)
-        for section in self.sections:
+
+        def fill(section: Section) -> None:
             own = section.states
             mixing[own, own, own] = _fill(values[:, own], slopes[:, own], section, responses, samples.span)
+
+        in_parallel(fill, self.sections, len(clock.t) > SHARED_FROM)
         return rows, mixing
 
 
 def _responses(clock: Clock, inputs: list[Floats], hold: Hold, pole: complex) -> Responses:
-    wave = clock.free(pole)
-    yield wave, clock.t * wave
-    for u in inputs:
-        wave = clock.forced(pole, u, hold)
-        yield wave, clock.forced_slope(pole, u, hold, wave)
+    ends = [(0.0, 0.0)] * len(inputs)
+    for span, part in clock.blocks:
+        wave = part.free(pole, since=clock.t[span.start])
+        yield 0, span, wave, clock.t[span] * wave
+        for source, (u, (state, rate)) in enumerate(zip(inputs, ends, strict=True)):
+            wave = part.forced(pole, u[span], hold, state)
+            slope = part.forced_slope(pole, u[span], hold, wave, rate)
+            ends[source] = wave[-1], slope[-1]
+            yield 1 + source, span, wave, slope
 
 
 def _fill(
@@ -154,17 +158,21 @@ def _fill(
     """Write one section's rows for each source, and return its block of the tensor M."""
     _, sigma, q = section
     if q is None:
-        for value, slope, response in zip(values, slopes, responses(sigma), strict=True):
-            value[0], slope[0] = response
+        for source, times, *response in responses(sigma):
+            values[source, 0, times], slopes[source, 0, times] = response
         return np.ones((1, 1, 1))
     split = max(abs(q) ** 0.5, SMALLEST_SPLIT * (abs(sigma) + 1 / span))
     if q < 0:
-        parts = ((f.real, f.imag, g.real, g.imag) for f, g in responses(complex(sigma, split)))
+        parts = ((at, f.real, f.imag, g.real, g.imag) for *at, f, g in responses(complex(sigma, split)))
     else:
         both = zip(responses(sigma + split), responses(sigma - split), strict=True)
-        parts = (((f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (f, g), (h, k) in both)
+        parts = ((at, (f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (*at, f, g), (*_, h, k) in both)
     q = -(split**2) if q < 0 else split**2
-    for value, slope, (even, odd, even_slope, odd_slope) in zip(values, slopes, parts, strict=True):
-        value[0], value[1] = even, odd / split
-        slope[0], slope[1] = odd_slope / split, (even_slope - value[1]) / (2 * q)  # ∂odd/∂σ and ∂odd/∂q
+    for (source, times), even, odd, even_slope, odd_slope in parts:
+        value, slope = values[source, :, times], slopes[source, :, times]
+        value[0] = even
+        np.multiply(odd, 1 / split, out=value[1])
+        np.multiply(odd_slope, 1 / split, out=slope[0])  # ∂odd/∂σ
+        np.subtract(even_slope, value[1], out=slope[1])
+        slope[1] *= 1 / (2 * q)  # ∂odd/∂q
     return np.array([[[0, 1], [2 * q, 0]], [[1 / 2, 0], [0, 1]]])

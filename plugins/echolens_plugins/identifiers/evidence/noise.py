@@ -12,35 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens import Autoregression, Floats
-from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
+from echolens_plugins.identifiers.evidence.weighting import Weighting
 
 SHORTEST_BLOCK = 16  # samples, to estimate a local variance from
 BLOCK_EDGES = np.array([1, 4, 16, 32, 64, 96, 128, 192]) / 256  # of the record: dense where transients are
 COLOUR_SURCHARGE = 3.0  # a coefficient, as for a state, or a few noisy cycles would pass for coloured noise
 PATTERNED = 1.5  # the variance of a residual over that of its innovations
 DISTINCT = 1e-3  # of its variance is taken to be an output's own, even if another repeats it
-
-
-class Weighting(NamedTuple):
-    """How training weighs a residual: r[n] − memory × r[n − 1], times each output's scale.
-
-    A filter of higher order could cancel a resonance, and the fit would then ignore it.
-    """
-
-    scale: Floats
-    memory: float = 0.0
-    emphasis: Floats | None = None
-    """A weight for each time, where the noise changes in size."""
-
-    def whiten(self, rows: Floats, used: Mask | slice = slice(None)) -> Floats:
-        rows = rows[:, used] if self.emphasis is None else (rows * self.emphasis)[:, used]
-        if not self.memory:
-            return rows
-        white = np.empty_like(rows)
-        np.multiply(rows[:, :-1], -self.memory, out=white[:, 1:])
-        white[:, 1:] += rows[:, 1:]
-        white[:, 0] = rows[:, 0] * (1 - self.memory**2) ** 0.5
-        return white
 
 
 class Channel(NamedTuple):

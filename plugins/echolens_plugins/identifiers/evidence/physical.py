@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echolens_plugins.identifiers.evidence.noise import Weighting
 from echolens_plugins.identifiers.evidence.pruning import prune, removal_cost, share
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION
 from echolens_plugins.identifiers.evidence.training import Fit, project, settled, train
 from echolens_plugins.identifiers.evidence.wander import Wander, find_wanders
+from echolens_plugins.identifiers.evidence.weighting import Weighting
 
 # Shares of a signal's variance, below which a pole of an inexact model is dropped.
 MINOR_RESONANCE = 2e-4

@@ -1,17 +1,20 @@
 """Where one more mode might lie: the damped waves that best match the residual."""
 
 from collections.abc import Iterator
-from math import exp, pi
+from functools import partial
+from math import ceil, exp, log, pi
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 
-from echolens import Floats
+from echolens import Floats, in_parallel
 from echolens_plugins.identifiers.evidence.network import FASTEST, Network
+from echolens_plugins.identifiers.evidence.samples import SHARED_FROM
 from echolens_plugins.identifiers.evidence.training import Fit
 
+Match: TypeAlias = tuple[float, complex]
 Singles: TypeAlias = NDArray[np.float32]  # enough to find a peak, at half the cost
 
 SLOWEST = 0.5  # the first decay rate, in lifetimes a record
@@ -25,7 +28,7 @@ MOST_SPLITS = 3
 def proposals(fit: Fit) -> Iterator[Network]:
     """The network of `fit` with one more pole or pair, in each of the likeliest places."""
     network, linewidth = fit.network, 1 / fit.samples.span
-    matches = list(_matches(fit))
+    matches = _matches(fit)
     for oscillating in (True, False):
         _, pole = max((m for m in matches if bool(m[1].imag) == oscillating), key=lambda match: match[0])
         yield network.with_poles([*network.poles, pole])
@@ -44,7 +47,8 @@ def _likeliest_doubles(fit: Fit) -> list[complex]:
     poles = list(fit.network.poles)
     if len(poles) <= MOST_SPLITS:
         return poles
-    return sorted(poles, key=lambda pole: _doubling_gain(fit, pole))[-MOST_SPLITS:]
+    gains = in_parallel(partial(_doubling_gain, fit), poles, fit.samples.count > SHARED_FROM)
+    return [poles[index] for index in np.argsort(gains)[-MOST_SPLITS:]]
 
 
 def _doubling_gain(fit: Fit, pole: complex) -> float:
@@ -59,7 +63,7 @@ def _doubling_gain(fit: Fit, pole: complex) -> float:
     return gain
 
 
-def _matches(fit: Fit) -> Iterator[tuple[float, complex]]:
+def _matches(fit: Fit) -> list[Match]:
     """At each decay rate, the best oscillation and the plain decay: the loss each would remove, and its pole.
 
     The residual's product with a pole's response to an input is the Laplace transform of their
@@ -69,8 +73,8 @@ def _matches(fit: Fit) -> Iterator[tuple[float, complex]]:
     residual = _whitened_on_grid(fit, fit.residual * samples.used * fit.weighting.scale[:, None])
     length = residual.shape[1]
     correlations = list(_correlations(fit, residual))
-    rate = SLOWEST / length
-    while rate < FASTEST / 2:
+
+    def best_at(rate: float) -> tuple[Match, Match]:
         reach = min(int(LIFETIMES / rate) + 2, length - 1)
         size, envelope = (
             next_fast_len(2 * reach, real=True),
@@ -86,9 +90,11 @@ def _matches(fit: Fit) -> Iterator[tuple[float, complex]]:
             excitation = 2 * rfft(auto[:reach] * envelope, size).real - auto[0]
             gain += _power(cross[:, :reach] * envelope, size) / np.maximum(excitation, UNEXCITED * auto[0])
         peak = int(gain[1:-1].argmax()) + 1
-        yield float(gain[peak]) / energy, complex(-rate, 2 * pi * peak / size)
-        yield float(gain[0]) / energy, complex(-rate)
-        rate *= RUNG
+        wave, decay = complex(-rate, 2 * pi * peak / size), complex(-rate)
+        return (float(gain[peak]) / energy, wave), (float(gain[0]) / energy, decay)
+
+    rates = [SLOWEST / length * RUNG**rung for rung in range(ceil(log(FASTEST / 2 * length / SLOWEST, RUNG)))]
+    return [match for pair in in_parallel(best_at, rates, length > SHARED_FROM) for match in pair]
 
 
 def _correlations(fit: Fit, residual: Singles) -> Iterator[tuple[Singles, Singles]]:

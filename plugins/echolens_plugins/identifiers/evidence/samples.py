@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from echolens import Clock, Floats, Recording, input_rows
 
 Mask: TypeAlias = NDArray[np.bool_]
+Picks: TypeAlias = range | NDArray[np.intp]
+"""Rising indices of samples. A range of them can be read without a copy."""
 
 FEWEST_LEVELS = 8  # with fewer, the steps are the signal and not its rounding
+SHARED_FROM = 200_000  # samples; on fewer, threads cost more than they save
 RESOLUTION = 1e-12  # a variance this small is rounding, and fitting it any better is no evidence
 
 
@@ -57,7 +60,7 @@ class Samples:
         """An array that the next call overwrites. Fresh memory costs a long record more than its sums."""
         size = rows * len(self.clock.t)
         if len(self.scratch[0]) < size:
-            self.scratch[0] = np.empty(size + size // 2)  # untouched pages cost nothing
+            self.scratch[0] = np.empty(3 * size)  # untouched pages cost nothing
         return self.scratch[0][:size].reshape(rows, -1)
 
     @property
@@ -69,12 +72,18 @@ class Samples:
         return int(np.count_nonzero(self.used))
 
     @cached_property
-    def groups(self) -> list[tuple[list[int], Mask | slice]]:
+    def groups(self) -> list[tuple[list[int], Picks]]:
         """Outputs that use the same samples, and so share their normal equations, with those samples."""
         alike: dict[bytes, list[int]] = {}
         for output, used in enumerate(self.used):
             alike.setdefault(used.tobytes(), []).append(output)
-        return [(group, slice(None) if self.used[group[0]].all() else self.used[group[0]]) for group in alike.values()]
+        return [(group, _picks(self.used[group[0]])) for group in alike.values()]
+
+
+def _picks(used: Mask) -> Picks:
+    indices = np.flatnonzero(used)
+    whole = range(indices[0], indices[-1] + 1) if len(indices) else range(0)
+    return whole if len(whole) == len(indices) else indices
 
 
 def _quantum(values: Floats) -> float:

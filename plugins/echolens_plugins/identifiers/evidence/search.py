@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens_plugins.identifiers.evidence.network import MOST_GROWTH, Network
-from echolens_plugins.identifiers.evidence.noise import Weighting
 from echolens_plugins.identifiers.evidence.proposals import proposals
 from echolens_plugins.identifiers.evidence.pruning import prune
 from echolens_plugins.identifiers.evidence.screening import Screen
 from echolens_plugins.identifiers.evidence.timing import first_delays, retimed, simplest_timing
 from echolens_plugins.identifiers.evidence.training import Fit, penalty, project, reweighted, train
+from echolens_plugins.identifiers.evidence.weighting import Weighting
 
 PATIENCE = 2  # modes added in a row without better evidence, before growth stops
 CLEAR_PROGRESS = 0.7  # a mode that leaves less than this share of the loss does not count against patience

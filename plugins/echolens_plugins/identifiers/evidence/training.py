@@ -9,8 +9,9 @@ import numpy as np
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.network import Network
-from echolens_plugins.identifiers.evidence.noise import Noise, Weighting
+from echolens_plugins.identifiers.evidence.noise import Noise
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
+from echolens_plugins.identifiers.evidence.weighting import Weighting
 
 ROUGHLY = 0.2  # stop when a step promises less χ² than this; a search needs no more
 CRAWL = 1e-3  # of the gain so far; steady steps this small are those of a model that still lacks a mode
@@ -42,6 +43,8 @@ class Fit:
     loss: float
     grams: list[Floats]
     """Of the regressors, for each group of outputs."""
+    overlaps: list[Floats]
+    """For each group, the regression of the derivative rows on the regressors."""
     curvature: Floats
     gradient: Floats
 
@@ -90,25 +93,25 @@ def project(samples: Samples, network: Network, weighting: Weighting) -> Fit:
     rows, mixing = network.regressors(samples)
     order, y = network.order, samples.outputs.values
     size = len(rows) - order * (1 + len(network.delays))
-    weights, residual, grams = np.empty((size, len(y))), np.empty_like(y), []
+    weights, residual, grams, overlaps = np.empty((size, len(y))), np.empty_like(y), [], []
     loss, curvature, gradient = 0.0, np.zeros((order, order)), np.zeros(order)
     for outputs, used in samples.groups:
-        white, scale = weighting.whiten(rows, used), weighting.scale[outputs]
-        gram, signals = white @ white.T, y[outputs]
-        right = np.concatenate([gram[:size, size:], white[:size] @ weighting.whiten(signals, used).T], axis=1)
-        solution = solve(gram[:size, :size], right)
+        signals, scale = y[outputs], weighting.scale[outputs]
+        gram, cross = weighting.products(rows, signals, used)
+        solution = solve(gram[:size, :size], np.concatenate([gram[:size, size:], cross[:size]], axis=1))
         overlap, weights[:, outputs] = solution[:, : len(rows) - size], solution[:, len(rows) - size :]
         residual[outputs] = left = signals - weights[:, outputs].T @ rows[:size]
         left = weighting.whiten(left, used) * scale[:, None]
         loss += float(np.vdot(left, left)) + RESOLUTION * left.shape[1] * float(scale @ scale)
         grams.append(gram[:size, :size])
+        overlaps.append(overlap)
         if order:
             mixed = mix(mixing, weights[: len(rows) - size, outputs] * scale)
             unexplained = gram[size:, size:] - gram[size:, :size] @ overlap
             curvature += mixed.reshape(order, -1) @ (unexplained @ mixed).reshape(order, -1).T
-            pull = white @ left.T
+            pull = weighting.pull(rows, left, used)
             gradient += mixed.reshape(order, -1) @ (pull[size:] - overlap.T @ pull[:size]).ravel()
-    return Fit(samples, network, weighting, weights, residual, loss, grams, curvature, gradient)
+    return Fit(samples, network, weighting, weights, residual, loss, grams, overlaps, curvature, gradient)
 
 
 def mix(mixing: Floats, weights: Floats) -> Floats:

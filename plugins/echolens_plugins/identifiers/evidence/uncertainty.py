@@ -46,21 +46,17 @@ def _gradient_spread(fit: Fit) -> Floats:
     size, weighting = len(fit.weights), fit.weighting
     mixed = mix(mixing, fit.weights[: len(rows) - size] * weighting.scale**2)
     covariance = np.zeros_like(fit.curvature)
-    for (outputs, used), gram in zip(fit.samples.groups, fit.grams, strict=True):
-        white = weighting.whiten(rows, used)
-        slopes = white[size:] - solve(gram, white[:size] @ white[size:].T).T @ white[:size]
-        # The gradient is slopes · whitening · colouring · innovations, so apply the transposed filters.
-        if weighting.memory:
-            slopes[:, 0] *= (1 - weighting.memory**2) ** 0.5
-            slopes[:, :-1] -= weighting.memory * slopes[:, 1:]
-        if weighting.emphasis is not None:
-            slopes *= weighting.emphasis[used]
+    for (outputs, used), overlap in zip(fit.samples.groups, fit.overlaps, strict=True):
+        unexplained = np.hstack([-overlap.T, np.eye(len(rows) - size)])
         for output in outputs:
-            channel, effect = fit.noise.channels[output], mixed[:, :, output] @ slopes
+            # The gradient is slopes · whitening · colouring · innovations, so apply the transposed filters.
+            slopes = weighting.whiten(mixed[:, :, output] @ unexplained @ rows, used)
+            channel, effect = fit.noise.channels[output], weighting.transposed(slopes, used)
             if channel.colour.order:
                 band = np.tile(channel.colour.polynomial, (effect.shape[1], 1)).T
                 effect = dtbtrs(band, effect.T, uplo="L", trans="T", diag="U")[0].T
-            covariance += effect * np.repeat(channel.block_variances, channel.block_sizes) @ effect.T
+            effect *= np.repeat(np.sqrt(channel.block_variances), channel.block_sizes)
+            covariance += effect @ effect.T
     scale = np.sqrt(covariance.diagonal()) + np.finfo(float).tiny ** 0.5
     variances, axes = np.linalg.eigh(covariance / scale / scale[:, None])
     root: Floats = scale[:, None] * axes * np.sqrt(np.abs(variances))

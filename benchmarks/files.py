@@ -24,16 +24,10 @@ def rows(seed: int) -> Iterator[Row]:
     dated = frame.assign(t=pd.Timestamp("2024-03-14") + pd.to_timedelta(t, "s").round("us"))
     dialects = {
         "plain CSV": (plain, {}),
-        "semicolons, decimal commas": (
-            plain.replace(",", ";").replace(".", ","),
-            {"sep": ";", "decimal": ","},
-        ),
+        "semicolons, decimal commas": (plain.replace(",", ";").replace(".", ","), {"sep": ";", "decimal": ","}),
         "blank-separated": (plain.replace(",", "   "), {"sep": r"\s+"}),
         "ISO time stamps": (dated.to_csv(index=False, float_format="%.6f"), {"parse_dates": ["t"]}),
-        "comments among the rows": (
-            plain.replace("\n500.000000", "\n# paused\n500.000000"),
-            {"comment": "#"},
-        ),
+        "comments among the rows": (plain.replace("\n500.000000", "\n# paused\n500.000000"), {"comment": "#"}),
     }
     with TemporaryDirectory() as folder:
         path = Path(folder, "run.csv")

@@ -16,10 +16,7 @@ SEEDS, UNITS = 10, [300, 600]
 def rows(seed: int) -> Iterator[Row]:
     experiment = {
         "system": "lorenz",
-        "data": {
-            "simulate": {"samples": 20_000, "integrator": "euler", "snr_db": 20},
-            "measured": ["x", "y"],
-        },
+        "data": {"simulate": {"samples": 20_000, "integrator": "euler", "snr_db": 20}, "measured": ["x", "y"]},
         "sweep": {"seed": list(range(seed, seed + SEEDS)), "reconstruct.reservoir.units": UNITS},
     }
     job = f"Sweep of {SEEDS * len(UNITS)} Lorenz reconstructions with observers, whole process"

@@ -29,13 +29,7 @@ def test_time_in_any_form_becomes_seconds(t):
 
 
 @pytest.mark.parametrize(
-    "x",
-    [
-        [1, None, 3],
-        pd.Series([1, None, 3], dtype="Int64"),
-        np.ma.masked_equal([1, 2, 3], 2),
-        [[1], [np.nan], [3]],
-    ],
+    "x", [[1, None, 3], pd.Series([1, None, 3], dtype="Int64"), np.ma.masked_equal([1, 2, 3], 2), [[1], [np.nan], [3]]]
 )
 def test_a_missing_sample_in_any_form_becomes_nan(x):
     assert_array_equal(Recording([0, 1, 2], {"x": x}).measured["x"], [1, np.nan, 3])

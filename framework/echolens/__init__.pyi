@@ -29,10 +29,10 @@ from .interfaces.system import OdeSystem as OdeSystem
 from .interfaces.system import Parameters as Parameters
 from .interfaces.system import PhysicsResidual as PhysicsResidual
 from .interfaces.system import Vector as Vector
-from .observers import Estimates as Estimates
-from .observers import Observer as Observer
-from .observers import Stream as Stream
-from .observers import fit_observer as fit_observer
+from .observers.estimates import Estimates as Estimates
+from .observers.fitting import fit_observer as fit_observer
+from .observers.observer import Observer as Observer
+from .observers.stream import Stream as Stream
 from .options import Options as Options
 from .progress import track as track
 from .reconstruction import Reconstruction as Reconstruction

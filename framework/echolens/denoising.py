@@ -8,7 +8,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.interfaces.denoiser import Denoiser
 from echolens.recording import Recording
-from echolens.registry import create
+from echolens.registry import instance
 from echolens.results import Result, Verdict
 from echolens.signals import check_signals
 
@@ -55,9 +55,6 @@ class Denoised(Result):
 
 def denoise(recording: Recording, denoiser: str | Denoiser | None = None, **options: Any) -> Denoised:
     """Smooth each measured signal. `denoiser` is a name, which `options` configure, or an instance."""
-    if not isinstance(denoiser, Denoiser):
-        return denoise(recording, create("denoiser", denoiser or DEFAULT_DENOISER, **options))
-    if options:
-        raise TypeError("Give options with a denoiser's name; an instance already has its own.")
+    chosen: Denoiser = instance("denoiser", denoiser, DEFAULT_DENOISER, options)
     check_signals(recording, "denoise")
-    return denoiser.denoise(recording)
+    return chosen.denoise(recording)

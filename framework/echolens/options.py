@@ -13,12 +13,7 @@ class Options(BaseModel):
     """Frozen and strict. A field's docstring is its description in `echolens list` and the JSON Schema."""
 
     model_config = ConfigDict(
-        frozen=True,
-        strict=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
+        frozen=True, strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
     @classmethod

@@ -111,3 +111,12 @@ def create(kind: Kind, name: str, /, **settings: Any) -> Any:
     if kind == "reservoir":
         return ReservoirRecipe(name, options.model_dump(exclude_unset=True))
     return component(options)
+
+
+def instance(kind: Kind, given: Any, default: str, settings: Mapping[str, Any]) -> Any:
+    """`given` if it is a component already, and otherwise the one of that name with these `settings`."""
+    if not isinstance(given, resolve_name(INTERFACES[kind])):
+        return create(kind, given or default, **settings)
+    if settings:
+        raise TypeError(f"Give options with the {kind}'s name; an instance already has its own.")
+    return given

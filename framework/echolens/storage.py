@@ -18,19 +18,20 @@ from echolens.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from echolens.identification import LinearModel
-    from echolens.observers import Observer
+    from echolens.observers.observer import Observer
 
 Model: TypeAlias = "Observer | LinearModel"
 
 FORMAT = 1
-KINDS = {"observer": "echolens.observers:Observer", "linear": "echolens.identification:LinearModel"}
+STAGING = ".echolens-writing-"
+KINDS = {"observer": "echolens.observers.observer:Observer", "linear": "echolens.identification:LinearModel"}
 """In the order that `load` prefers them. A model's arrays are stored as `<kind>/<name>`."""
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, MemoryError)
 
 
 def save(file: str | PathLike[str] | IO[bytes], *models: Model, source: Mapping[str, Any] | None = None) -> None:
     """Write at most one model of each kind. `source` is kept for whoever reads new data for them."""
-    kinds = {"observer" if hasattr(model, "washout") else "linear": model for model in models}
+    kinds = {model.kind: model for model in models}
     if len(kinds) != len(models) or not models:
         raise InputError("A model file holds an observer, a linear model, or one of each.")
     header = {"program": "echolens", "format": FORMAT, "models": list(kinds), "source": source}
@@ -41,12 +42,17 @@ def save(file: str | PathLike[str] | IO[bytes], *models: Model, source: Mapping[
         file.write(archive.getvalue())
         return
     try:
-        with TemporaryDirectory(dir=Path(file).parent) as folder:  # a failed write spares the earlier file
-            draft = Path(folder, "model.npz")
-            draft.write_bytes(archive.getvalue())
-            draft.replace(file)
+        write_whole(Path(file), archive.getvalue())
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}. Choose another place.") from None
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """By way of a draft, so that a failed write leaves what was there."""
+    with TemporaryDirectory(prefix=STAGING, dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        draft.write_bytes(content)
+        draft.replace(path)
 
 
 def load(path: str | PathLike[str], kind: Literal["observer", "linear"] | None = None) -> Model:

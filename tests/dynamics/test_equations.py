@@ -6,10 +6,7 @@ import echolens
 
 def test_terms_may_be_defined_in_any_order():
     system = echolens.Equations(
-        equations={"x": "b + push"},
-        define={"b": "2 * a", "a": "k * x + t"},
-        parameters={"k": 3},
-        inputs=["push"],
+        equations={"x": "b + push"}, define={"b": "2 * a", "a": "k * x + t"}, parameters={"k": 3}, inputs=["push"]
     )
     assert system.rhs(1.0, np.array([2.0]), np.array([0.5]), system.values) == [14.5]
 

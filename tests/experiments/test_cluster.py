@@ -82,9 +82,7 @@ def test_local_workers_stay_on_loopback_and_outlive_the_death_of_one(expected, t
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("expected", "stop"),
-    [("reconstruct", signal.SIGINT), ("identify", signal.SIGTERM)],
-    indirect=["expected"],
+    ("expected", "stop"), [("reconstruct", signal.SIGINT), ("identify", signal.SIGTERM)], indirect=["expected"]
 )
 def test_an_interrupt_and_a_rerun(expected, tmp_path, stop):
     command = ["echolens", "run", "sweep.yaml", "--out", "out"]

@@ -70,10 +70,7 @@ def test_a_file_is_not_a_folder(earlier):
 @pytest.mark.parametrize("out", [".", "new/deeper"])
 @pytest.mark.parametrize(
     ("fault", "seen"),
-    [
-        (KeyboardInterrupt(), KeyboardInterrupt),
-        (OSError(errno.ENOSPC, "No space left on device"), InputError),
-    ],
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space left on device"), InputError)],
 )
 def test_an_interrupt_or_a_full_disk_changes_nothing(earlier, out, fault, seen):
     with pytest.raises(seen):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from echolens.report import signals, svg
+from echolens.report import svg, traces
 from echolens.report.charts import BLUE, COLUMNS, Axis, Chart, band, line
 from echolens.report.sweep import sweep_panel
 
@@ -42,15 +42,15 @@ def test_ticks_are_in_range_and_their_labels_are_their_values(start, span, power
 
 def test_the_autocorrelation_of_a_known_process():
     noise = np.random.default_rng(0).normal(size=50_001)
-    trace = signals.Trace("y", np.arange(5e4), np.zeros(50_000), "", measured=noise[1:] + noise[:-1])
-    dots = signals.residuals([trace], "").charts[1].series[-1]
+    trace = traces.Trace("y", np.arange(5e4), np.zeros(50_000), "", measured=noise[1:] + noise[:-1])
+    dots = traces.residuals([trace], "").charts[1].series[-1]
     assert_allclose(dots.y[:3], [0.5, 0, 0], atol=0.02)
 
 
 def test_the_spectrum_of_a_sine_peaks_at_its_frequency_and_amplitude():
     t = np.arange(1000) / 100
     y = 3 * np.sin(2 * np.pi * 7 * t)
-    [measured, _] = signals.spectra([signals.Trace("y", t, y, "", measured=y)]).charts[0].series
+    [measured, _] = traces.spectra([traces.Trace("y", t, y, "", measured=y)]).charts[0].series
     assert_allclose([measured.x[measured.y.argmax()], measured.y.max()], [7, 3])
 
 

@@ -12,12 +12,7 @@ import echolens
 from echolens.report import render
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = [
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 OSCILLATOR = {
     "system": {"name": "damped_oscillator", "parameters": {"stiffness": {"guess": 1.2}}},
     "data": {"simulate": {"samples": 1000, "dt": 0.05, "snr_db": 25}, "measured": ["x"]},
@@ -49,10 +44,7 @@ REPORTS = {
     ),
     "pruning": ({"steps": [{"identify": {"rule": "threshold"}}]}, {"Fit", "Network"}),
     "sweep": (
-        {
-            "steps": [{"denoise": {}}],
-            "sweep": {"data.simulate.snr_db": [10, 20, 30], "data.simulate.dt": [0.02, 0.05]},
-        },
+        {"steps": [{"denoise": {}}], "sweep": {"data.simulate.snr_db": [10, 20, 30], "data.simulate.dt": [0.02, 0.05]}},
         {"Figures"},
     ),
 }
@@ -83,13 +75,7 @@ def browse():
 
 def page_of(verdict="ok", warnings=(), **results):
     return render(
-        title="run",
-        verdict=verdict,
-        warnings=warnings,
-        descriptions=[],
-        results=results,
-        truth={},
-        summary={},
+        title="run", verdict=verdict, warnings=warnings, descriptions=[], results=results, truth={}, summary={}
     )
 
 

@@ -19,11 +19,7 @@ def test_every_shipped_component_keeps_its_contract(component):
 
 
 def system(rhs):
-    members = {
-        "states": ("x", "v"),
-        "defaults": {"k": 1.0},
-        "rhs": lambda self, t, y, u, params: rhs(y, params),
-    }
+    members = {"states": ("x", "v"), "defaults": {"k": 1.0}, "rhs": lambda self, t, y, u, params: rhs(y, params)}
     return type("Faulty", (echolens.OdeSystem,), members)
 
 

@@ -1,6 +1,7 @@
 """The arguments that several commands share, and their meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, signature
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -21,24 +22,27 @@ Assignments: TypeAlias = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting by its dotted key, as in data.window=[0,40]."),
 ]
-Time: TypeAlias = Annotated[str | None, Option(metavar="COL", help="The time column. By default the first.")]
-Interval: TypeAlias = Annotated[
-    float | None, Option("--dt", metavar="X", help="The sampling interval, in place of a time column.")
-]
-TimeUnit: TypeAlias = Annotated[
-    str | None, Option(metavar="UNIT", help="The unit of time in results. By default the second.")
-]
-Window: TypeAlias = Annotated[tuple[float, float] | None, Option(metavar="FROM TO", help="Use only this span of time.")]
-Encoding: TypeAlias = Annotated[
-    str | None, Option(metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252.")
-]
-Decimal: TypeAlias = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 leaves it in doubt.")
-]
-DateOrder: TypeAlias = Annotated[
-    str | None, Option(metavar="ORDER", help="dmy, mdy or ymd, where 01/02/2024 leaves it in doubt.")
-]
-Sheet: TypeAlias = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+READING = {
+    "time": (str, Option(metavar="COL", help="The time column. By default the first.")),
+    "dt": (float, Option("--dt", metavar="X", help="The sampling interval, in place of a time column.")),
+    "window": (tuple[float, float], Option(metavar="FROM TO", help="Use only this span of time.")),
+    "time_unit": (str, Option(metavar="UNIT", help="The unit of time in results. By default the second.")),
+    "encoding": (str, Option(metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252.")),
+    "decimal": (str, Option(metavar="MARK", help="The decimal mark, where 1,234 leaves it in doubt.")),
+    "date_order": (str, Option(metavar="ORDER", help="dmy, mdy or ymd, where 01/02/2024 leaves it in doubt.")),
+    "sheet": (str, Option(metavar="NAME", help="The sheet of a workbook.")),
+}
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the flags that say how to read a file as the command's `**reading`."""
+    *own, _ = signature(command).parameters.values()
+    flags = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+        for name, (kind, option) in READING.items()
+    ]
+    vars(command)["__signature__"] = Signature([*own, *flags])
+    return command
 
 
 def given(**flags: Any) -> dict[str, Any]:

@@ -3,14 +3,14 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
 from echolens.cli import arguments as arg
 from echolens.cli.display import say, show_outcome, showing_progress
 from echolens.cli.new import new
-from echolens.cli.process import cache_compilations
+from echolens.cli.process import cache_compilations, compute_in_place
 from echolens.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,9 +76,7 @@ def validate(experiment: arg.Experiment, assignments: arg.Assignments = None) ->
 
 
 @app.command("list")
-def list_installed(
-    name: Annotated[str | None, Argument(help="A component or an experiment.")] = None,
-) -> None:
+def list_installed(name: Annotated[str | None, Argument(help="A component or an experiment.")] = None) -> None:
     """List components and shipped experiments, or show one's options."""
     from echolens.cli.listing import show_catalogue, show_named
 
@@ -86,13 +84,11 @@ def list_installed(
 
 
 @app.command()
+@arg.with_reading_flags
 def identify(
     file: arg.DataFile,
-    time: arg.Time = None,
-    dt: arg.Interval = None,
     measured: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="An output's column; repeat for more. By default the last."),
+        list[str] | None, Option(metavar="COL", help="An output's column; repeat for more. By default the last.")
     ] = None,
     inputs: Annotated[
         list[str] | None, Option("--input", metavar="COL", help="An input's column; repeat for more.")
@@ -100,21 +96,15 @@ def identify(
     out: arg.Out = None,
     force: arg.Force = False,
     assignments: arg.Assignments = None,
-    window: arg.Window = None,
-    time_unit: arg.TimeUnit = None,
-    encoding: arg.Encoding = None,
-    decimal: arg.Decimal = None,
-    date_order: arg.DateOrder = None,
-    sheet: arg.Sheet = None,
+    **reading: Any,
 ) -> None:
     """Find the order, modes and equation of a linear system."""
     cache_compilations()
     from echolens.experiments import running
     from echolens.experiments.document import Document
 
-    columns = arg.given(time=time, dt=dt, measured=measured, inputs=inputs, window=window, time_unit=time_unit)
-    text = arg.given(encoding=encoding, decimal=decimal, date_order=date_order, sheet=sheet)
-    document = Document({"data": {"file": str(file), **columns, **text}, "steps": {"identify": {}}}, file.stem)
+    data = arg.given(file=str(file), measured=measured, inputs=inputs, **reading)
+    document = Document({"data": data, "steps": {"identify": {}}}, file.stem)
     folder = arg.output_folder(out, file, force)
     with showing_progress():
         outcome = running.run(document, folder, overrides=arg.overrides(assignments), force=force)
@@ -123,6 +113,7 @@ def identify(
 
 
 @app.command()
+@arg.with_reading_flags
 def apply(
     model: Annotated[Path, Argument(help="A model.npz, or the output folder that holds it.")],
     file: Annotated[str, Argument(help="A data file, or - to answer CSV on standard input row by row.")],
@@ -135,26 +126,19 @@ def apply(
     kind: Annotated[
         str | None, Option(metavar="observer|linear", help="Of a file with both. By default the observer.")
     ] = None,
-    time: arg.Time = None,
-    dt: arg.Interval = None,
-    window: arg.Window = None,
-    time_unit: arg.TimeUnit = None,
-    encoding: arg.Encoding = None,
-    decimal: arg.Decimal = None,
-    date_order: arg.DateOrder = None,
-    sheet: arg.Sheet = None,
+    **reading: Any,
 ) -> None:
     """Apply a saved observer or linear model to new data."""
     cache_compilations()
+    if file == "-":
+        compute_in_place()
     from echolens.experiments.applying import Application
     from echolens.experiments.folder import Folder
 
     model = model / "model.npz" if model.is_dir() else model
-    clock = arg.given(time=time, dt=dt, window=window, time_unit=time_unit)
-    text = arg.given(encoding=encoding, decimal=decimal, date_order=date_order, sheet=sheet)
-    application = Application.of(model, kind, arg.pairs("--column", columns), clock | text)
+    application = Application.of(model, kind, arg.pairs("--column", columns), arg.given(**reading))
     if file == "-":
-        if out or window:
+        if out or reading["window"]:
             raise InputError("A stream answers every row on standard output. Leave out --out and --window.")
         _stream(application)
     folder = Folder(arg.output_folder(out, file, force), force, [model, Path(file)])

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -13,19 +13,13 @@ new = Typer(no_args_is_help=True, rich_markup_mode=None, help="Write an experime
 
 
 @new.command()
+@arg.with_reading_flags
 def experiment(
     file: arg.DataFile,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="The file to write. By default the data's name with .yaml.")
     ] = None,
-    time: arg.Time = None,
-    dt: arg.Interval = None,
-    window: arg.Window = None,
-    time_unit: arg.TimeUnit = None,
-    encoding: arg.Encoding = None,
-    decimal: arg.Decimal = None,
-    date_order: arg.DateOrder = None,
-    sheet: arg.Sheet = None,
+    **reading: Any,
 ) -> None:
     """Write a commented experiment for a data file, and show it."""
     from echolens.experiments.folder import write_new_file
@@ -33,9 +27,7 @@ def experiment(
     from echolens.scaffolding import experiment_text
 
     path = out or Path(f"{file.stem}.yaml")
-    clock = arg.given(time=time, dt=dt, window=window, time_unit=time_unit)
-    text = arg.given(encoding=encoding, decimal=decimal, date_order=date_order, sheet=sheet)
-    content = experiment_text(file, DataOptions.parse(clock | text), path.parent)
+    content = experiment_text(file, DataOptions.parse(arg.given(**reading)), path.parent)
     write_new_file(path, content)
     print(f"{content}\n# Wrote {path}. Edit it, then: echolens run {shlex.quote(str(path))}")
 

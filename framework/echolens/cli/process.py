@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from echolens.cli.signals import stop_on_signals
+from echolens.cli.interrupts import stop_on_signals
 
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 CACHE_BYTES = 256 * 1024**2  # some hundreds of systems; past it, the oldest entries go
@@ -43,3 +43,8 @@ def cache_compilations() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
     # JAX compiles afresh when it cannot use the cache.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def compute_in_place() -> None:
+    """For a stream: handing one sample to JAX's own thread takes longer than its sums."""
+    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")

@@ -8,8 +8,9 @@ from jax import Array
 from pydantic import Field
 
 from echolens.dynamics.expressions import Expression
+from echolens.dynamics.unknowns import numbers
 from echolens.errors import InputError
-from echolens.interfaces.system import OdeSystem, Parameters, Vector, numbers
+from echolens.interfaces.system import OdeSystem, Parameters, Vector
 
 
 class Equations(OdeSystem):

@@ -16,8 +16,9 @@ from echolens.arrays import Floats
 from echolens.dynamics.expressions import Expression
 from echolens.dynamics.flow import observe, propagate
 from echolens.dynamics.integrators import Scheme, Static
+from echolens.dynamics.unknowns import numbers
 from echolens.errors import InputError, unknown
-from echolens.interfaces.system import OdeSystem, PhysicsResidual, numbers
+from echolens.interfaces.system import OdeSystem, PhysicsResidual
 from echolens.options import Options
 from echolens.precision import float64
 from echolens.recording import Recording

@@ -14,7 +14,7 @@ from echolens.experiments.outcome import Outcome
 from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
 from echolens.identification import LinearModel
-from echolens.observers import Estimates
+from echolens.observers.estimates import Estimates
 from echolens.observers.sampling import Sampling
 from echolens.reading import DataOptions, Table, read_table, select, stream_rows
 from echolens.reading.timing import default_time

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from echolens.errors import InputError
+from echolens.storage import STAGING, write_whole
 
 RESULT = "result.json"
 FILES = (
@@ -23,8 +24,6 @@ FILES = (
     "report.html",
 )
 """Every name that a result may take."""
-
-_STAGING = ".echolens-writing-"
 
 
 class Folder:
@@ -69,7 +68,7 @@ class Folder:
         return next(folder for folder in (self.path, *self.path.parents) if folder.exists())
 
     def _staging(self) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(prefix=_STAGING, dir=self.nearest)  # renames need one file system
+        return TemporaryDirectory(prefix=STAGING, dir=self.nearest)  # renames need one file system
 
     def _check_free(self) -> None:
         if not self.nearest.is_dir():
@@ -91,10 +90,7 @@ def write_new_file(path: Path, text: str) -> None:
     with explaining(path):
         if path.exists() and (path.is_dir() or path.stat().st_size):
             raise InputError(f"{path} already exists. Move it, or name another file with --out.")
-        with TemporaryDirectory(prefix=_STAGING, dir=path.parent) as staging:
-            draft = Path(staging, path.name)
-            draft.write_text(text, "utf-8", errors="backslashreplace")
-            draft.replace(path)
+        write_whole(path, text.encode(errors="backslashreplace"))
 
 
 @contextmanager

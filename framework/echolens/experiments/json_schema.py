@@ -12,7 +12,7 @@ from echolens.experiments.data import Data
 from echolens.experiments.schema import STEPS, Experiment
 from echolens.forecasting import ForecastOptions
 from echolens.identification import DEFAULT_IDENTIFIER
-from echolens.observers import DEFAULT_RECIPE
+from echolens.observers.fitting import DEFAULT_RECIPE
 from echolens.options import Options
 from echolens.reconstruction.options import ReconstructOptions
 
@@ -43,11 +43,7 @@ def json_schema() -> Schema:
             choices.append(schema | {"required": [*schema.get("required", []), *["name"] * (name != default)]})
         return choices
 
-    local = {
-        "type": "string",
-        "pattern": r"\.py(:\w+)?$",
-        "description": "A file of Python code, which is run.",
-    }
+    local = {"type": "string", "pattern": r"\.py(:\w+)?$", "description": "A file of Python code, which is run."}
     local_system = {"type": "object", "properties": {"name": local}, "required": ["name"]}
     reservoir = {"anyOf": [*component("reservoir", DEFAULT_RECIPE.name), NULL]}
     steps = {

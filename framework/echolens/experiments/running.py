@@ -15,10 +15,11 @@ from echolens.experiments.execution import descriptions, execute
 from echolens.experiments.files import named_files, renamed
 from echolens.experiments.folder import Folder
 from echolens.experiments.jobs import in_process
+from echolens.experiments.journal import Journal
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
 from echolens.experiments.schema import Experiment
-from echolens.experiments.sweep import Journal, Sweep
+from echolens.experiments.sweep import Sweep
 
 
 def run(

@@ -56,8 +56,7 @@ def _identify(settings: dict[str, Any], context: Context) -> Step:
         raise InputError("This step takes one file. To identify each of several, sweep `data.file`.")
     name, identifier = _component("identifier", settings, DEFAULT_IDENTIFIER)
     return Step(
-        {"name": name, **identifier.options.model_dump()},
-        lambda recordings, _: identify(recordings[0], identifier),
+        {"name": name, **identifier.options.model_dump()}, lambda recordings, _: identify(recordings[0], identifier)
     )
 
 
@@ -68,9 +67,7 @@ def _reconstruct(settings: dict[str, Any], context: Context) -> Step:
     if (system := context.system) is None:
         raise InputError("This step needs equations. Add a `system` section, or use `identify`.")
     options, recipe = _with_reservoir(ReconstructOptions, {"reservoir": {}} | settings)
-    system.check_integrator(options.integrator)
-    if options.trainer == "adam" and recipe is None:
-        raise InputError("The adam trainer trains a reservoir. Remove `reservoir: null`.", ("reservoir",))
+    options.check(system, recipe)
     return Step(
         options.model_dump() | {"reservoir": recipe_settings(recipe)},
         lambda recordings, _: reconstruct(recordings, system, **dict(options), reservoir=recipe, seed=context.seed),
@@ -99,7 +96,7 @@ def _with_reservoir(kind: type[Options], settings: dict[str, Any]) -> tuple[Any,
     options = kind.parse(settings)
     if section is None:
         return options, None
-    from echolens.observers import DEFAULT_RECIPE
+    from echolens.observers.fitting import DEFAULT_RECIPE
 
     with under("reservoir"):
         return options, _component("reservoir", named(section), DEFAULT_RECIPE.name)[1]

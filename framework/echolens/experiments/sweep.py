@@ -1,9 +1,8 @@
-"""Every combination of the swept keys, run here or on a cluster, and kept across an interruption."""
+"""Every combination of the swept keys, run here or on a cluster."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, TypeAlias
@@ -11,8 +10,8 @@ from typing import Any, TypeAlias
 from echolens.errors import InputError
 from echolens.experiments.document import Document
 from echolens.experiments.figures import Row
-from echolens.experiments.folder import Folder, explaining
 from echolens.experiments.jobs import FAILED, Job, failure
+from echolens.experiments.journal import Journal
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
 from echolens.progress import track
@@ -23,26 +22,6 @@ Executor: TypeAlias = Callable[[Iterable[tuple[int, Job]]], Generator[tuple[int,
 
 POINTS_CHECKED = 100  # a misspelt key fails them all, and so many take well under a second
 MOST_FAULTS_WORDED = 5
-
-
-class Journal:
-    """The finished rows by their jobs' fingerprints, in a hidden file until the output folder is whole."""
-
-    def __init__(self, folder: Folder | None) -> None:
-        self.path = folder.nearest / f".echolens-sweep-{folder.path.name}.jsonl" if folder else None
-        self.rows: dict[str, Row] = {}
-        for line in self.path.read_bytes().splitlines() if self.path and self.path.exists() else []:
-            with suppress(ValueError, TypeError):  # the line that the interruption cut short
-                self.rows.update(json.loads(line))
-
-    def add(self, fingerprint: str, row: Row) -> None:
-        if self.path:
-            with explaining(self.path), self.path.open("a") as file:
-                file.write("\n" + json.dumps({fingerprint: row}))
-
-    def remove(self) -> None:
-        if self.path:
-            self.path.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

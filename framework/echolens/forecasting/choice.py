@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from numpy.typing import ArrayLike
 
 from echolens.errors import InputError
+from echolens.forecasting.linear import by_linear_model
 from echolens.forecasting.request import ForecastOptions, Method
 from echolens.forecasting.result import Forecast
+from echolens.identification import LinearModel
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 from echolens.results import Result, worst
 
 if TYPE_CHECKING:
-    from echolens.identification import LinearModel
     from echolens.reconstruction import Reconstruction
 
 Source: TypeAlias = "Reconstruction | LinearModel | Recording"
+
+NO_SOURCE = "A forecast starts from a Recording, or from what reconstruct or identify returned."
 
 
 def forecast(
@@ -34,36 +37,40 @@ def forecast(
     `source` is a reconstruction, a linear model, a recording, or a list of them. A reservoir learns from
     the reconstructed states if there are any, and otherwise from the measured signals.
     """
-    from echolens.forecasting.equations import by_equations
-    from echolens.forecasting.linear import by_linear_model
-    from echolens.forecasting.reservoir import by_reservoir, state_recordings
-    from echolens.identification import LinearModel
-    from echolens.reconstruction import Reconstruction
-
     options = ForecastOptions.parse({"horizon": horizon, "method": method, "inputs": inputs or {}})
     sources: list[Any] = list(source) if isinstance(source, Sequence) else [source]
-    if not sources or not all(isinstance(each, Reconstruction | LinearModel | Recording) for each in sources):
-        raise InputError("A forecast starts from a Recording, or from what reconstruct or identify returned.")
-    fit = next((each for each in sources if isinstance(each, Reconstruction)), None)
+    fit = _reconstruction([each for each in sources if not isinstance(each, LinearModel | Recording)])
+    if not sources:
+        raise InputError(NO_SOURCE)
     model = next((each for each in sources if isinstance(each, LinearModel)), None)
     recordings = [each for each in sources if isinstance(each, Recording)]
 
     if method == "auto":
         method = "reservoir" if reservoir else _best(fit, model, bool(recordings))
-    if method == "equations" and fit:
-        return _inheriting(by_equations(fit, options, seed), fit)
     if method == "linear" and model:
         return _inheriting(by_linear_model(model, options), model)
-    if method == "reservoir" and fit:
-        return _inheriting(by_reservoir(state_recordings(fit), options, reservoir, seed), fit)
-    if method == "reservoir" and recordings:
-        return by_reservoir(recordings, options, reservoir, seed)
-    needs = {
-        "equations": "`reconstruct`",
-        "linear": "`identify`",
-        "reservoir": "a recording or `reconstruct`",
-    }
+    if method == "equations" and fit:
+        from echolens.forecasting.equations import by_equations
+
+        return _inheriting(by_equations(fit, options, seed), fit)
+    if method == "reservoir" and (fit or recordings):
+        from echolens.forecasting.reservoir import by_reservoir, state_recordings
+
+        made = by_reservoir(state_recordings(fit) if fit else recordings, options, reservoir, seed)
+        return _inheriting(made, fit) if fit else made
+    needs = {"equations": "`reconstruct`", "linear": "`identify`", "reservoir": "a recording or `reconstruct`"}
     raise InputError(f"The method {method!r} needs {needs[method]} first. Add that, or use `auto`.", ("method",))
+
+
+def _reconstruction(others: list[Any]) -> "Reconstruction | None":
+    """The first of `others`. Without any, JAX stays unloaded."""
+    if not others:
+        return None
+    from echolens.reconstruction import Reconstruction
+
+    if not all(isinstance(each, Reconstruction) for each in others):
+        raise InputError(NO_SOURCE)
+    return cast(Reconstruction, others[0])
 
 
 def _best(fit: Result | None, model: Result | None, recorded: bool) -> Method:

@@ -60,10 +60,7 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
 def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats, dict[str, Floats | float]]:
     """Last states and parameters: the estimate, then draws from its covariance."""
     size = len(fit.system.states)
-    best = [
-        *(fit.states[name][-1] for name in fit.system.states),
-        *(p.value for p in fit.parameters.values()),
-    ]
+    best = [*(fit.states[name][-1] for name in fit.system.states), *(p.value for p in fit.parameters.values())]
     if not np.isfinite(best).all():
         raise InputError("The last sample has no reconstructed state. End the record before its last gap.")
     members = np.tile(best, (MEMBERS + 1, 1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
+from echolens.forecasting.band import band, consensus, drift
 from echolens.forecasting.closed_loop import Loop, Starts, run_free
 from echolens.forecasting.course import Course
 from echolens.forecasting.request import ForecastOptions, Future
@@ -21,7 +22,7 @@ from echolens.precision import float64
 from echolens.progress import track
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
-from echolens.results import Z95, Verdict, worst
+from echolens.results import Verdict, worst
 
 if TYPE_CHECKING:
     from echolens.reconstruction.result import Reconstruction
@@ -45,10 +46,7 @@ def state_recordings(fit: "Reconstruction") -> list[Recording]:
 
 @float64
 def by_reservoir(
-    recordings: Sequence[Recording],
-    options: ForecastOptions,
-    reservoir: ReservoirRecipe | str | None,
-    seed: int,
+    recordings: Sequence[Recording], options: ForecastOptions, reservoir: ReservoirRecipe | str | None, seed: int
 ) -> Forecast:
     """Tune on held-out forecasts, whose errors also give the band, then run on from the last sample."""
     recipe, last = as_recipe(reservoir), recordings[-1]
@@ -67,7 +65,7 @@ def by_reservoir(
     washout = allowance(runs, shared.washout or None)
     inputs, changes = scalings(runs, shared.standardise)
     signals = Scaling(inputs.centre[: len(names)], inputs.spread[: len(names)])
-    below, above = _drift(whole[-1].u[:, : len(names)], len(future.t))
+    below, above = drift(whole[-1].u[:, : len(names)], len(future.t))
     loop = Loop(
         Scaling(changes.centre / signals.spread, changes.spread / signals.spread),
         Scaling.of(signals(table(last, names))),
@@ -82,8 +80,8 @@ def by_reservoir(
     fed = inputs(np.column_stack([np.tile(last_tick, (len(future.t), 1)), *future.inputs.values()]))
     start = Starts([(len(runs) - 1, len(runs[-1].u))], fed[:1, : len(names)], fed[:, None, len(names) :])
     paths, rehearsed = _ensemble(recipe, trial, course, start, seed)
-    best = _consensus(paths, loop)
-    width = _band(_consensus(rehearsed, loop) - course.truth.swapaxes(0, 1), paths, loop)
+    best = consensus(paths, loop)
+    width = band(consensus(rehearsed, loop) - course.truth.swapaxes(0, 1), paths, loop)
 
     drifted = np.linspace(0, below + above, len(best) + 1)[1:] / signals.spread
     width = np.hypot(width, drifted)  # nothing in the record says whether a trend goes on
@@ -91,13 +89,11 @@ def by_reservoir(
     findings: list[tuple[Verdict, str]] = []
     if (lost := loop.astray(paths).mean(axis=0) > 0.5).any():
         # The mean and the band still hold for a signal that keeps to its range, but not for one that drifts.
-        findings.append(
-            (
-                "poor_fit" if (below + above).any() else "ok",
-                f"Most of the reservoirs go astray by t = {future.t[lost.argmax()]:.10g}, so the forecast "
-                "falls back to the record's mean. Shorten the horizon, or forecast with equations.",
-            )
+        astray = (
+            f"Most of the reservoirs go astray by t = {future.t[lost.argmax()]:.10g}, so the forecast "
+            "falls back to the record's mean. Shorten the horizon, or forecast with equations."
         )
+        findings.append(("poor_fit" if (below + above).any() else "ok", astray))
     if whole[-1].age[-1] < washout:
         findings.append(("poor_fit", "A gap just before the record's end unsettles the reservoir. End it earlier."))
     states, low, high = (dict(zip(names, signals.undo(best + x).T, strict=True)) for x in (0, -width, width))
@@ -142,32 +138,3 @@ def _changes(run: Run, signals: int) -> Run:
     ahead = run.ahead()
     u = np.hstack([ahead.u[:, :signals], run.u[1:, signals:]])
     return Run(u, ahead.targets[:, :signals] - u[:, :signals], ahead.age)
-
-
-def _drift(signals: Floats, steps: int) -> tuple[Floats, Floats]:
-    """How far below and above its range each signal may go in `steps`, if it is on its way out."""
-    fifths = np.array_split(signals, 5)
-    rates = [np.diff([(sign * fifth).max(axis=0) for fifth in fifths], axis=0) for sign in (-1, 1)]
-    below, above = (np.where((rate > 0).all(axis=0), rate.max(axis=0), 0) for rate in rates)
-    return 2 * below * steps / len(fifths[0]), 2 * above * steps / len(fifths[0])
-
-
-def _consensus(paths: Floats, loop: Loop) -> Floats:
-    """The members' mean, in which one that has gone astray votes for the record's mean."""
-    return np.asarray(np.where(loop.astray(paths), loop.usual.centre, paths).mean(axis=0))
-
-
-def _band(errors: Floats, paths: Floats, loop: Loop) -> Floats:
-    """Half its width at each step, from the held-out errors and the members' disagreement."""
-    unskilled = np.sqrt(2) * loop.usual.spread * loop.varies
-    counts = np.isfinite(errors).sum(axis=0)
-    rms = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
-    sd = np.maximum.accumulate(np.where(counts > 0, rms, unskilled) + np.finfo(float).tiny)
-
-    # Past the rehearsal the error keeps its rate of growth, linear at the least, until no skill is left.
-    later = np.arange(len(sd) + 1, paths.shape[1] + 1)[:, None] / len(sd)
-    growth = np.maximum(np.log(later), 2 * (later - 1) * (np.log(sd[-1]) - np.log(sd[len(sd) // 2])))
-    beyond = np.exp(np.minimum(np.log(sd[-1]) + growth, np.log(np.maximum(unskilled, sd[-1]))))
-    astray = loop.astray(paths)
-    sd = np.maximum(np.vstack([sd, beyond]), unskilled * astray.mean(axis=0))
-    return np.asarray(Z95 * np.hypot(sd, np.where(astray, loop.usual.centre, paths).std(axis=0)))

@@ -6,7 +6,7 @@ from echolens.identification.model import LinearModel
 from echolens.identification.modes import Mode
 from echolens.interfaces.identifier import Identifier
 from echolens.recording import Recording
-from echolens.registry import create
+from echolens.registry import instance
 from echolens.signals import check_signals
 
 __all__ = ["DEFAULT_IDENTIFIER", "LinearModel", "Mode", "identify"]
@@ -16,9 +16,6 @@ DEFAULT_IDENTIFIER = "pruned_rnn"
 
 def identify(recording: Recording, identifier: str | Identifier | None = None, **options: Any) -> LinearModel:
     """Find the order and the model. `identifier` is a name, which `options` configure, or an instance."""
-    if not isinstance(identifier, Identifier):
-        return identify(recording, create("identifier", identifier or DEFAULT_IDENTIFIER, **options))
-    if options:
-        raise TypeError("Give options with an identifier's name; an instance already has its own.")
+    chosen: Identifier = instance("identifier", identifier, DEFAULT_IDENTIFIER, options)
     check_signals(recording, "identify")
-    return identifier.identify(recording)
+    return chosen.identify(recording)

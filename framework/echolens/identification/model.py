@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,6 +35,8 @@ class Pruning(NamedTuple):
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class LinearModel(Result):
     """A linear system, and how it fits the recording. Build one with `from_state_space`."""
+
+    kind: ClassVar[str] = "linear"
 
     system: StateSpace
     outputs: tuple[str, ...]

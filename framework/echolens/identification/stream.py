@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from math import isclose, isfinite, isnan, nan
+from math import isclose, isnan, nan
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.results import Verdict, worst
+from echolens.streaming import next_time
 
 if TYPE_CHECKING:
     from echolens.identification.model import LinearModel
@@ -28,6 +29,7 @@ class LinearStream:
         self.model = model
         self.outside = False
         """Whether the last sample was far outside the range of the fitted inputs."""
+        self._begun = False
         self._t, self._state, self._u = nan, np.zeros(0), np.zeros(0)
         """The last sample's time, state and delayed inputs."""
         self._warnings: tuple[str, ...] = ()
@@ -46,11 +48,9 @@ class LinearStream:
     def step(self, sample: Mapping[str, float], t: float | None = None) -> dict[str, float]:
         """The outputs at this sample. Without `t`, it comes one interval after the last."""
         model, system = self.model, self.model.system
-        if isnan(self._t):
-            self._begin(0.0 if t is None else t)
-        t = self._t + model.dt if t is None else t
-        if not (isfinite(t) and t > self._t):
-            raise InputError(f"Time goes from {self._t:.15g} to {t:.15g}. Send the samples in order.")
+        t = next_time(t, self._t if self._begun else None, model.dt)
+        if not self._begun:
+            self._begin(t)
         for name, history in zip(model.inputs, self._history, strict=True):
             if name not in sample:
                 raise InputError(f"The model needs the input {name!r}. Add it to each sample.")
@@ -69,8 +69,7 @@ class LinearStream:
         return dict(zip(model.outputs, outputs.tolist(), strict=True))
 
     def _begin(self, t: float) -> None:
-        if not isfinite(t):
-            raise InputError(f"A sample's time is {t}. Give each sample a time, or none of them.")
+        self._begun = True
         self._start = start = self.model.run.start_of(self.model.system, t, self.model.dt)
         self._history = [deque(zip(start.t.tolist(), row.tolist(), strict=True)) for row in start.u]
         self._t, self._state = float(start.t[-1]), start.state

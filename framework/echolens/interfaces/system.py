@@ -3,55 +3,21 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from pydantic import model_validator
 
 from echolens import limits, options
 from echolens.dynamics.expressions import Expression, check_name
+from echolens.dynamics.unknowns import Guess, Unknown, numbers
 from echolens.errors import InputError, unknown
 
 Parameters: TypeAlias = Mapping[str, Array]
 Vector: TypeAlias = Array | Sequence[ArrayLike]
-
-
-class Guess(options.Options):
-    """A value to estimate."""
-
-    guess: float
-    """Where the search starts. The right order of magnitude is usually enough."""
-
-
-class Unknown(Guess):
-    """A parameter to estimate."""
-
-    min: float | None = None
-    """The least value allowed."""
-    max: float | None = None
-    """The greatest value allowed."""
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return -jnp.inf if self.min is None else self.min, jnp.inf if self.max is None else self.max
-
-    @model_validator(mode="after")
-    def _guess_within_bounds(self) -> Self:
-        low, high = self.bounds
-        if low >= high:
-            raise InputError(f"min ({low:g}) must be below max ({high:g}). For a known value, give a number.")
-        if not low <= self.guess <= high:
-            raise InputError(f"The guess {self.guess:g} is outside [{low:g}, {high:g}]. Move it inside.")
-        return self
-
-
-def numbers(given: Mapping[str, float | Guess]) -> dict[str, float]:
-    """Each known value or guess."""
-    return {name: value.guess if isinstance(value, Guess) else value for name, value in given.items()}
 
 
 class PhysicsResidual(ABC):
@@ -163,10 +129,7 @@ class PhysicsResidual(ABC):
                 if name in roles:
                     raise InputError(f"{name!r} is both a {roles[name]} and a {role}. Rename one of them.")
                 roles[name] = role
-        for key, what, valid in [
-            ("parameters", "parameter", self.defaults),
-            ("initial", "state", self.states),
-        ]:
+        for key, what, valid in [("parameters", "parameter", self.defaults), ("initial", "state", self.states)]:
             for name in getattr(self.options, key):
                 if name not in valid:
                     raise InputError(unknown(what, name, valid), (key, name))

@@ -34,11 +34,7 @@ class Estimates(Result, Mapping[str, Floats]):
 
     def summary(self) -> dict[str, Any]:
         washout = np.isnan(next(iter(self.states.values())))
-        return {
-            "rows": len(self.t),
-            "washout_rows": int(washout.sum()),
-            "rows_out_of_range": int(self.outside.sum()),
-        }
+        return {"rows": len(self.t), "washout_rows": int(washout.sum()), "rows_out_of_range": int(self.outside.sum())}
 
     def headlines(self) -> dict[str, str]:
         counts = {key.replace("_", " "): str(count) for key, count in self.summary().items()}

@@ -7,10 +7,10 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.observers.clock import Clock
 from echolens.observers.network import Scaling
 from echolens.observers.readout import Lesson
 from echolens.observers.sampling import Sampling, table
+from echolens.observers.ticks import Ticker
 from echolens.recording import Recording
 
 FEWEST_USABLE = 5  # the least that leaves one tick to hold out
@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
     @classmethod
     def of(cls, recording: Recording, targets: Floats, sampling: Sampling) -> "Run":
-        ticks = Clock(sampling, recording.t[0]).push(recording.t, table(recording, sampling.names))
+        ticks = Ticker(sampling, recording.t[0]).push(recording.t, table(recording, sampling.names))
         grid = np.arange(len(ticks.u))
         on_grid = np.column_stack([np.interp(grid, ticks.position, target) for target in targets.T])
         following = np.searchsorted(ticks.position, grid)

@@ -53,7 +53,8 @@ class Network(eqx.Module):
         """The state and the outputs after one tick."""
         u = self.inputs(u)
         state = self.reservoir.step(state, u)
-        return state, self.outputs.undo(self.reservoir.features(state, u) @ self.readout)
+        # As a sum, because XLA hands even so small a matrix product to other threads.
+        return state, self.outputs.undo((self.reservoir.features(state, u) * self.readout.T).sum(axis=1))
 
     def run(self, u: Floats) -> Floats:
         """The outputs at every tick, from the initial state."""

@@ -4,19 +4,19 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.observers.clock import Clock, Ticks
 from echolens.observers.envelope import Envelope
 from echolens.observers.estimates import Estimates, input_warnings
 from echolens.observers.network import Network, draw
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.stream import Stream
+from echolens.observers.ticks import Ticker, Ticks
 from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe, catalogue
@@ -30,6 +30,8 @@ _PLAIN_FIELDS = ("targets", "washout", "held_out", "lead", "verdict", "warnings"
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Observer(Result):
     """Gives its targets at each sample of a new record, from the samples up to that one."""
+
+    kind: ClassVar[str] = "observer"
 
     network: Network
     recipe: ReservoirRecipe
@@ -80,7 +82,7 @@ class Observer(Result):
         return replace(self, envelope=Envelope.of([estimates, *targets]))
 
     def _estimate(self, t: Floats, values: Floats) -> tuple[Floats, Ticks]:
-        ticks = Clock(self.sampling, t[0]).push(t, values)
+        ticks = Ticker(self.sampling, t[0]).push(t, values)
         outputs = self.network.run(ticks.u)
         return self.at_samples(np.vstack([outputs[0], outputs[0], outputs]), ticks), ticks
 

@@ -4,7 +4,7 @@ The rows of W_out for measured states keep their ridge values (eq. 5). Adam move
 unknown parameters, on decorrelated features.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,12 +18,12 @@ from echolens.arrays import Floats
 from echolens.dynamics.flow import input_table
 from echolens.dynamics.integrators import Static
 from echolens.errors import InputError
-from echolens.interfaces.reservoir import Reservoir
 from echolens.interfaces.system import PhysicsResidual
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
-from echolens.observers.network import CHUNK, Network, Scaling, chunks, draw
+from echolens.observers.network import CHUNK, Network, Scaling, draw
 from echolens.observers.observer import Observer
-from echolens.observers.readout import Lesson, Moments, blocks, regress
+from echolens.observers.pool import POOL, Pool, balanced, decorrelating, pairs
+from echolens.observers.readout import regress
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.tuning import complete, shared_options
 from echolens.progress import track
@@ -33,28 +33,10 @@ from echolens.registry import ReservoirRecipe
 if TYPE_CHECKING:
     from echolens.reconstruction.adam import AdamOptions
 
-POOL = 20_480  # pairs of ticks that the batches come from; fixed, so that any record compiles once
-FAINTEST = 1e-11  # of the features' mean variance; fainter directions are float32 rounding
 # The learning rate's share in each round. The hidden states' sizes are measured again between rounds.
 RATES = np.concatenate([np.ones(8), np.geomspace(1, 0.003, 32)])
 DRAWS = 6  # the reservoir that best predicts the measured signals also gives the hidden ones best
-SMOOTH_SHARE = 0.02  # of the features; they keep their scale
 RANDOM_START = 0.1  # of a hidden state's presumed size
-
-
-class Pool(NamedTuple):
-    """A row for each pair of consecutive ticks."""
-
-    features: Any
-    """Decorrelated, where the equations hold."""
-    slopes: Any
-    """Their rate of change."""
-    y: Any
-    """The measured states there, zero for the hidden."""
-    dydt: Any
-    t: Any
-    u: Any
-    samples: Any
 
 
 class Trainable(NamedTuple):
@@ -93,15 +75,15 @@ def fit_to_equations(
     measured_states = np.eye(len(outputs.centre), len(measured)) @ np.equal.outer(measured, list(system.states))
     states = Scaling(outputs.centre @ measured_states, np.ones(len(system.states)))
     known = fitted * outputs.spread @ measured_states
-    whitening = _whitening(regression.fitted + regression.held_out)
+    whitening = decorrelating(regression.fitted + regression.held_out)
     pools = []
-    for pair, targets in _pairs(reservoir, taught, np.hstack([whitening, known]), random):
+    for pair, targets in pairs(reservoir, taught, np.hstack([whitening, known]), random):
         features, y = np.split(pair[0] if forward else pair.mean(axis=0), [len(known)], axis=1)
         slopes, dydt = np.split((pair[1] - pair[0]) / sampling.dt, [len(known)], axis=1)
         columns = outputs.undo(targets[0] if forward else targets.mean(axis=0))
         samples, u, t = np.split(columns, [len(measured), -1], axis=1)
         pools.append(Pool(features.astype("f4"), slopes.astype("f4"), states.undo(y), dydt, t[:, 0], u, samples))
-    pool, balancing = _balanced(pools, random)
+    pool, balancing = balanced(pools, random)
 
     hidden = np.eye(len(system.states))[[name not in measured for name in system.states]]
     size = float(outputs.spread[: len(measured)].mean())
@@ -117,39 +99,6 @@ def fit_to_equations(
     )
     values = dict(zip(system.defaults, best.parameters.tolist(), strict=True))
     return observer, {name: values[name] for name in system.unknowns}
-
-
-def _whitening(moments: Moments) -> Floats:
-    """The matrix that makes the features uncorrelated, with unit mean square."""
-    powers, directions = np.linalg.eigh(moments.products[: moments.features, : moments.features])
-    return np.asarray(directions / np.sqrt((np.abs(powers) + FAINTEST * powers.mean()) / moments.rows))
-
-
-def _balanced(pools: Sequence[Pool], random: np.random.Generator) -> tuple[Pool, Floats]:
-    """One shuffled pool whose slopes are uncorrelated too, and the matrix that makes them so.
-
-    Eq. 4 is far steeper along rough features than smooth ones, so the rough ones are scaled down.
-    """
-    order = np.resize(random.permutation(sum(len(pool.t) for pool in pools)), POOL)
-    pool = jax.tree.map(lambda *parts: jax.device_put(np.concatenate(parts)[order]), *pools)
-    roughness, directions = np.linalg.eigh(np.asarray(pool.slopes.T @ pool.slopes, float))
-    smooth = np.quantile(np.abs(roughness), SMOOTH_SHARE) or 1.0
-    matrix = (directions / np.sqrt(1 + np.abs(roughness) / smooth)).astype("f4")
-    return pool._replace(features=pool.features @ matrix, slopes=pool.slopes @ matrix), matrix
-
-
-def _pairs(
-    reservoir: Reservoir, taught: Sequence[Lesson], mixing: Floats, random: np.random.Generator
-) -> Iterator[tuple[Floats, Floats]]:
-    """By chunk, features @ mixing and the targets at up to `POOL` ticks, stacked on those one tick later."""
-    usable = [rows for lesson in taught for rows in chunks(lesson.fitted | lesson.held_out)]
-    starts = np.array([rows[:-1] & rows[1:] for rows in usable])
-    if not starts.any():
-        raise InputError("No two consecutive samples are complete. Use the trajectory trainer instead.")
-    starts[starts] = random.permutation(int(starts.sum())) < POOL
-    for rows, (features, targets, _) in zip(starts, blocks(reservoir, taught), strict=True):
-        both = np.flatnonzero(rows) + np.array([[0], [1]])
-        yield np.asarray(features @ mixing)[both], targets[both]
 
 
 def _minimise(

@@ -1,20 +1,20 @@
 """An observer run a sample at a time."""
 
 from collections.abc import Mapping
-from math import isfinite, nan
+from math import nan
 from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
-from echolens.observers.clock import Clock
 from echolens.observers.envelope import BLOCK
 from echolens.observers.estimates import input_warnings
 from echolens.observers.sampling import check_names
+from echolens.observers.ticks import Ticker
 from echolens.precision import float64
 from echolens.results import Verdict, worst
+from echolens.streaming import next_time
 
 if TYPE_CHECKING:
     from echolens.observers.observer import Observer
@@ -36,7 +36,7 @@ class Stream:
         self._tick = jax.jit(lambda state, u: network.step(state, u))  # the weights become constants
         self._tick(self._state, np.zeros(len(self._names)))  # compile before the first sample is waiting
         self._outputs = [np.zeros(len(observer.targets))] * 2
-        self._clock: Clock | None = None
+        self._ticker: Ticker | None = None
         self._intervals: list[float] = []
         self._block: list[tuple[float, Floats]] = []
         self._warnings: dict[str, str] = {}
@@ -56,13 +56,13 @@ class Stream:
         observer, sampling = self.observer, self.observer.sampling
         check_names(self._names, sample.keys())
         values = np.array([sample[name] for name in self._names], float)
-        t, clock = self._time(t)
+        t, ticker = self._time(t)
         off_grid = False
-        if clock.keeps_time(t, values):
+        if ticker.keeps_time(t, values):
             self._advance(values)
-            estimates = self._outputs[-1 - observer.lead] * (1 if clock.age >= observer.washout else nan)
+            estimates = self._outputs[-1 - observer.lead] * (1 if ticker.age >= observer.washout else nan)
         else:
-            ticks = clock.push(np.array([t]), values[None])
+            ticks = ticker.push(np.array([t]), values[None])
             outputs = [*self._outputs, *map(self._advance, ticks.u)]
             estimates, off_grid = observer.at_samples(np.array(outputs), ticks)[0], ticks.off_grid[0]
 
@@ -91,19 +91,14 @@ class Stream:
         self._outputs = [self._outputs[1], np.asarray(output)]
         return self._outputs[1]
 
-    def _time(self, t: float | None) -> tuple[float, Clock]:
+    def _time(self, t: float | None) -> tuple[float, Ticker]:
         """This sample's time, checked against the last one's and against the model's rate."""
         sampling = self.observer.sampling
-        if t is None:
-            t = self._clock.t + sampling.dt if self._clock else 0.0
-        if not isfinite(t):
-            raise InputError(f"A sample's time is {t}. Give each sample a time, or none of them.")
-        if self._clock is None:
-            self._clock = Clock(sampling, t)
-        elif t <= self._clock.t:
-            raise InputError(f"Time goes from {self._clock.t:.15g} to {t:.15g}. Send the samples in order.")
+        t = next_time(t, self._ticker.t if self._ticker else None, sampling.dt)
+        if self._ticker is None:
+            self._ticker = Ticker(sampling, t)
         elif len(self._intervals) < RATE_CHECKS[-1]:
-            self._intervals.append(t - self._clock.t)
+            self._intervals.append(t - self._ticker.t)
             if len(self._intervals) in RATE_CHECKS[0 if sampling.even else 1 :]:
                 sampling.check_intervals(np.array(self._intervals))
-        return t, self._clock
+        return t, self._ticker

@@ -7,13 +7,4 @@ from echolens.reading.selection import Loaded, read_recording, select
 from echolens.reading.stream import stream_rows
 from echolens.reading.table import Table
 
-__all__ = [
-    "DataOptions",
-    "Loaded",
-    "Table",
-    "frame_table",
-    "read_recording",
-    "read_table",
-    "select",
-    "stream_rows",
-]
+__all__ = ["DataOptions", "Loaded", "Table", "frame_table", "read_recording", "read_table", "select", "stream_rows"]

@@ -53,11 +53,7 @@ class Layout:
         return blank or not self.is_data(row) or (key < len(row) and is_words(row[key]))
 
     def table(
-        self,
-        source: str,
-        cells: Sequence[Floats | Sequence[str]],
-        lines: Lines,
-        others: Sequence[tuple[int, Row]] = (),
+        self, source: str, cells: Sequence[Floats | Sequence[str]], lines: Lines, others: Sequence[tuple[int, Row]] = ()
     ) -> Table:
         """The columns `cells` under their headings, with a count of the `others`, which are no samples."""
         columns = []
@@ -72,10 +68,7 @@ class Layout:
         remarks = sum(bool(line < last) or any(map(str.strip, row)) for line, row in others)
         notes = [
             f"skipped {counted(count, 'line')} {where}"
-            for count, where in [
-                (self.skipped, "above the table"),
-                (remarks, "among or after the data"),
-            ]
+            for count, where in [(self.skipped, "above the table"), (remarks, "among or after the data")]
             if count
         ]
         return Table(source, columns, lines, self.decimal, tuple(notes))

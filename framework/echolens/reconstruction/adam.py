@@ -10,11 +10,11 @@ from pydantic import Field
 from echolens.arrays import Floats
 from echolens.dynamics.flow import angles, observe
 from echolens.dynamics.integrators import Method, Scheme
-from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
 from echolens.options import Options
 from echolens.precision import float64
 from echolens.reconstruction.result import Reconstruction
+from echolens.reconstruction.trajectory.training import train_trajectory
 from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 from echolens.results import Estimate, worst
@@ -41,7 +41,7 @@ class AdamOptions(Options):
 def train_adam(
     recordings: Sequence[Recording],
     system: PhysicsResidual,
-    recipe: ReservoirRecipe | None,
+    recipe: ReservoirRecipe,
     options: AdamOptions | None,
     seed: int,
     integrator: Method | None = None,
@@ -50,14 +50,8 @@ def train_adam(
 
     A low loss does not show that they are right, so the verdict compares them with a trajectory solve.
     """
-    from echolens.observers.physics_informed import fit_to_equations
-    from echolens.reconstruction.trajectory.training import train_trajectory
+    from echolens.observers.physics_informed import fit_to_equations  # only this trainer needs optax
 
-    if recipe is None:
-        raise InputError(
-            "The adam trainer trains a reservoir. Remove `reservoir: null`, or use the trajectory trainer.",
-            ("reservoir",),
-        )
     options = options or AdamOptions()
     reference = train_trajectory(list(recordings), system, integrator, seed)
     forward = options.difference == "forward" or (options.difference == "auto" and reference.scheme.method == "euler")

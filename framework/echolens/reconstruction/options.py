@@ -2,8 +2,11 @@
 
 from typing import Literal
 
+from echolens.errors import InputError
+from echolens.interfaces.system import PhysicsResidual
 from echolens.options import Options
 from echolens.reconstruction.adam import AdamOptions
+from echolens.registry import ReservoirRecipe
 
 
 class ReconstructOptions(Options):
@@ -14,3 +17,10 @@ class ReconstructOptions(Options):
     made by Euler's method. Substeps are always chosen from the data."""
     adam: AdamOptions | None = None
     """Settings of the `adam` trainer."""
+
+    def check(self, system: PhysicsResidual, reservoir: ReservoirRecipe | None) -> None:
+        """Raise an `InputError` unless these options suit `system` and `reservoir`."""
+        system.check_integrator(self.integrator)
+        if self.trainer == "adam" and reservoir is None:
+            fix = "Remove `reservoir: null`, or use the trajectory trainer."
+            raise InputError(f"The adam trainer trains a reservoir. {fix}", ("reservoir",))

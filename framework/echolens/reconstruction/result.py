@@ -12,7 +12,7 @@ from echolens.interfaces.system import PhysicsResidual
 from echolens.results import Estimate, Result, Verdict
 
 if TYPE_CHECKING:
-    from echolens.observers import Observer
+    from echolens.observers.observer import Observer
 
 MOST_SIGNALS_SHOWN = 8
 

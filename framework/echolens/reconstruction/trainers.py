@@ -6,8 +6,7 @@ from typing import Any
 
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
-from echolens.observers import DEFAULT_RECIPE, FEWEST_SAMPLES, fit_observer
-from echolens.observers.fitting import as_recipe
+from echolens.observers.fitting import DEFAULT_RECIPE, FEWEST_SAMPLES, as_recipe, fit_observer
 from echolens.precision import float64
 from echolens.reconstruction.adam import AdamOptions, train_adam
 from echolens.reconstruction.options import ReconstructOptions
@@ -41,11 +40,11 @@ def reconstruct(
         raise InputError('Give a system, from echolens.create("system", name) or echolens.Equations(...).')
     for run in recordings:
         system.check_signals(list(run.measured), list(run.inputs))
-    system.check_integrator(options.integrator)
-    system.check_equations()
     recipe = None if reservoir is None else as_recipe(reservoir)
+    options.check(system, recipe)
+    system.check_equations()
     method = None if options.integrator == "auto" else options.integrator
-    if options.trainer == "adam":
+    if recipe and options.trainer == "adam":
         return train_adam(recordings, system, recipe, options.adam, seed, method)
     fit = train_trajectory(recordings, system, method, seed)
     return _with_observer(fit, recordings, recipe, seed) if recipe else fit

@@ -7,29 +7,26 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.report import signals
-from echolens.report.charts import (
-    BLUE,
-    GREEN,
-    GREY,
-    RED,
-    Axis,
-    Chart,
-    Matrix,
-    Panel,
-    Series,
-    band,
-    line,
-    marks,
+from echolens.report.charts import BLUE, GREEN, GREY, RED, Axis, Chart, Matrix, Panel, Series, band, line, marks
+from echolens.report.traces import (
+    MOST_DETAILED,
+    MOST_SIGNALS,
+    Trace,
+    matching,
+    overview,
+    period,
+    residuals,
+    spectra,
+    zoom,
 )
-from echolens.report.signals import MOST_DETAILED, MOST_SIGNALS, Trace, matching
 from echolens.results import Estimate, Result
 
 if TYPE_CHECKING:  # importing these would load JAX for every report
     from echolens.denoising import Denoised
     from echolens.forecasting import Forecast
     from echolens.identification import LinearModel
-    from echolens.observers import Estimates, Observer
+    from echolens.observers.estimates import Estimates
+    from echolens.observers.observer import Observer
     from echolens.reconstruction import Reconstruction
 
 Truth: TypeAlias = Mapping[str, Floats]
@@ -71,8 +68,8 @@ def _reconstruction(fit: "Reconstruction", truth: Truth) -> Iterator[Panel]:
             traces.append(Trace(title, t, estimate[rows], "reconstructed", colour, measured, sd, true))
     total = len(fit.states | fit.measured) * (int(fit.run[-1]) + 1)
     caption = "Hidden states are inferred from the equations and the measured signals."
-    yield signals.overview("States", caption, traces, total)
-    yield signals.zoom(traces)
+    yield overview("States", caption, traces, total)
+    yield zoom(traces)
     pairs = [(x, y) for x in [*seen, *hidden][:1] for y in [*hidden, *seen] if x != y][:2]
     curves = {name: (fit.states | fit.fitted)[name][runs[0]] for pair in pairs for name in pair}
     yield Panel("Phase portrait", "The reconstructed path.", [_portrait(*pair, curves) for pair in pairs])
@@ -81,13 +78,13 @@ def _reconstruction(fit: "Reconstruction", truth: Truth) -> Iterator[Panel]:
         "Each 95% interval, relative to its estimate. The narrower it is, the better the data fix the value.",
         [_intervals(fit.parameters)] if fit.sd and fit.parameters else [],
     )
-    yield signals.residuals(traces, WHITE)
+    yield residuals(traces, WHITE)
     if fit.observer:
         yield from _observer(fit.observer, truth)
 
 
 def _portrait(x: str, y: str, curves: Mapping[str, Floats]) -> Chart:
-    stride = max(1, int(min(signals.period(curves[x]) / POINTS_A_CYCLE, len(curves[x]) / PORTRAIT_POINTS)))
+    stride = max(1, int(min(period(curves[x]) / POINTS_A_CYCLE, len(curves[x]) / PORTRAIT_POINTS)))
     across, up = (curves[name][::stride][:PORTRAIT_POINTS] for name in (x, y))
     series = [Series("line", "", BLUE, across, up), marks("start", RED, across[:1], up[:1])]
     return Chart(f"{y} against {x}", Axis(x), Axis(y), series)
@@ -124,8 +121,8 @@ def _estimates(found: "Estimates", truth: Truth) -> Iterator[Panel]:
     traces = [
         Trace(name, found.t, y, "estimate", GREEN, truth=matching(truth, name, y)) for name, y in found.states.items()
     ]
-    yield signals.overview("Estimates", "Each uses only the samples up to it. The washout is blank.", traces)
-    yield signals.zoom(traces)
+    yield overview("Estimates", "Each uses only the samples up to it. The washout is blank.", traces)
+    yield zoom(traces)
 
 
 def _denoised(smooth: "Denoised", truth: Truth) -> Iterator[Panel]:
@@ -134,8 +131,8 @@ def _denoised(smooth: "Denoised", truth: Truth) -> Iterator[Panel]:
         Trace(name, recording.t, y, "denoised", BLUE, recording.measured[name], truth=matching(truth, name, y))
         for name, y in smooth.signals.items()
     ]
-    yield signals.overview("Signals", "The samples and their smoothed copy.", traces)
-    yield signals.zoom(traces)
+    yield overview("Signals", "The samples and their smoothed copy.", traces)
+    yield zoom(traces)
     charts = []
     for name, (widths, criterion) in list(smooth.curves.items())[:MOST_DETAILED]:
         width, order = smooth.width[name], np.argsort(widths)
@@ -144,14 +141,14 @@ def _denoised(smooth: "Denoised", truth: Truth) -> Iterator[Panel]:
             series.append(marks("chosen", RED, [width], [np.interp(width, series[0].x, series[0].y)]))
         charts.append(Chart(name, Axis("width in samples", True), Axis("criterion", criterion.min() > 0), series))
     yield Panel("Width curve", "The criterion is lowest where what is removed looks most like noise.", charts)
-    yield signals.residuals(traces, "What was removed. A pattern in it is signal that was lost.")
+    yield residuals(traces, "What was removed. A pattern in it is signal that was lost.")
 
 
 def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
     traces = [Trace(name, model.t, y, "model", BLUE, model.measured[name]) for name, y in model.fitted.items()]
-    yield signals.overview("Fit", "The samples and the model's own response.", traces)
-    yield signals.zoom(traces)
-    yield signals.spectra(traces)
+    yield overview("Fit", "The samples and the model's own response.", traces)
+    yield zoom(traces)
+    yield spectra(traces)
     charts = [_poles(model)] if model.order else []
     if scores := {order: score for order, score in model.evidence.items() if np.isfinite(score)}:
         charts.insert(0, _evidence(scores, model.order))
@@ -161,7 +158,7 @@ def _linear_model(model: "LinearModel", _: Truth) -> Iterator[Panel]:
         stages = zip(("Before pruning", "After pruning"), model.pruning, strict=True)
         matrices = [Matrix(title, m[:LARGEST_MATRIX, :LARGEST_MATRIX]) for title, m in stages if m.size]
         yield Panel("Network", "The weight from each state (column) to each state (row).", matrices)
-    yield signals.residuals(traces, WHITE)
+    yield residuals(traces, WHITE)
 
 
 def _evidence(scores: Mapping[int, float], chosen: int) -> Chart:

@@ -83,14 +83,7 @@ def _example_figures(recording: Recording) -> dict[str, float]:
     rest, span = float(np.nanmean(y)), t[-1] - t[0]
     cycles = 1 + np.argmax(np.abs(np.fft.rfft(np.nan_to_num(y - rest)))[1:])
     omega = 2 * np.pi * cycles / span
-    return {
-        "start": t[0],
-        "end": t[-1],
-        "horizon": span / 10,
-        "stiffness": omega**2,
-        "damping": 1 / span,
-        "rest": rest,
-    }
+    return {"start": t[0], "end": t[-1], "horizon": span / 10, "stiffness": omega**2, "damping": 1 / span, "rest": rest}
 
 
 def _identifier(heading: str, taken: list[str]) -> str:

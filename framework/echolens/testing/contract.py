@@ -36,9 +36,6 @@ def configured(kind: str, plugin: type | str, settings: Mapping[str, Any]) -> tu
         require(not field.is_required(), f"The option {name!r} needs a default.")
     options = found.Options.parse(settings)
     with requiring("Options must survive being written to experiment.yaml and sent to a worker."):
-        copies = (
-            found.Options.parse(options.model_dump(mode="json")),
-            pickle.loads(pickle.dumps(dict(options))),
-        )
+        copies = (found.Options.parse(options.model_dump(mode="json")), pickle.loads(pickle.dumps(dict(options))))
     require(copies == (options, dict(options)), "Options must read back as they were written.")
     return found, options

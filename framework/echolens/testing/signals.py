@@ -31,10 +31,7 @@ def check_denoiser(plugin: type[Denoiser] | str, /, **options: Any) -> None:
     smooth = denoise(recording, found(parsed))
     require(isinstance(smooth, Denoised), "`denoise` must return an echolens.Denoised.")
     for entries in smooth.signals, smooth.width:
-        require(
-            entries.keys() == recording.measured.keys(),
-            "Each signal needs an entry in `signals` and `width`.",
-        )
+        require(entries.keys() == recording.measured.keys(), "Each signal needs an entry in `signals` and `width`.")
     for name, signal in smooth.signals.items():
         require(np.shape(signal) == T.shape, "A smoothed signal must have a value for each sample.")
         missing = np.isnan(recording.measured[name])

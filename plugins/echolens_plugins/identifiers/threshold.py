@@ -59,9 +59,7 @@ def _train(y: Floats, states: int, key: Array) -> Array:
     rank = jnp.arange(states)
     charges = SPARSITY * jnp.maximum(rank, rank[:, None]) ** 2 * (1 - jnp.eye(states))
     optimiser = optax.chain(
-        optax.zero_nans(),
-        optax.clip_by_global_norm(1.0),
-        optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, STEPS)),
+        optax.zero_nans(), optax.clip_by_global_norm(1.0), optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, STEPS))
     )
 
     def loss(weights: tuple[Array, Array], horizon: Array) -> Array:

@@ -71,8 +71,7 @@ def test_coloured_noise_is_not_taken_for_model_error(solve, score, lorenz, noisy
     white = np.random.default_rng(0).normal(size=(2, 4000))
     noise = 0.8 * signal.lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], white)
     fit = solve(
-        Recording(noisy.recording.t, {"x": noisy.truth["x"] + noise[0], "y": noisy.truth["y"] + noise[1]}),
-        lorenz,
+        Recording(noisy.recording.t, {"x": noisy.truth["x"] + noise[0], "y": noisy.truth["y"] + noise[1]}), lorenz
     )
     assert fit.verdict == "ok"
     assert fit.noise["x"] == pytest.approx(0.8, rel=0.15)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.dynamics.flow import angles, propagate
 from echolens.dynamics.integrators import Scheme, Static
-from echolens.interfaces.system import Guess, PhysicsResidual
+from echolens.dynamics.unknowns import Guess
+from echolens.interfaces.system import PhysicsResidual
 from echolens.reconstruction.trajectory import tangents
 from echolens.reconstruction.trajectory.grid import Grid
 from echolens.reconstruction.trajectory.noise import spikes

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.observers import FEWEST_SAMPLES, fit_observer
+from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer
 from echolens.reconstruction.trajectory.grid import bridged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
@@ -39,9 +39,7 @@ def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> 
         "spectral_radius": 0.9,
         "bias_scaling": 1.0,
         "washout": min(
-            int(2 * memory),
-            (run.stop - run.start) // 4,
-            min(r.stop - r.start for r in problem.grid.runs) // 4,
+            int(2 * memory), (run.stop - run.start) // 4, min(r.stop - r.start for r in problem.grid.runs) // 4
         ),
     }
     observer = fit_observer(recordings, targets, ReservoirRecipe("sparse_esn", settings), int(rng.integers(2**31)))

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from echolens.dynamics.integrators import Scheme
-from echolens.interfaces.system import numbers
+from echolens.dynamics.unknowns import numbers
 from echolens.reconstruction.trajectory.accuracy import stable
 from echolens.reconstruction.trajectory.faults import first_fault
 from echolens.reconstruction.trajectory.grid import bridged

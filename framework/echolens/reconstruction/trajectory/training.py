@@ -95,12 +95,7 @@ def _check_size(problem: Problem) -> None:
 
 
 def _reconstruction(
-    problem: Problem,
-    fit: Fit,
-    states: Floats,
-    sd: Floats,
-    deviations: Deviations,
-    findings: list[verdict.Finding],
+    problem: Problem, fit: Fit, states: Floats, sd: Floats, deviations: Deviations, findings: list[verdict.Finding]
 ) -> Reconstruction:
     system, grid, levels = problem.system, problem.grid, fit.objective.levels
     sampled = slice(None) if grid.sampled.all() else grid.sampled

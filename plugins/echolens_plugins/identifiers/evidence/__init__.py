@@ -5,7 +5,7 @@ the likelihood. `physical` then drops the modes that stand in for nonlinearity.
 """
 
 from echolens import LinearModel, Recording, one_blas_thread
-from echolens_plugins.identifiers.evidence.outcome import Outcome
+from echolens_plugins.identifiers.evidence.answer import Answer
 from echolens_plugins.identifiers.evidence.preparation import (
     first_pulse,
     rows_of,
@@ -22,15 +22,15 @@ def identify_by_evidence(recording: Recording, max_order: int) -> LinearModel:
         recording = with_dropped_rows(recording)
     elif found := ring_down(recording):
         motion, note = found
-        if (model := Outcome.of(motion, max_order).model([*notes, note])).order:
+        if (model := Answer.of(motion, max_order).model([*notes, note])).order:
             return model
     if pulse := first_pulse(recording):
         # A blow at the very start cannot be told from an initial state, and only a free response shows that
         # a mode wanders. In both cases the ring-down gives the poles, and the blow only their gains.
         rows = slice(pulse.start + len(pulse.force), pulse.stop)
-        ring = Outcome.of(rows_of(recording, rows, {}), max_order)
+        ring = Answer.of(rows_of(recording, rows, {}), max_order)
         if ring.wanders or not pulse.start:
             model = ring.caused_by(pulse, recording).model(notes)
             if model.verdict == "ok":
                 return model
-    return Outcome.of(recording, max_order).model(notes)
+    return Answer.of(recording, max_order).model(notes)

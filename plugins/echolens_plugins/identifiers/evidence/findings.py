@@ -142,10 +142,7 @@ def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
         )
     order, noise = fit.network.order, fit.loss / fit.samples.count
     for index, (name, signal) in enumerate(zip(recording.inputs, u, strict=True), 1):
-        rows = [
-            *range(index * order, (index + 1) * order),
-            *[(len(u) + 1) * order + index - 1] * fit.network.direct,
-        ]
+        rows = [*range(index * order, (index + 1) * order), *[(len(u) + 1) * order + index - 1] * fit.network.direct]
         if cost_of_zeroing(fit, np.eye(len(fit.weights))[rows]) <= noise * len(rows) * len(fit.residual) * np.log(
             fit.samples.count
         ):

@@ -17,7 +17,7 @@ import numpy as np
 from echolens import Clock, Floats, Hold, in_parallel
 from echolens_plugins.identifiers.evidence.samples import SHARED_FROM, Samples
 
-Responses: TypeAlias = Iterator[tuple[int, slice, Any, Any]]
+Responses: TypeAlias = Iterator[tuple[tuple[int, slice], Any, Any]]
 """For each source and stretch of time, a pole's response and its derivative with respect to the pole."""
 
 FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
@@ -144,12 +144,12 @@ def _responses(clock: Clock, inputs: list[Floats], hold: Hold, pole: complex) ->
     ends = [(0.0, 0.0)] * len(inputs)
     for span, part in clock.blocks:
         wave = part.free(pole, since=clock.t[span.start])
-        yield 0, span, wave, clock.t[span] * wave
+        yield (0, span), wave, clock.t[span] * wave
         for source, (u, (state, rate)) in enumerate(zip(inputs, ends, strict=True)):
             wave = part.forced(pole, u[span], hold, state)
             slope = part.forced_slope(pole, u[span], hold, wave, rate)
             ends[source] = wave[-1], slope[-1]
-            yield 1 + source, span, wave, slope
+            yield (1 + source, span), wave, slope
 
 
 def _fill(
@@ -158,15 +158,15 @@ def _fill(
     """Write one section's rows for each source, and return its block of the tensor M."""
     _, sigma, q = section
     if q is None:
-        for source, times, *response in responses(sigma):
+        for (source, times), *response in responses(sigma):
             values[source, 0, times], slopes[source, 0, times] = response
         return np.ones((1, 1, 1))
     split = max(abs(q) ** 0.5, SMALLEST_SPLIT * (abs(sigma) + 1 / span))
     if q < 0:
-        parts = ((at, f.real, f.imag, g.real, g.imag) for *at, f, g in responses(complex(sigma, split)))
+        parts = ((at, f.real, f.imag, g.real, g.imag) for at, f, g in responses(complex(sigma, split)))
     else:
         both = zip(responses(sigma + split), responses(sigma - split), strict=True)
-        parts = ((at, (f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (*at, f, g), (*_, h, k) in both)
+        parts = ((at, (f + h) / 2, (f - h) / 2, (g + k) / 2, (g - k) / 2) for (at, f, g), (_, h, k) in both)
     q = -(split**2) if q < 0 else split**2
     for (source, times), even, odd, even_slope, odd_slope in parts:
         value, slope = values[source, :, times], slopes[source, :, times]

@@ -47,11 +47,7 @@ class Channel(NamedTuple):
         if steady <= varying:
             variances[:] = mean
         return cls(
-            residual,
-            colour,
-            sizes,
-            variances,
-            min(steady, varying) + colour.cost + COLOUR_SURCHARGE * colour.order,
+            residual, colour, sizes, variances, min(steady, varying) + colour.cost + COLOUR_SURCHARGE * colour.order
         )
 
     @property

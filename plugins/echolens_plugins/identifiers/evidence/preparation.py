@@ -22,10 +22,7 @@ def rows_of(recording: Recording, rows: slice, inputs: dict[str, Floats]) -> Rec
 def without_constant_inputs(recording: Recording) -> tuple[Recording, list[Finding]]:
     varying = {name: u for name, u in recording.inputs.items() if np.nanmin(u) < np.nanmax(u)}
     findings: list[Finding] = [
-        (
-            "ok",
-            f"The input {name} is constant, so its effect is part of the offset and the model leaves it out.",
-        )
+        ("ok", f"The input {name} is constant, so its effect is part of the offset and the model leaves it out.")
         for name in recording.inputs
         if name not in varying
     ]

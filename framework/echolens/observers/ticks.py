@@ -23,7 +23,7 @@ class Ticks(NamedTuple):
     """Samples that a model trained on an even record places at the wrong time."""
 
 
-class Clock:
+class Ticker:
     """Takes a record in blocks of any size. No tick depends on a sample after the one that follows it.
 
     A missing value repeats the last one. Ticks between two samples are interpolated.

@@ -23,7 +23,7 @@ FINELY = 1e-4  # in χ²: a hundredth of a standard deviation
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Answer:
     recording: Recording
     """With the samples that were left out marked as missing."""
     system: StateSpace

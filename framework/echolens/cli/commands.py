@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 from echolens.cli import arguments as arg
 from echolens.cli.display import say, show_outcome, showing_progress
 from echolens.cli.new import new
-from echolens.cli.process import cache_compilations, compute_in_place
+from echolens.cli.process import cache_compilations
 from echolens.errors import InputError
 
 if TYPE_CHECKING:
@@ -130,8 +130,6 @@ def apply(
 ) -> None:
     """Apply a saved observer or linear model to new data."""
     cache_compilations()
-    if file == "-":
-        compute_in_place()
     from echolens.experiments.applying import Application
     from echolens.experiments.folder import Folder
 

@@ -43,8 +43,3 @@ def cache_compilations() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
     # JAX compiles afresh when it cannot use the cache.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-
-
-def compute_in_place() -> None:
-    """For a stream: handing one sample to JAX's own thread takes longer than its sums."""
-    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")

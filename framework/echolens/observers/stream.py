@@ -19,6 +19,7 @@ from echolens.streaming import next_time
 if TYPE_CHECKING:
     from echolens.observers.observer import Observer
 
+GLANCES = 500  # at JAX's thread before sleeping, since waking takes longer than a tick
 RATE_CHECKS = (4, 32, 256)  # after so many intervals; each check is finer than the last
 
 
@@ -88,6 +89,9 @@ class Stream:
 
     def _advance(self, u: Floats) -> Floats:
         self._state, output = self._tick(self._state, u)
+        for _ in range(GLANCES):
+            if output.is_ready():
+                break
         self._outputs = [self._outputs[1], np.asarray(output)]
         return self._outputs[1]
 

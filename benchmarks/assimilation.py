@@ -14,7 +14,7 @@ from benchmarks.harness import Row, timed
 
 # The smoother's tunings, around those that DAPPER suggests. The best by the truth is reported, with its time alone.
 CASES = {
-    "Lorenz63.sakov2012": ("lorenz", [{"N": 10, "infl": 1.02, "Lag": lag} for lag in (2,)]),
+    "Lorenz63.sakov2012": ("lorenz", [{"N": 10, "infl": 1.02, "Lag": 2}]),
     "Lorenz96.sakov2008": ("lorenz96", [{"N": 24, "infl": 1.01, "Lag": lag, "nIter": 3} for lag in (20, 40)]),
 }
 

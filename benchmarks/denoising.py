@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 import echolens
 from benchmarks.harness import Row, timed
+from benchmarks.records import rmse
 
 PEER = "the same widths over scipy.ndimage.gaussian_filter1d, with the autocorrelation by FFT"
 
@@ -25,11 +26,7 @@ def rows(seed: int) -> Iterator[Row]:
         ours = timed(partial(echolens.denoise, recording), repeats)
         peer = timed(partial(_search, y, ours.value.curves["y"].widths), repeats)
         accuracy, peer_accuracy = _error(ours.value.signals["y"], truth), _error(peer.value, truth)
-        job = f"denoise {samples:,} samples"
-        yield Row(f"{job}, Gaussian", ours.warm, ours.cold, accuracy, PEER, peer.warm, peer_accuracy)
-
-        wavelet = timed(partial(echolens.denoise, recording, "autocorr_wavelet"), repeats)
-        yield Row(f"{job}, wavelet", wavelet.warm, wavelet.cold, _error(wavelet.value.signals["y"], truth))
+        yield Row(f"Gaussian, {samples:,} samples", ours.warm, ours.cold, accuracy, PEER, peer.warm, peer_accuracy)
 
 
 def _search(y: np.ndarray, widths: np.ndarray) -> np.ndarray:
@@ -44,4 +41,4 @@ def _search(y: np.ndarray, widths: np.ndarray) -> np.ndarray:
 
 
 def _error(estimate: np.ndarray, truth: np.ndarray) -> str:
-    return f"RMSE {np.sqrt(np.mean((estimate - truth) ** 2)):.3f}, from 0.5"
+    return f"RMSE {rmse(estimate, truth):.3f}, from 0.5"

@@ -11,7 +11,7 @@ from reservoirpy.nodes import Reservoir, Ridge
 
 import echolens
 from benchmarks.harness import Row, timed
-from benchmarks.reservoirs import lorenz
+from benchmarks.records import lorenz
 from echolens import Floats, Recording
 
 LYAPUNOV_EXPONENT = 0.934  # Doan et al.
@@ -19,7 +19,7 @@ TRAIN, AHEAD, STARTS = 1000, 100, range(1400, 9001, 400)  # the Santa Fe protoco
 
 
 def rows(seed: int) -> Iterator[Row]:
-    run = lorenz(24_000, None, seed)
+    run = lorenz(24_000, seed, snr_db=None)
     past = {name: values[:20_000] for name, values in run.recording.measured.items()}
     truth = {name: values[20_000:] for name, values in run.truth.items()}
     recording = Recording(run.recording.t[:20_000], past)

@@ -1,21 +1,27 @@
 """What every benchmark measures with, and the row it reports."""
 
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import pairwise
+from multiprocessing import get_context
 from time import perf_counter
-from typing import Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 T = TypeVar("T")
+
+SIZES = (100, 1000, 10_000, 100_000, 1_000_000)
 
 
 @dataclass(frozen=True)
 class Row:
     """One job, timed for echolens and, where there is one, for a peer in the same run."""
 
+    headings: ClassVar = ("Job", "Warm", "Cold", "Accuracy", "Peer", "Its time", "Its accuracy", "Ratio")
+
     job: str
     seconds: float
-    """Warm, unless `job` says that it is a whole process."""
     cold: float | None = None
     """The first call, compilation included."""
     accuracy: str = ""
@@ -27,8 +33,23 @@ class Row:
     def cells(self) -> list[str]:
         warm, cold, peer = (f"{time:.3g}" if time else "" for time in (self.seconds, self.cold, self.peer_seconds))
         ratio = f"{self.peer_seconds / self.seconds:.1f}" if self.peer_seconds else ""
-        cells = [self.job, warm, cold, self.accuracy, self.peer, peer, self.peer_accuracy, ratio]
-        return [cell.replace("|", r"\|") for cell in cells]
+        return [self.job, warm, cold, self.accuracy, self.peer, peer, self.peer_accuracy, ratio]
+
+
+@dataclass(frozen=True)
+class Growth:
+    """One job at each of `SIZES`."""
+
+    headings: ClassVar = ("Job", "Cold", *(f"{size:,}" for size in SIZES), "Growth", "Error at the largest")
+
+    job: str
+    cold: float
+    seconds: list[float]
+    accuracy: str
+
+    def cells(self) -> list[str]:
+        growth = max(later / earlier for earlier, later in pairwise(self.seconds))
+        return [self.job, *(f"{time:.3g}" for time in (self.cold, *self.seconds)), f"{growth:.1f}", self.accuracy]
 
 
 @dataclass(frozen=True)
@@ -48,7 +69,13 @@ def timed(work: Callable[[], T], repeats: int = 3) -> Timing[T]:
     return Timing(value, seconds[0], min(seconds[1:] or seconds))
 
 
-def collect(name: str, seed: int) -> list[Row]:
+def in_new_process(work: Callable[..., T], *arguments: Any) -> T:
+    """So that cold is cold."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def collect(name: str, seed: int) -> list[Row | Growth]:
     """The rows of the benchmark `name`, printed as they come."""
     rows = []
     for row in import_module(f"benchmarks.{name}").rows(seed):

@@ -1,44 +1,25 @@
-"""The observer beside reservoirpy's echo state network, and the paper's trainer."""
+"""The observer beside reservoirpy's echo state network."""
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from reservoirpy.nodes import Reservoir, Ridge
 
 import echolens
 from benchmarks.harness import Row, timed
+from benchmarks.records import lorenz, rmse
 from echolens import Floats, Recording, Simulation
 
 DEGREE, WASHOUT, RIDGE = 20, 300, 1e-4
+STREAMED_UNITS = 600
 SETTINGS = {"spectral_radius": 0.8, "leak_rate": 0.1, "input_scaling": 0.4, "bias_scaling": 1.0}
 
 
 def rows(seed: int) -> Iterator[Row]:
-    train, later = lorenz(20_000, 20, seed), lorenz(20_000, 20, seed + 1)
+    train, later = lorenz(20_000, seed), lorenz(20_000, seed + 1)
     for units in (100, 600, 2000):
         yield from beside_reservoirpy(train, later, units, seed)
-
-    fit = timed(lambda: echolens.fit_observer(train.recording, train.truth, seed=seed), 1)
-    accuracy = z_error(fit.value.apply(later.recording)["z"], later)
-    yield Row("fit_observer with default tuning, 20,000 samples at 20 dB", fit.warm, fit.cold, accuracy)
-    streamed = timed(partial(stream, fit.value, later.recording), 1)
-    yield Row("Observer.stream, 20,000 steps", streamed.warm, streamed.cold, z_error(streamed.value, later))
-    with TemporaryDirectory() as folder:
-        fit.value.save(path := Path(folder, "model.npz"))
-        loaded = timed(lambda: echolens.load(path))
-    yield Row("load an observer of 600 units", loaded.warm, loaded.cold)
-
-    for samples in (100_000, 1_000_000):
-        long = lorenz(samples, 20, seed)
-        both = timed(partial(fit_and_apply, long, seed), 0)
-        yield Row(f"fit_observer and apply, {samples:,} samples", both.warm, None, z_error(both.value, long))
-
-    adam = timed(lambda: echolens.run("lorenz_adam"), 1)
-    accuracy = f"z RMSE {adam.value.summary()['reconstruct']['rmse']['z']:.2g}"
-    yield Row("lorenz_adam, with the solve that checks it", adam.warm, adam.cold, accuracy)
 
 
 def beside_reservoirpy(train: Simulation, later: Simulation, units: int, seed: int) -> Iterator[Row]:
@@ -74,25 +55,12 @@ def beside_reservoirpy(train: Simulation, later: Simulation, units: int, seed: i
     job = f"{units} units, 20,000 samples at 20 dB"
     yield Row(f"fit_observer, {job}", fit.warm, fit.cold, ours, "reservoirpy", peer.warm, theirs)
     yield Row(f"Observer.apply, {job}", applied.warm, applied.cold, ours, "reservoirpy", peer_applied.warm, theirs)
-
-
-def lorenz(samples: int, snr_db: float | None, seed: int) -> Simulation:
-    """The paper's case, from a start that depends on the seed."""
-    return echolens.simulate(
-        echolens.create("system", "lorenz"),
-        measured=["x", "y"],
-        samples=samples,
-        dt=0.01,
-        integrator="euler",
-        snr_db=snr_db,
-        initial={"x": np.random.default_rng(seed).uniform(-15, 15)},
-        discard=1000,
-        seed=seed,
-    )
-
-
-def fit_and_apply(run: Simulation, seed: int) -> Floats:
-    return echolens.fit_observer(run.recording, run.truth, seed=seed).apply(run.recording)["z"]
+    if units == STREAMED_UNITS:
+        streamed = timed(partial(stream, fit.value, later.recording))
+        stepped = timed(lambda: [readout.step(reservoir.step(sample)) for sample in u_later])
+        peer_name = "reservoirpy's `step`, with no check of times, gaps or ranges"
+        accuracy = z_error(streamed.value, later)
+        yield Row(f"Observer.stream, {job}", streamed.warm, streamed.cold, accuracy, peer_name, stepped.warm, theirs)
 
 
 def stream(observer: echolens.Observer, recording: Recording) -> Floats:
@@ -102,4 +70,4 @@ def stream(observer: echolens.Observer, recording: Recording) -> Floats:
 
 
 def z_error(z: Floats, run: Simulation) -> str:
-    return f"z RMSE {np.sqrt(np.nanmean((z - run.truth['z'])[WASHOUT:] ** 2)):.3g}"
+    return f"z RMSE {rmse(z[WASHOUT:], run.truth['z'][WASHOUT:]):.3g}"

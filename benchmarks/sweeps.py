@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.commands import command
 from benchmarks.harness import Row, timed
+from benchmarks.processes import Workplace
 
 SEEDS, UNITS = 10, [300, 600]
 
@@ -23,7 +23,7 @@ def rows(seed: int) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "sweep.yaml").write_text(json.dumps(experiment))
-        command(folder, f"run sweep.yaml --set seed={seed}")  # fills the compilation cache for both
+        Workplace(folder).run(f"echolens run sweep.yaml --set seed={seed}")  # fills the compilation cache for both
         one, two = _seconds(folder, 1), _seconds(folder, 2)
         same = (folder / "1" / "sweep.csv").read_bytes() == (folder / "2" / "sweep.csv").read_bytes()
     accuracy = "identical rows" if same else "the rows differ"
@@ -34,6 +34,8 @@ def _seconds(folder: Path, workers: int) -> float:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[:workers])  # the command inherits it
     try:
-        return timed(partial(command, folder, f"run sweep.yaml --workers {workers} --out {workers}"), 0).cold
+        return timed(
+            partial(Workplace(folder).run, f"echolens run sweep.yaml --workers {workers} --out {workers}"), 0
+        ).cold
     finally:
         os.sched_setaffinity(0, cores)

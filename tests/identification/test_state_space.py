@@ -57,3 +57,14 @@ def test_matrices_that_cannot_be_a_system_are_refused():
         StateSpace(a=A, c=[1, 0])
     with pytest.raises(InputError, match="no counterpart in continuous time"):
         StateSpace.from_discrete(0.1, a=[[-0.5]], c=[1])
+
+
+def test_blocks_of_a_long_clock_carry_a_response_on():
+    clock, pole = Clock(np.arange(40_000.0)), -1e-4 + 0.3j
+    u, state = np.random.default_rng(0).normal(size=40_000), 0
+    whole = clock.forced(pole, u, "linear")
+    for span, part in clock.blocks:
+        wave = part.forced(pole, u[span], "linear", state)
+        np.testing.assert_allclose(wave, whole[span], atol=1e-9)
+        np.testing.assert_allclose(part.free(pole, since=span.start), np.exp(pole * clock.t[span]))
+        state = wave[-1]

@@ -199,3 +199,14 @@ def test_intervals_cover_under_coloured_noise():
     models = [identify(waves([SLOW]) + noise(0.3, 0.9, seed=seed)) for seed in range(200)]
     estimates = [model.modes[0].frequency_hz for model in models if model.order == 2]
     assert sum(estimate.low < abs(SLOW) / (2 * np.pi) < estimate.high for estimate in estimates) >= 170
+
+
+@pytest.mark.parametrize("seed", [20, 24, 33, 50])  # which tempt: faint modes, no mode, and a cluster of noise
+def test_noise_in_proportion_to_the_signal_adds_no_mode(seed):
+    t, pole = np.arange(2000) * 0.01, -0.3 + 9j
+    assert_poles(identify(waves([pole], t) * np.random.default_rng(seed).normal(1, 0.1, len(t)), t), [pole])
+
+
+def test_a_random_walk_is_never_a_trusted_mode():
+    models = [identify(np.random.default_rng(seed).normal(size=len(T)).cumsum()) for seed in range(40)]
+    assert not any(model.order and model.verdict == "ok" for model in models)

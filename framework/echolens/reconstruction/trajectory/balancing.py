@@ -65,7 +65,10 @@ def balance(fit: Fit) -> Fit:
         if idle >= PATIENCE or (not loose and np.abs(move).max() < SHORTEST_MOVE):
             break
         objective = replace(_moved(relearned(fit), np.exp(move), loose), tilt=pull)
-    return best
+    if not loose:
+        return best
+    # With another balance of q, a hidden state may have come out at quite another size.
+    return replace(best, objective=replace(best.objective, scales=best.objective.scales.at(problem, best.point)))
 
 
 def _level(fit: Fit) -> bool:

@@ -12,7 +12,7 @@ REACH = 3  # an outlier is judged against this many samples on each side, so a l
 FEWEST_SAMPLES = 40  # with fewer, an outlier or a correlation cannot be told from chance
 MOST_MEMORY = 0.97  # an error that lasts longer is a fault of the model, not noise
 FALSE_COLOUR = 0.00135  # the chance that white noise is taken for coloured: three deviations for one sensor
-PROPORTIONAL = np.array([0.0, 0.5, 0.8, 0.95, 0.99])  # shares of the variance that grow with the signal
+PROPORTIONAL = np.array([0.0, 0.5, 0.8, 0.95, 0.99, 0.998, 0.9997])  # shares of the variance that grow with the signal
 PROBES, GROWTH_GAIN = 2000, 0.1  # samples that decide it, and the deviance that it must gain for each
 MEDIAN_TO_DEVIATION = 1.4826
 

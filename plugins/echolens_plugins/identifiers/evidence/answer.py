@@ -55,6 +55,7 @@ class Answer:
                 *findings.periodic(fit, physical.dropped, dt),
                 *findings.unstable(fit),
                 *findings.shadowed(fit, dt),
+                *findings.wandering(fit, search.evidence),
                 *findings.unpredictive(fit),
                 *findings.unexcited(fit, recording),
                 *findings.screened(search.screen, fit, recording),

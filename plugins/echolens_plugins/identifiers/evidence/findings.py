@@ -1,6 +1,6 @@
 """What the evidence rule has to tell about its own answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import pi
 from typing import TypeAlias
@@ -20,6 +20,8 @@ HELD_OUT = 0.25  # of the record, at its end
 MISPREDICTED = 0.1  # of the signal's variance, beyond what the whole fit leaves there
 NOTICEABLE = 0.01  # of the signal's variance
 FADED = 0.03  # of it, in the faintest of a series of harmonics
+SLOW_NOISE = 0.9  # one less the sum of its autoregression's coefficients
+CLEAR_LEAD = 15.0  # in BIC, over no modes
 COLLINEAR = 1e-4  # the least eigenvalue of the inputs' correlation matrix
 PURE_TONE = 1e-3  # of an input's variance, that a steady sine wave leaves
 
@@ -113,6 +115,17 @@ def shadowed(fit: Fit, dt: float) -> Iterator[Finding]:
                 "told from noise on the input or an unrecorded force. Record for longer, or excite more strongly.",
             )
             return
+
+
+def wandering(fit: Fit, evidence: Mapping[int, float]) -> Iterator[Finding]:
+    """A random walk looks like a decay or a slow wave more often than BIC allows for."""
+    slow = any(channel.colour.polynomial.sum() < SLOW_NOISE for channel in fit.noise.channels)
+    if fit.network.order and not fit.network.delays and slow and evidence[0] - fit.score < CLEAR_LEAD:
+        yield (
+            "not_identifiable",
+            "The record is explained almost as well by noise that drifts, with no modes at all. "
+            "Record for longer, or excite the system more strongly.",
+        )
 
 
 def unpredictive(fit: Fit) -> Iterator[Finding]:

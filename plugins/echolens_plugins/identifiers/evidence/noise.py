@@ -34,10 +34,15 @@ class Channel(NamedTuple):
 
     @classmethod
     def of(cls, residual: Floats, floor: float) -> Self:
-        count = len(residual)
-        resolved = residual @ residual > RESOLUTION * count
-        colour = Autoregression.fit(residual) if resolved else Autoregression.fit(residual, highest_order=0)
-        mean = max(colour.variance, floor)
+        """A loud stretch lends its chance pattern to the whole record, so white noise is tried as well."""
+        colours = [Autoregression(np.ones(1), residual, 0.0)]
+        if residual @ residual > RESOLUTION * len(residual) and (colour := Autoregression.fit(residual)).order:
+            colours.append(colour)
+        return min((cls._with(each, residual, floor) for each in colours), key=lambda channel: channel.deviance)
+
+    @classmethod
+    def _with(cls, colour: Autoregression, residual: Floats, floor: float) -> Self:
+        count, mean = len(residual), max(colour.variance, floor)
         edges = (BLOCK_EDGES * count).astype(int)
         edges = np.concatenate([[0], edges[edges >= SHORTEST_BLOCK], [count]])
         sizes = edges[1:] - edges[:-1]
@@ -110,8 +115,10 @@ class Noise:
         """The one to report a fit with. A patterned residual is misfit, which no weighting should hide."""
         if self.patterned:
             return self.plain_weighting()
-        if not self.unsteady:
-            return self.weighting()
+        return self.steadying(samples) if self.unsteady else self.weighting()
+
+    def steadying(self, samples: Samples) -> Weighting:
+        """The one that suits this noise, and its change in size."""
         t, sizes = samples.clock.t, []
         for channel, used in zip(self.channels, samples.used, strict=True):
             local = np.repeat(channel.block_variances, channel.block_sizes)

@@ -92,10 +92,14 @@ class Search:
             larger = retimed(larger)
             if larger.weighting.memory:  # which suited the residual before this mode, and may not now
                 larger = min(larger, reweighted(larger, larger.noise.weighting()), key=lambda trial: trial.score)
+            progress = larger.noise.variance <= CLEAR_PROGRESS * fit.noise.variance
+            if progress and larger.score > best.score and larger.noise.unsteady:  # it may miss the quiet stretches
+                steadied = reweighted(larger, larger.noise.steadying(larger.samples))
+                larger = min(larger, steadied, key=lambda trial: trial.score)
             self.note(larger)
             if larger.score < best.score:
                 best, failures = larger, 0
-            elif larger.noise.variance > CLEAR_PROGRESS * fit.noise.variance:
+            elif not progress:
                 failures += 1
             fit = larger
         return best

@@ -78,6 +78,8 @@ def _merged(fit: Fit, cluster: list[complex], waves: Any) -> Wander | None:
         excess = np.sum(residual**2, where=samples.used) - before
         if not bends:
             plain_excess, pole, bend = excess, complex(rates[0]), residual - fit.residual
+            if not abs(pole - cluster[0]) < NEIGHBOURHOOD * abs(cluster[0]):
+                return None  # the cluster's phase is noise, so no one wave describes it
             continue
         if excess > plain_excess / 2:
             continue

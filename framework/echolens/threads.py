@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +14,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 THREADS = min(os.cpu_count() or 1, 8)  # each job has serial parts, so more would gain little
+
+_sharing = ContextVar("sharing", default=False)  # work that has a thread of its own is not divided again
 
 
 @contextmanager
@@ -25,11 +27,16 @@ def one_blas_thread() -> Iterator[None]:
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> list[R]:
     """The result of `work` on each item, on several threads where that is `worthwhile`."""
-    threads = min(THREADS, len(items)) if worthwhile else 1
+    threads = min(THREADS, len(items)) if worthwhile and not _sharing.get() else 1
     if threads < 2:
         return list(map(work, items))
+
+    def alone(item: T) -> R:
+        _sharing.set(True)
+        return work(item)
+
     with ThreadPoolExecutor(threads) as pool:
-        tasks = [pool.submit(copy_context().run, work, item) for item in items]  # NumPy's settings are a context's
+        tasks = [pool.submit(copy_context().run, alone, item) for item in items]  # NumPy's settings are a context's
         try:
             return [task.result() for task in tasks]
         finally:

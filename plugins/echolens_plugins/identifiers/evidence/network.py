@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from echolens import Clock, Floats, Hold, in_parallel
-from echolens_plugins.identifiers.evidence.samples import SHARED_FROM, Samples
+from echolens_plugins.identifiers.evidence.samples import Samples
 
 Responses: TypeAlias = Iterator[tuple[tuple[int, slice], Any, Any]]
 """For each source and stretch of time, a pole's response and its derivative with respect to the pole."""
@@ -111,7 +111,7 @@ class Network:
         return [samples.clock.delayed(u, delay, self.hold) for u, delay in pairs]
 
     def regressors(self, samples: Samples) -> tuple[Floats, Floats]:
-        """Rows, valid until the next call, and the tensor M that ties them together.
+        """Rows, in a workspace of `samples`, and the tensor M that ties them together.
 
         The first rows are each state's response to its own start and then to each input; next come the
         direct inputs, the drift and a constant. The last rows, as many as the first, span their derivatives:
@@ -136,7 +136,7 @@ class Network:
             own = section.states
             mixing[own, own, own] = _fill(values[:, own], slopes[:, own], section, responses, samples.span)
 
-        in_parallel(fill, self.sections, len(clock.t) > SHARED_FROM)
+        in_parallel(fill, self.sections, samples.long)
         return rows, mixing
 
 

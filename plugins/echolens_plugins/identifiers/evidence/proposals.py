@@ -11,7 +11,6 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from echolens import Floats, in_parallel
 from echolens_plugins.identifiers.evidence.network import FASTEST, Network
-from echolens_plugins.identifiers.evidence.samples import SHARED_FROM
 from echolens_plugins.identifiers.evidence.training import Fit
 
 Match: TypeAlias = tuple[float, complex]
@@ -47,7 +46,7 @@ def _likeliest_doubles(fit: Fit) -> list[complex]:
     poles = list(fit.network.poles)
     if len(poles) <= MOST_SPLITS:
         return poles
-    gains = in_parallel(partial(_doubling_gain, fit), poles, fit.samples.count > SHARED_FROM)
+    gains = in_parallel(partial(_doubling_gain, fit), poles, fit.samples.long)
     return [poles[index] for index in np.argsort(gains)[-MOST_SPLITS:]]
 
 
@@ -91,7 +90,7 @@ def _matches(fit: Fit) -> list[Match]:
         return (float(gain[peak]) / energy, wave), (float(gain[0]) / energy, decay)
 
     rates = [SLOWEST / length * RUNG**rung for rung in range(ceil(log(FASTEST / 2 * length / SLOWEST, RUNG)))]
-    return [match for pair in in_parallel(best_at, rates, length > SHARED_FROM) for match in pair]
+    return [match for pair in in_parallel(best_at, rates, samples.long) for match in pair]
 
 
 def _correlations(fit: Fit, residual: Singles) -> Iterator[tuple[Singles, Singles]]:

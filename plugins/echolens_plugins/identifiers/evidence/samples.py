@@ -1,8 +1,9 @@
 """A recording without its units: time in samples, and signals of zero mean and unit variance."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +43,7 @@ class Samples:
     """Which samples of each output are fitted."""
     floors: Floats
     """The least variance that each output's noise can have, given how finely it is recorded."""
-    scratch: list[Floats] = field(default_factory=lambda: [np.empty(0)])
+    spares: list[Floats] = field(default_factory=list)
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -57,15 +58,24 @@ class Samples:
         return type(self)(Clock(self.clock.t[:count]), outputs, inputs, self.used[:, :count], self.floors)
 
     def workspace(self, rows: int) -> Floats:
-        """An array that the next call overwrites. Fresh memory costs a long record more than its sums."""
+        """An array that no one else holds. Fresh memory costs a long record more than its sums, so `release` it."""
         size = rows * len(self.clock.t)
-        if len(self.scratch[0]) < size:
-            self.scratch[0] = np.empty(3 * size)  # untouched pages cost nothing
-        return self.scratch[0][:size].reshape(rows, -1)
+        with suppress(IndexError):
+            if len(spare := self.spares.pop()) >= size:
+                return spare[:size].reshape(rows, -1)
+        return np.empty(3 * size)[:size].reshape(rows, -1)  # untouched pages cost nothing
+
+    def release(self, workspace: Any) -> None:
+        self.spares.append(workspace.base)
 
     @property
     def span(self) -> float:
         return float(self.clock.t[-1])
+
+    @property
+    def long(self) -> bool:
+        """Whether work on these samples is worth sharing among threads."""
+        return len(self.clock.t) > SHARED_FROM
 
     @cached_property
     def count(self) -> int:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echolens import in_parallel
 from echolens_plugins.identifiers.evidence.network import MOST_GROWTH, Network
 from echolens_plugins.identifiers.evidence.proposals import proposals
 from echolens_plugins.identifiers.evidence.pruning import prune
@@ -123,11 +124,12 @@ class Search:
 
     def trials(self, fit: Fit) -> list[Trial]:
         """Best first."""
-        trials = []
-        for network in proposals(fit):
-            cost = penalty(network, fit.samples) - penalty(fit.network, fit.samples)
-            if network.order <= self.max_order and cost < inf:
-                larger = project(fit.samples, network, fit.weighting)
-                promise = larger.chi_square(fit.loss) + larger.step(CAUTIOUS).gain
-                trials.append(Trial(larger, promise - cost, promise > PROMISING * cost))
-        return sorted(trials, key=lambda trial: -trial.margin)
+        charged = penalty(fit.network, fit.samples)
+
+        def tried(network: Network) -> Trial:
+            larger, cost = project(fit.samples, network, fit.weighting), penalty(network, fit.samples) - charged
+            promise = larger.chi_square(fit.loss) + larger.step(CAUTIOUS).gain
+            return Trial(larger, promise - cost, promise > PROMISING * cost)
+
+        allowed = [n for n in proposals(fit) if n.order <= self.max_order and penalty(n, fit.samples) - charged < inf]
+        return sorted(in_parallel(tried, allowed, fit.samples.long), key=lambda trial: -trial.margin)

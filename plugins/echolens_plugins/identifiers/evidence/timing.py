@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from echolens import Autoregression, Floats
+from echolens import Autoregression, Floats, in_parallel
 from echolens_plugins.identifiers.evidence.network import Network
 from echolens_plugins.identifiers.evidence.samples import Samples
 from echolens_plugins.identifiers.evidence.training import Fit, retrain
@@ -69,7 +70,8 @@ def simplest_timing(fit: Fit) -> Fit:
     """Without the direct path, if some hold and delays explain the samples as well."""
     if not fit.network.delays:
         return fit
-    return min([fit, *(retrain(fit, n) for n in _indirect(fit.network))], key=lambda trial: trial.score)
+    others = [network for network in _indirect(fit.network) if network != fit.network]
+    return min([fit, *in_parallel(partial(retrain, fit), others, fit.samples.long)], key=lambda trial: trial.score)
 
 
 def _indirect(network: Network) -> Iterator[Network]:

@@ -111,6 +111,7 @@ def project(samples: Samples, network: Network, weighting: Weighting) -> Fit:
             curvature += mixed.reshape(order, -1) @ (unexplained @ mixed).reshape(order, -1).T
             pull = weighting.pull(rows, left, used)
             gradient += mixed.reshape(order, -1) @ (pull[size:] - overlap.T @ pull[:size]).ravel()
+    samples.release(rows)
     return Fit(samples, network, weighting, weights, residual, loss, grams, overlaps, curvature, gradient)
 
 

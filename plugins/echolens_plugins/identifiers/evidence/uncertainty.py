@@ -57,6 +57,7 @@ def _gradient_spread(fit: Fit) -> Floats:
                 effect = dtbtrs(band, effect.T, uplo="L", trans="T", diag="U")[0].T
             effect *= np.repeat(np.sqrt(channel.block_variances), channel.block_sizes)
             covariance += effect @ effect.T
+    fit.samples.release(rows)
     scale = np.sqrt(covariance.diagonal()) + np.finfo(float).tiny ** 0.5
     variances, axes = np.linalg.eigh(covariance / scale / scale[:, None])
     root: Floats = scale[:, None] * axes * np.sqrt(np.abs(variances))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from math import exp, inf
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.network import Network
@@ -81,7 +80,8 @@ def removal_cost(fit: Fit, pole: complex) -> float:
     held = np.eye(network.order)[section.states]
     if len(held) == 2 and not pole.imag:  # its weight in even and odd is all that must vanish
         held = np.array([[pole.real - section.sigma, 1]]) @ held
-    return cost_of_zeroing(fit, block_diag(*[held] * (1 + len(network.delays))))
+    sources = np.eye(1 + len(network.delays))
+    return cost_of_zeroing(fit, np.einsum("st,ij->sitj", sources, held).reshape(-1, len(sources) * network.order))
 
 
 def cost_of_zeroing(fit: Fit, combinations: Floats) -> float:

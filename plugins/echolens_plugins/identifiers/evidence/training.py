@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.network import Network
@@ -17,6 +18,7 @@ ROUGHLY = 0.2  # stop when a step promises less χ² than this; a search needs n
 CRAWL = 1e-3  # of the gain so far; steady steps this small are those of a model that still lacks a mode
 MOST_STEPS = 40
 RIDGE = 1e-14  # lets coinciding regressors be solved for
+TINY = np.finfo(float).tiny
 FIRST_DAMPING, MOST_DAMPING = 1e-5, 1e3
 STEPS_AHEAD = 10  # a trial is dropped if this many steps like the next one would not reach its target
 SHORT_RECORD = 150  # samples; BIC is too lenient on fewer, so they are charged as this many
@@ -81,10 +83,10 @@ def penalty(network: Network, samples: Samples) -> float:
 
 def solve(gram: Floats, right: Floats, ridge: float = RIDGE) -> Floats:
     """gram⁻¹ right, with a ridge in proportion to the diagonal."""
-    scale = (np.abs(gram.diagonal())[:, None] + np.finfo(float).tiny) ** -0.5
+    scale = (np.abs(gram.diagonal())[:, None] + TINY) ** -0.5
     balanced = gram * scale * scale.T
     balanced.flat[:: len(gram) + 1] = 1 + ridge
-    solution: Floats = scale * np.linalg.solve(balanced, scale * right)
+    solution: Floats = scale * dgesv(balanced, scale * right)[2] if len(gram) else right
     return solution
 
 

@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Timing, timed
+from benchmarks.harness import Timing, in_new_process, timed
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -33,4 +34,5 @@ class Workplace:
     def timed(self, line: str, repeats: int = 2, stdin: Path | None = None) -> Timing[float]:
         """From an empty cache."""
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
-        return timed(lambda: self.run(line, stdin), repeats)
+        # A child's peak memory counts its parent's, so the parent is a small one.
+        return in_new_process(timed, partial(self.run, line, stdin), repeats)

@@ -104,6 +104,18 @@ class ReservoirRecipe:
     """The options that the user gave. The rest may be tuned."""
 
 
+DEFAULT_RECIPE = ReservoirRecipe("sparse_esn", {})
+
+
+def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
+    """The recipe that a `reservoir` argument stands for."""
+    if isinstance(reservoir, str):
+        return ReservoirRecipe(reservoir, {})
+    if not isinstance(reservoir, ReservoirRecipe | None):
+        raise InputError('`reservoir` must be a name, or come from echolens.create("reservoir", name, ...).')
+    return reservoir or DEFAULT_RECIPE
+
+
 def create(kind: Kind, name: str, /, **settings: Any) -> Any:
     """The component `name` with these options: `create("system", "lorenz", parameters={"rho": 20})`."""
     component = find(kind, name)

@@ -12,9 +12,9 @@ from echolens.experiments.data import Data
 from echolens.experiments.schema import STEPS, Experiment
 from echolens.forecasting import ForecastOptions
 from echolens.identification import DEFAULT_IDENTIFIER
-from echolens.observers.fitting import DEFAULT_RECIPE
 from echolens.options import Options
 from echolens.reconstruction.options import ReconstructOptions
+from echolens.registry import DEFAULT_RECIPE
 
 Schema = dict[str, Any]
 

@@ -12,7 +12,7 @@ from echolens.errors import InputError
 from echolens.experiments.schema import check_keys, named, under
 from echolens.options import Options
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import DEFAULT_RECIPE, ReservoirRecipe
 
 if TYPE_CHECKING:
     from echolens.interfaces.system import PhysicsResidual
@@ -96,8 +96,6 @@ def _with_reservoir(kind: type[Options], settings: dict[str, Any]) -> tuple[Any,
     options = kind.parse(settings)
     if section is None:
         return options, None
-    from echolens.observers.fitting import DEFAULT_RECIPE
-
     with under("reservoir"):
         return options, _component("reservoir", named(section), DEFAULT_RECIPE.name)[1]
 

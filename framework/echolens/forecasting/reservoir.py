@@ -12,7 +12,6 @@ from echolens.forecasting.closed_loop import Loop, Starts, run_free
 from echolens.forecasting.course import Course
 from echolens.forecasting.request import ForecastOptions, Future
 from echolens.forecasting.result import Forecast
-from echolens.observers.fitting import as_recipe
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
 from echolens.observers.network import Scaling, draw
 from echolens.observers.readout import regress
@@ -21,7 +20,7 @@ from echolens.observers.tuning import shared_options, tune
 from echolens.precision import float64
 from echolens.progress import track
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import ReservoirRecipe, as_recipe
 from echolens.results import Verdict, worst
 
 if TYPE_CHECKING:

@@ -18,9 +18,8 @@ from echolens.observers.tuning import shared_options, tune
 from echolens.observers.washout import measure_washout
 from echolens.precision import float64
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import ReservoirRecipe, as_recipe
 
-DEFAULT_RECIPE = ReservoirRecipe("sparse_esn", {})
 FEWEST_SAMPLES = 10
 TRIALS = 24
 # Errors are in standard deviations of the target.
@@ -94,15 +93,6 @@ def fit_observer(
         verdict="poor_fit" if warnings else "ok",
         warnings=tuple(warnings),
     ).calibrated(max(recordings, key=len), tables)
-
-
-def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
-    """The recipe that a `reservoir` argument stands for."""
-    if isinstance(reservoir, str):
-        return ReservoirRecipe(reservoir, {})
-    if not isinstance(reservoir, ReservoirRecipe | None):
-        raise InputError('`reservoir` must be a name, or come from echolens.create("reservoir", name, ...).')
-    return reservoir or DEFAULT_RECIPE
 
 
 def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:

@@ -6,14 +6,13 @@ from typing import Any
 
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
-from echolens.observers.fitting import DEFAULT_RECIPE, FEWEST_SAMPLES, as_recipe, fit_observer
 from echolens.precision import float64
 from echolens.reconstruction.adam import AdamOptions, train_adam
 from echolens.reconstruction.options import ReconstructOptions
 from echolens.reconstruction.result import Reconstruction
 from echolens.reconstruction.trajectory.training import train_trajectory
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import DEFAULT_RECIPE, ReservoirRecipe, as_recipe
 from echolens.results import worst
 
 
@@ -54,6 +53,8 @@ def _with_observer(
     fit: Reconstruction, recordings: list[Recording], recipe: ReservoirRecipe, seed: int
 ) -> Reconstruction:
     """Fit the observer to the runs that can teach it. Its faults do not change the states' verdict."""
+    from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer  # Equinox loads only for a reservoir
+
     longest = max(recordings, key=len)
     runs = [
         index

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer
 from echolens.reconstruction.trajectory.grid import bridged
 from echolens.reconstruction.trajectory.objective import Objective
 from echolens.reconstruction.trajectory.problem import Point, Problem
@@ -23,6 +22,8 @@ UNITS = 300
 
 def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> Point:
     """What the reservoir makes of the recording, after simulations near `around`."""
+    from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer  # Equinox loads only for a reservoir
+
     problem, memory = objective.problem, objective.scales.memory
     run = max(problem.grid.runs, key=lambda run: run.stop - run.start)
     run = slice(run.start, min(run.stop, run.start + int(np.clip(LENGTH * memory, SHORTEST, LONGEST))))

@@ -31,7 +31,7 @@ from echolens.threads import one_blas_thread
 # In J. A step that gains less moves no estimate by a third of its deviation, or spreads over a long record.
 POLISHED, POLISHED_A_SAMPLE = 0.1, 2e-5
 FEWEST_SPARE_SAMPLES = 3
-MATRICES_A_NODE = 6  # the solve's memory: the slopes of Φ and h, and two each for the factor and the covariance
+MATRICES_A_NODE = 5  # the solve's memory: the slopes of Φ, and two each for the factor and the covariance
 
 
 @one_blas_thread()

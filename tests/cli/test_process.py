@@ -103,3 +103,10 @@ def test_a_terminal_shows_a_bar_and_the_results_stay_on_standard_output(environm
     assert b"steps" in os.read(screen, 100_000)
     assert done.stdout.startswith(b"Read 400 rows")
     os.close(screen), os.close(terminal)
+
+
+def test_a_linear_model_is_forecast_and_applied_without_jax(process):
+    for line in "identify ring.csv --set steps=[identify,forecast] --out out", "apply out ring.csv":
+        done = process(*line.split(), before=NAMING_JAX)
+        assert (done.returncode, done.stderr) == (0, "")
+    assert Path("out/forecast.csv").exists()

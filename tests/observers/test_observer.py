@@ -140,3 +140,18 @@ def test_a_record_within_the_washout_is_not_ok(observer, later):
     assert estimates.verdict == "poor_fit"
     assert estimates.summary()["washout_rows"] == 10
     assert list(estimates.to_frame()) == ["t", "x", "y", "z"]
+
+
+def test_it_notices_that_the_system_has_changed(lorenz, small, tmp_path):
+    run = lorenz(8000, snr_db=20)
+    echolens.fit_observer(run.recording, run.truth, small).save(tmp_path / "model.npz")
+    observer = echolens.load(tmp_path / "model.npz")
+    assert observer.apply(lorenz(8000, snr_db=20, seed=1).recording).verdict == "ok"
+
+    system = echolens.create("system", "lorenz", parameters={"rho": 20})
+    changed = echolens.simulate(system, measured=["x", "y"], integrator="euler", snr_db=20).recording
+    estimates, stream = observer.apply(changed), observer.stream()
+    for x, y in zip(*changed.measured.values(), strict=True):
+        stream.step({"x": x, "y": y})
+    assert estimates.verdict == stream.verdict == "poor_fit"
+    assert "strays from its samples" in estimates.warnings[0]

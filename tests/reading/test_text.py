@@ -31,6 +31,8 @@ EXPORTS = {
     "savetxt with commas": "# t,y\n" + BODY,
     "Fortran": "t y\n" + rows("{t:.6E} {y:.6E}").replace("E", "D"),
     "typographic minus": "t,y\n" + rows("{t},{y}").replace("-", "−"),
+    "full-width digits": "t,y\n" + rows("{t},{y}").translate({c: c + 0xFEE0 for c in b"0123456789.-"}),
+    "an odd mark for missing": "t,z,y\n" + rows("{t},{n},{y}").replace(",3,", ",---,"),
     "sep line": "sep=;\nt;y\n" + rows("{t};{y}"),
     "title": "Ring-down, second try\n\nt,y\n" + BODY,
     "padded title": "Ring-down,\n,\nt,y\n" + BODY,
@@ -219,3 +221,7 @@ def test_any_content_gives_a_recording_or_a_message(load, content):
         assert len(load(content).recording) >= 2
     except InputError as error:
         assert str(error)
+
+
+def test_a_full_width_number_is_no_heading(load):
+    assert_array_equal(*load("１．５\n2.5\n3.5\n").recording.measured.values(), [1.5, 2.5, 3.5])

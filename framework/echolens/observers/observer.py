@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.observers.envelope import Envelope
+from echolens.observers.envelope import BLOCK, Envelope, allowed_miss, miss_warning
 from echolens.observers.estimates import Estimates, input_warnings
 from echolens.observers.network import Network, draw
 from echolens.observers.sampling import Sampling, table
@@ -24,7 +24,7 @@ from echolens.results import Result, Verdict, worst
 
 MOST_TARGETS_SHOWN = 8
 CALIBRATION_SAMPLES = 3500
-_PLAIN_FIELDS = ("targets", "washout", "held_out", "lead", "verdict", "warnings")
+_PLAIN_FIELDS = ("targets", "washout", "held_out", "allowed_miss", "lead", "verdict", "warnings")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -43,6 +43,8 @@ class Observer(Result):
     held_out: dict[str, float]
     """Each target's RMS error on samples that were not fitted, over its standard deviation."""
     envelope: Envelope | None = None
+    allowed_miss: dict[str, float] = field(default_factory=dict)
+    """For each target that is also a signal, how far its estimate may stray from the samples."""
     lead: int = 0
     """How many ticks ahead of its input the network's output is."""
     verdict: Verdict = "ok"
@@ -56,8 +58,7 @@ class Observer(Result):
         estimates, ticks = self._estimate(recording.t, values)
         outside = (values < sampling.low) | (values > sampling.high)
         warnings = list(input_warnings(sampling, recording.t, outside, ticks.off_grid).values())
-        if self.envelope:
-            warnings += self.envelope.warnings(recording.t, estimates, self.targets).values()
+        warnings += self.doubts(recording.t, values, estimates).values()
         if np.isnan(estimates).all():
             warnings.append(
                 f"No sample has an estimate: the observer needs {self.washout} samples without a gap "
@@ -71,6 +72,18 @@ class Observer(Result):
             warnings=(*self.warnings, *warnings),
         )
 
+    def doubts(self, t: Floats, values: Floats, estimates: Floats) -> dict[str, str]:
+        """A sentence for each way in which `estimates` behave otherwise than in training, keyed by its cause."""
+        found = self.envelope.warnings(t, estimates, self.targets) if self.envelope else {}
+        for name, samples, estimate in self._both(values, estimates):
+            found = found or miss_warning(name, t, samples - estimate, self.allowed_miss.get(name, np.inf))
+        return found
+
+    def _both(self, values: Floats, estimates: Floats) -> list[tuple[str, Floats, Floats]]:
+        """The samples and the estimates of each target that is also a signal."""
+        given = dict(zip(self.sampling.names, values.T, strict=True))
+        return [(name, given[name], estimates[:, k]) for k, name in enumerate(self.targets) if name in given]
+
     def stream(self) -> Stream:
         """The step-by-step form: `stream.step({"x": 1.2, "y": 0.4}, t)` for each sample as it comes."""
         return Stream(self)
@@ -78,8 +91,11 @@ class Observer(Result):
     def calibrated(self, recording: Recording, targets: Sequence[Floats]) -> "Observer":
         """With the envelope of its estimates on a training record, and of every run's targets."""
         head = slice(self.washout + CALIBRATION_SAMPLES)
-        estimates, _ = self._estimate(recording.t[head], table(recording, self.sampling.names)[head])
-        return replace(self, envelope=Envelope.of([estimates, *targets]))
+        values = table(recording, self.sampling.names)[head]
+        estimates, _ = self._estimate(recording.t[head], values)
+        both = self._both(values, estimates) if len(values) >= self.washout + 2 * BLOCK else []
+        allowed = {name: allowed_miss(samples, estimate) for name, samples, estimate in both}
+        return replace(self, envelope=Envelope.of([estimates, *targets]), allowed_miss=allowed)
 
     def _estimate(self, t: Floats, values: Floats) -> tuple[Floats, Ticks]:
         ticks = Ticker(self.sampling, t[0]).push(t, values)
@@ -121,7 +137,7 @@ class Observer(Result):
                 "`echolens list` shows any that failed to load."
             )
         reservoir = draw(recipe.name, recipe.settings, len(sampling.names), seed=0)
-        plain = {name: header[name] for name in _PLAIN_FIELDS}
+        plain = {name: header[name] for name in _PLAIN_FIELDS if name in header}
         plain |= {name: tuple(value) for name, value in plain.items() if isinstance(value, list)}
         network = Network.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
         envelope = header["envelope"] and Envelope(**header["envelope"])

@@ -39,7 +39,7 @@ class Stream:
         self._outputs = [np.zeros(len(observer.targets))] * 2
         self._ticker: Ticker | None = None
         self._intervals: list[float] = []
-        self._block: list[tuple[float, Floats]] = []
+        self._block: list[tuple[float, Floats, Floats]] = []
         self._warnings: dict[str, str] = {}
 
     @property
@@ -72,15 +72,13 @@ class Stream:
         self.outside = any(outside)
         if self.outside or off_grid:
             self._note(input_warnings(sampling, *map(np.array, ([t], [outside], [off_grid]))))
-        self._check_envelope(t, estimates)
+        self._check_block(t, values, estimates)
         return dict(zip(observer.targets, estimates.tolist(), strict=True))
 
-    def _check_envelope(self, t: float, estimates: Floats) -> None:
-        self._block.append((t, estimates))
+    def _check_block(self, t: float, values: Floats, estimates: Floats) -> None:
+        self._block.append((t, values, estimates))
         if len(self._block) == BLOCK:
-            times, block = map(np.array, zip(*self._block, strict=True))
-            if envelope := self.observer.envelope:
-                self._note(envelope.warnings(times, block, self.observer.targets))
+            self._note(self.observer.doubts(*map(np.array, zip(*self._block, strict=True))))
             self._block.clear()
 
     def _note(self, warnings: Mapping[str, str]) -> None:

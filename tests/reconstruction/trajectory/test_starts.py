@@ -25,3 +25,17 @@ def test_it_leads_to_chuas_constants(start):
         fit = descent.from_states(objective, first)
     assert np.corrcoef(first.states[:, 2], made.truth["z"])[0, 1] > 0.9
     np.testing.assert_allclose(fit.point.values[:2], [15.6, 28], rtol=0.02)
+
+
+def test_starts_that_fail_on_the_opening_are_not_tried_on_the_whole(monkeypatch):
+    lengths = []
+
+    def noting(objective, *arguments):
+        lengths.append(len(objective.problem.grid))
+        return filtered(objective, *arguments)
+
+    monkeypatch.setattr("echolens.reconstruction.trajectory.search.filtered", noting)
+    lorenz, wrong = (echolens.create("system", "lorenz", parameters={"rho": rho}) for rho in (28, 26))
+    made = echolens.simulate(lorenz, measured="xy", samples=8000, snr_db=20, integrator="rk4", discard=500)
+    assert echolens.reconstruct(made.recording, wrong, reservoir=None).verdict == "poor_fit"
+    assert 0 < max(lengths) < 8000

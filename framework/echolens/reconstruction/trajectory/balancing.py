@@ -67,8 +67,10 @@ def balance(fit: Fit) -> Fit:
         objective = replace(_moved(relearned(fit), np.exp(move), loose), tilt=pull)
     if not loose:
         return best
-    # With another balance of q, a hidden state may have come out at quite another size.
-    return replace(best, objective=replace(best.objective, scales=best.objective.scales.at(problem, best.point)))
+    # Under the first q, a hidden state may have been held far below its real size.
+    scales = best.objective.scales
+    sizes = np.maximum(scales.states, scales.at(problem, best.point).states)
+    return replace(best, objective=replace(best.objective, scales=replace(scales, states=sizes)))
 
 
 def _level(fit: Fit) -> bool:

@@ -118,10 +118,10 @@ def _bending_waves(fit: Fit, leader: complex, waves: Any, target: Floats) -> Ite
     w = np.append(0, np.cumsum((size[1:] + size[:-1]) * np.diff(t)))
     terms = np.array([np.ones_like(t), t / t[-1], *((w / w[-1]) ** np.arange(1, MOST_BENDS + 1)[:, None])])
     carrier = 1j * leader.imag * t
-    logarithm = np.log(size) + 1j * np.unwrap(np.angle(analytic * np.exp(-carrier)))
+    logarithm = np.column_stack([np.log(size), np.unwrap(np.angle(analytic * np.exp(-carrier)))])
     for count in range(2, len(terms) + 1):
         basis = terms[:count]
-        exponent = solve(basis * size**2 @ basis.T, basis * size**2 @ logarithm[:, None])[:, 0] @ basis
+        exponent = solve(basis * size**2 @ basis.T, basis * size**2 @ logarithm) @ [1, 1j] @ basis
         for step in range(NEWTON_STEPS + 1):
             # No better wave is far larger than the cluster, and the bound keeps a wild step finite.
             wave = np.exp(np.minimum(exponent.real, np.log(2 * size.max())) + 1j * exponent.imag + carrier)

@@ -237,3 +237,13 @@ def test_noise_in_proportion_to_a_population(solve, score):
         fit = solve(Recording(made.recording.t, {"prey": prey}), system)
         assert fit.verdict == "ok"
         assert score(fit, made.truth)[1] < 3
+
+
+@pytest.mark.parametrize("seed", [6, 10])  # these pass close to a second orbit that fits nearly as well
+def test_a_long_forced_record_stays_on_its_orbit(solve, score, seed):
+    system = echolens.create("system", "duffing")
+    settings = {"samples": 20_000, "dt": 0.05, "snr_db": 20, "integrator": "rk4", "discard": 300 + 500 * seed}
+    made = echolens.simulate(system, measured=["x"], seed=seed, **settings)
+    fit = solve(made.recording, system)
+    assert fit.verdict == "ok"
+    assert score(fit, made.truth)[1] < 3

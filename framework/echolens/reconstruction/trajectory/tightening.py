@@ -19,8 +19,8 @@ from echolens.reconstruction.trajectory.problem import Point
 from echolens.reconstruction.trajectory.step import Diverged
 
 TIGHTEN, LEAP = 5.0, 40.0  # q falls by the first factor, or by the second once the evidence has levelled off
-BRISK = 300.0  # the factor where the equations are already known to hold: two stages reach the end
-BRISK_STEP = 0.3  # in sizes: there, a stage on the way need only bring the next within reach
+BRISK = 50.0  # where the equations are known to hold; a longer leap can land beside a near-tangent orbit
+BRISK_STEP = 0.2  # in sizes: there, a stage on the way need only bring the next within reach
 STAGE_STEPS = 12  # from the stage before, a descent that needs more is on a wrong branch
 LEVELLED = 0.02  # in deviance for each sample
 SIGNIFICANT = 4.0  # in deviance: what model error must gain before it is believed

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import echolens
 from echolens import threads
@@ -21,3 +22,17 @@ def test_a_long_record_gives_one_model_on_any_number_of_threads(monkeypatch):
         summaries.append(echolens.identify(echolens.Recording(t, {"y": y})).summary())
     assert summaries[0] == summaries[1]
     assert summaries[0]["order"] == 4
+
+
+def test_calls_that_overlap_leave_blas_as_they_found_it():
+    def counts():
+        return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+
+    with echolens.one_blas_thread():
+        pass
+    before, first, second = counts(), echolens.one_blas_thread(), echolens.one_blas_thread()
+    first.__enter__(), second.__enter__()
+    first.__exit__(None, None, None)
+    assert set(counts()) == {1}
+    second.__exit__(None, None, None)
+    assert counts() == before

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,13 +17,22 @@ R = TypeVar("R")
 THREADS = min(os.cpu_count() or 1, 8)  # each job has serial parts, so more would gain little
 
 _sharing = ContextVar("sharing", default=False)  # work that has a thread of its own is not divided again
+_lock = Lock()
+_limits: list[Any] = []  # an entry for each call under way: the limit is the whole process's, so the last lifts it
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For many small products. BLAS's idle threads spin, and take the cores from NumPy's other loops and JAX."""
-    with _libraries().limit(limits=1, user_api="blas"):
+    with _lock:
+        _limits.append(_limits[0] if _limits else _libraries().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> list[R]:

@@ -5,6 +5,7 @@ from math import log
 from typing import Self
 
 import numpy as np
+from scipy.linalg.blas import drotm
 
 from echolens.arrays import Floats
 
@@ -28,20 +29,23 @@ class Autoregression:
     @classmethod
     def fit(cls, residual: Floats, highest_order: int = HIGHEST_ORDER) -> Self:
         count = len(residual)
-        forward, backward, first = residual, residual, np.zeros(0)
         polynomial, cost = np.ones(1), 0.0
         energy = float(residual @ residual)
         best, lowest = cls(polynomial, residual, cost), _deviance(energy, count)
         echoes = sum((residual[lag:] @ residual[:-lag] / (energy or 1)) ** 2 for lag in range(1, PATIENCE + 1))
         if count * echoes < FAINT * log(count):
             return best
+        forward, backward, first = np.array(residual, float), np.array(residual, float), np.zeros(0)
         for order in range(1, min(highest_order, count // SAMPLES_PER_COEFFICIENT) + 1):
             if order > best.order + PATIENCE:
                 break
             opening, forward, backward = forward[0], forward[1:], backward[:-1]
             power = float(forward @ forward + backward @ backward) * (1 + ROUNDING)
             reflection = -2 * float(forward @ backward) / (power or 1)
-            forward, backward = forward + reflection * backward, backward + reflection * forward
+            # Each gains `reflection` times the other, in place and in one pass.
+            forward, backward = drotm(
+                forward, backward, [0, 0, reflection, reflection, 0], overwrite_x=1, overwrite_y=1
+            )
             polynomial = np.concatenate([polynomial, [0]])
             polynomial = polynomial + reflection * polynomial[::-1]
             first = np.concatenate([first, [opening]]) * (1 - reflection**2) ** 0.5

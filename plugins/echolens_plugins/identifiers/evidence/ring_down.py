@@ -14,6 +14,7 @@ from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Signals
 SUDDEN = 6.0  # a blow raises the scatter this many times over what went before
 STRONG = 0.15  # of the record's largest scatter; a fainter blow is a disturbance
 WINDOW_SHARE, SHORTEST_WINDOW = 0.02, 16  # of the record, and in samples, to measure a scatter over
+GLANCES = 100  # in a window
 SHORTEST_CALM = 8  # samples
 FEWEST_SWINGS = 3  # in the window after a blow in mid-record; a smooth wave leaving its peak has none
 MOST_BLOWS = 20  # more than this is a bursting signal, and not a series of tests
@@ -69,11 +70,15 @@ def _sudden_rises(y: Floats, window: int) -> NDArray[np.intp]:
         mean, mean_square = (totals.take(end, axis=2) - totals.take(start, axis=2)) / (end - start)
         return np.asarray(np.abs(mean_square - mean**2).sum(axis=0))
 
-    here = np.arange(SHORTEST_CALM, y.shape[1] - SHORTEST_RING_DOWN)
-    before = variance(np.maximum(here - window, 0), here)
-    after = variance(here, np.minimum(here + np.minimum(here, window), y.shape[1]))
-    sudden = (after > STRONG**2 * after.max()) & (after > SUDDEN**2 * (before + RESOLUTION))
-    return np.flatnonzero(sudden) + SHORTEST_CALM
+    def rises(here: NDArray[np.intp], factor: float) -> NDArray[np.intp]:
+        before = variance(np.maximum(here - window, 0), here)
+        after = variance(here, np.minimum(here + np.minimum(here, window), y.shape[1]))
+        return np.asarray(here[(after > STRONG**2 * after.max()) & (after > factor**2 * (before + RESOLUTION))])
+
+    # Most records have none, which a coarser and more lenient look shows.
+    every = np.arange(SHORTEST_CALM, y.shape[1] - SHORTEST_RING_DOWN)
+    some = np.append(every[:window], every[window :: 1 + window // GLANCES])
+    return rises(every, SUDDEN) if len(rises(some, SUDDEN / 2)) else every[:0]
 
 
 def _swings(y: Floats) -> int:

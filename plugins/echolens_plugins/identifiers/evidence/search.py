@@ -115,7 +115,7 @@ class Search:
                 return
             chosen = [t for t in trials[:MOST_TRAINED] if t.promising and t.margin > trials[0].margin / 2]
             chosen = chosen or [trial for trial in trials[:1] if trial.promising]
-            yield from (train(trial.fit) for trial in chosen)
+            yield from in_parallel(train, [trial.fit for trial in chosen], fit.samples.long)
             if not chosen:  # so that the evidence shows the orders just beyond the chosen one
                 for trial in {trial.fit.network.order: trial for trial in reversed(trials)}.values():
                     self.note(trial.fit)

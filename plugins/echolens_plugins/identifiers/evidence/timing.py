@@ -13,6 +13,7 @@ from echolens_plugins.identifiers.evidence.samples import Samples
 from echolens_plugins.identifiers.evidence.training import Fit, retrain
 
 LONGEST_DELAY = 1 / 4  # of the record
+DIRECTIONS = (-1, 1)  # earlier first
 ONSET = 0.5  # the response has begun where it first reaches this share of its peak
 SIGNIFICANT = 5.0  # standard deviations, which a peak among thousands of lags does not reach by chance
 
@@ -41,15 +42,13 @@ def _onset(u: Floats, outputs: Floats) -> int:
 def retimed(fit: Fit) -> Fit:
     """Shift each delay, in strides that double while they help."""
     for index in range(len(fit.network.delays)):
-        for direction in (-1, 1):
-            start, stride = fit, 1
-            while stride:
-                trial = _shifted(fit, index, direction * stride)
-                if trial.chi_square(fit.loss) > 1:
-                    fit, stride = trial, 2 * stride
-                else:
-                    stride //= 2
-            if fit is not start:
+        neighbours = in_parallel(partial(_shifted, fit, index), DIRECTIONS, fit.samples.long)
+        for direction, trial in zip(DIRECTIONS, neighbours, strict=True):
+            if trial.chi_square(fit.loss) > 1:
+                fit, stride = trial, 2
+                while stride:
+                    trial = _shifted(fit, index, direction * stride)
+                    fit, stride = (trial, 2 * stride) if trial.chi_square(fit.loss) > 1 else (fit, stride // 2)
                 break
     if fit.network.delays and not fit.samples.clock.even:
         # On an even grid the direct path makes up for the wrong hold, but not otherwise.

@@ -27,11 +27,18 @@ INTRODUCTION = """# Benchmarks
 `pip install -e ".[bench]" && python -m benchmarks` writes this page, with fresh seeds each time. Name sections
 to run only those, as in `python -m benchmarks trajectory --seed 1`.
 
-Times are in seconds. *Warm* is the best of a few repeated calls. *Cold* is the first, with its
-compilation; for a whole process, it is with an empty compilation cache. A peer is timed in the same run on the same
-data, and *ratio* is its time over our warm one. *Growth* is the most that ten times the samples multiplied the time,
-and *cold* beside it is at 100 samples. Times on a shared machine vary by a fifth between runs. Nothing has been
-measured on a GPU.
+Times are in seconds. *Warm* is a repeated call, usually the best of a few. *Cold* is the first, with its compilation;
+for a whole process, it is with an empty compilation cache. A peer is timed in the same run on the same data, and
+*ratio* is its time over our warm one. *Growth* is the most that ten times the samples multiplied the time, and *cold*
+beside it is at 100 samples. On a shared machine, times vary by a fifth between runs, and PyDMD's twofold. Nothing has
+been measured on a GPU.
+
+Where echolens is behind, or short of twice as fast:
+
+- Reading a file, against pandas told its dialect. echolens finds the dialect, checks each line and mends the times.
+- A stream of single samples, where each call into JAX costs about as much as reservoirpy's whole step.
+- Denoising a thousand samples, where echolens also estimates the noise, to check the width that it chose.
+- A whole process that runs the solve on a short record. Most of its time goes to imports and compiled code.
 """
 
 

@@ -50,7 +50,7 @@ def rows(seed: int) -> Iterator[Row]:
             )
         for samples in 1000, ROWS:
             table = {name: np.random.default_rng(seed).normal(size=samples) for name in "txyzabc"}
-            ours = timed(partial(write_samples, path, table), repeats=2)
+            ours = timed(partial(write_samples, path, table.items()), repeats=2)
             peer = timed(partial(pd.DataFrame(table).to_csv, path, index=False), repeats=1)
             job = f"Write {samples:,} rows of 7 columns"
             yield Row(job, ours.warm, ours.cold, "every digit", "pandas.to_csv", peer.warm, "every digit")

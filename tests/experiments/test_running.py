@@ -120,6 +120,14 @@ def test_several_files_share_their_parameters(ring_down, tmp_path):
         assert pd.read_csv(tmp_path / "out" / name)["run"].value_counts().to_dict() == {0: 400, 1: 300}
 
 
+def test_a_signal_named_run_does_not_replace_the_runs_numbers(ring_down, tmp_path):
+    files = [str(ring_down("a.csv")), str(ring_down("b.csv", samples=300))]
+    echolens.run({"data": {"file": files, "measured": {"run": "y"}}, "steps": ["denoise"]}).save(tmp_path / "out")
+    table = pd.read_csv(tmp_path / "out" / "denoised.csv")
+    assert list(table) == ["t", "run", "run.1"]
+    assert table["run"].value_counts().to_dict() == {0: 400, 1: 300}
+
+
 def test_a_forecast_is_scored_on_the_rest_of_the_file(ring_down):
     data = {"file": ring_down(), "window": (0, 5)}
     outcome = echolens.run({"data": data, "steps": ["identify", {"forecast": {"horizon": 2}}]})

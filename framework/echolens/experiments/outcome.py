@@ -145,11 +145,11 @@ class Outcome(Result):
         )
 
 
-def _stacked(runs: Sequence[Mapping[str, Floats]]) -> Mapping[str, Any]:
+def _stacked(runs: Sequence[Mapping[str, Floats]]) -> list[tuple[str, Any]]:
     if len(runs) == 1:
-        return runs[0]
-    table, number = joined(runs), np.repeat(range(len(runs)), [len(run["t"]) for run in runs])
-    return {"t": table["t"], "run": number} | table
+        return list(runs[0].items())
+    time, *signals = joined(runs).items()
+    return [time, ("run", np.repeat(range(len(runs)), [len(run["t"]) for run in runs])), *signals]
 
 
 def _write_text(path: Path, text: str) -> None:

@@ -22,8 +22,8 @@ def csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def write_samples(path: Path, columns: Mapping[str, ArrayLike]) -> None:
-    """A table of numbers, each to its last digit, with NaN as an empty cell."""
+def write_samples(path: Path, columns: Iterable[tuple[str, ArrayLike]]) -> None:
+    """A table of numbers, each to its last digit, with NaN as an empty cell. Names may repeat."""
     import pyarrow
     import pyarrow.csv
 
@@ -32,10 +32,11 @@ def write_samples(path: Path, columns: Mapping[str, ArrayLike]) -> None:
         buffers = np.packbits(~np.isnan(column), bitorder="little"), column
         return pyarrow.Array.from_buffers(pyarrow.float64(), len(column), list(map(pyarrow.py_buffer, buffers)))
 
-    arrays = [arrow(np.ascontiguousarray(column, float)) for column in columns.values()]
+    names, values = zip(*columns, strict=True)
+    arrays = [arrow(np.ascontiguousarray(column, float)) for column in values]
     table = pyarrow.table(arrays, names=list(map(str, range(len(arrays)))))
     with path.open("wb") as file:
-        file.write(csv_line(columns).encode())
+        file.write(csv_line(names).encode())
         pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 

@@ -129,7 +129,7 @@ class Observer(Result):
     @classmethod
     @float64
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Observer":
-        header = json.loads(arrays["header"].item())
+        header = {"allowed_miss": {}} | json.loads(arrays["header"].item())  # optional in format 1
         recipe, sampling = ReservoirRecipe(**header["recipe"]), Sampling(**header["sampling"])
         if recipe.name not in (c.name for c, _ in catalogue().offers if c.kind == "reservoir"):
             raise InputError(
@@ -137,7 +137,7 @@ class Observer(Result):
                 "`echolens list` shows any that failed to load."
             )
         reservoir = draw(recipe.name, recipe.settings, len(sampling.names), seed=0)
-        plain = {name: header[name] for name in _PLAIN_FIELDS if name in header}
+        plain = {name: header[name] for name in _PLAIN_FIELDS}
         plain |= {name: tuple(value) for name, value in plain.items() if isinstance(value, list)}
         network = Network.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
         envelope = header["envelope"] and Envelope(**header["envelope"])

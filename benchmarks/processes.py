@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.harness import Timing, in_new_process, timed
 
 REPOSITORY = Path(__file__).parents[1]
+REPEATS = 2
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Workplace:
             raise subprocess.CalledProcessError(code, line)
         return usage.ru_maxrss * 1024 / 1e9
 
-    def timed(self, line: str, repeats: int = 2, stdin: Path | None = None) -> Timing[float]:
+    def timed(self, line: str, stdin: Path | None = None) -> Timing[float]:
         """From an empty cache."""
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
         # A child's peak memory counts its parent's, so the parent is a small one.
-        return in_new_process(timed, partial(self.run, line, stdin), repeats)
+        return in_new_process(timed, partial(self.run, line, stdin), REPEATS)

@@ -14,4 +14,8 @@ class Lorenz(OdeSystem):
 
     def rhs(self, t: Array, y: Array, u: Array, params: Parameters) -> Vector:
         x, y, z = y
-        return [params["sigma"] * (y - x), x * (params["rho"] - z) - y, x * y - params["beta"] * z]
+        return [
+            params["sigma"] * (y - x),
+            x * (params["rho"] - z) - y,
+            x * y - params["beta"] * z,
+        ]

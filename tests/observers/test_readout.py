@@ -10,7 +10,7 @@ from echolens.precision import float64
 @float64
 def test_the_readout_is_the_ridge_regression_of_equation_5(units):
     random, ticks = np.random.default_rng(0), 2500
-    u, targets, part = (random.normal(size=(ticks, 2)), random.normal(size=(ticks, 3)), random.integers(3, size=ticks))
+    u, targets, part = random.normal(size=(ticks, 2)), random.normal(size=(ticks, 3)), random.integers(3, size=ticks)
     targets[part == 0] = np.nan
     reservoir = draw("sparse_esn", {"units": units}, 2, seed=0)
     x = np.concatenate([features for _, features in drive(reservoir, u)])[:ticks].astype(float)

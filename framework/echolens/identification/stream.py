@@ -29,7 +29,6 @@ class LinearStream:
         self.model = model
         self.outside = False
         """Whether the last sample was far outside the range of the fitted inputs."""
-        self._begun = False
         self._t, self._state, self._u = nan, np.zeros(0), np.zeros(0)
         """The last sample's time, state and delayed inputs."""
         self._warnings: tuple[str, ...] = ()
@@ -48,8 +47,8 @@ class LinearStream:
     def step(self, sample: Mapping[str, float], t: float | None = None) -> dict[str, float]:
         """The outputs at this sample. Without `t`, it comes one interval after the last."""
         model, system = self.model, self.model.system
-        t = next_time(t, self._t if self._begun else None, model.dt)
-        if not self._begun:
+        t = next_time(t, None if isnan(self._t) else self._t, model.dt)
+        if isnan(self._t):
             self._begin(t)
         for name, history in zip(model.inputs, self._history, strict=True):
             if name not in sample:
@@ -69,7 +68,6 @@ class LinearStream:
         return dict(zip(model.outputs, outputs.tolist(), strict=True))
 
     def _begin(self, t: float) -> None:
-        self._begun = True
         self._start = start = self.model.run.start_of(self.model.system, t, self.model.dt)
         self._history = [deque(zip(start.t.tolist(), row.tolist(), strict=True)) for row in start.u]
         self._t, self._state = float(start.t[-1]), start.state

@@ -41,7 +41,7 @@ def sweep_panel(sweep: "DataFrame", swept: Sequence[str]) -> Panel:
         axis = Axis(across, log=bool(0 < DECADE * x.min() < x.max()))
     else:
         places = {name: place for place, name in enumerate(dict.fromkeys(settings[across].tolist()))}
-        x, axis = (np.array([places[name] for name in settings[across]], float), Axis(across, names=list(places)))
+        x, axis = np.array([places[name] for name in settings[across]], float), Axis(across, names=list(places))
     others = [key for key in keys if key != across]
     curves = np.array([", ".join(settings[key][row] for key in others) for row in range(len(sweep))])
     labels = list(dict.fromkeys(curves.tolist()))

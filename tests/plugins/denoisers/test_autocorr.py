@@ -119,7 +119,7 @@ def test_a_long_record_is_smoothed_as_well_as_the_best_fixed_width():
 @given(st.integers(-9, 9), st.floats(-100, 100))
 def test_units_change_nothing(denoiser, exponent, level):
     y, scale = PAPER[:300] + 0.5 * noise(0, size=300), 10.0**exponent
-    plain, other = (smooth(y, denoiser, N[:300]), smooth(scale * (y + level), denoiser, (N[:300] + level) * scale))
+    plain, other = smooth(y, denoiser, N[:300]), smooth(scale * (y + level), denoiser, (N[:300] + level) * scale)
     assert other.width == pytest.approx(plain.width)
     np.testing.assert_allclose(other.signals["y"] / scale - level, plain.signals["y"], atol=1e-7)
 

@@ -32,3 +32,14 @@ def score():
         )
 
     return worst
+
+
+@pytest.fixture(scope="session")
+def blocks():
+    def of(matrix, size):
+        """The blocks on a dense matrix's diagonal, and those to their right."""
+        k = np.arange(len(matrix) // size)
+        padded = np.pad(matrix, (0, size)).reshape((len(k) + 1, size) * 2)
+        return padded[k, :, k], padded[k, :, k + 1]
+
+    return of

@@ -16,7 +16,7 @@ NUDGE = 1e-6
 @pytest.mark.parametrize("size", [4, 9])
 @pytest.mark.parametrize("sensor", ["x2", "power"])
 @pytest.mark.parametrize("memory", [0.0, 0.6])
-def test_agrees_with_differences_of_the_residuals(size, sensor, memory, monkeypatch):
+def test_agrees_with_differences_of_the_residuals(size, sensor, memory, blocks, monkeypatch):
     monkeypatch.setattr(stacks, "SPAN_NUMBERS", 1)
     rng, count = np.random.default_rng(0), 20
     system = echolens.create(
@@ -41,14 +41,10 @@ def test_agrees_with_differences_of_the_residuals(size, sensor, memory, monkeypa
     def assert_close(found, expected):
         np.testing.assert_allclose(np.ravel(found), np.ravel(expected), atol=1e-6 * np.abs(expected).max())
 
-    def blocks(matrix):
-        padded, k = np.pad(matrix, (0, size)).reshape((count + 1, size) * 2), np.arange(count)
-        return padded[k, :, k], padded[k, :, k + 1]
-
     columns, shifts = rng.normal(size=jacobian.columns.shape), rng.normal(size=(count, size, 2))
     root = rng.normal(size=(count * size,) * 2)
     assert_close(jacobian.columns[..., 0], by_unknown)
     assert_close(jacobian.remainder(columns, shifts), columns.reshape(-1, 2) - dense @ shifts.reshape(-1, 2))
     assert_close(jacobian.pull(columns), dense.T @ columns.reshape(-1, 2))
-    assert_close(jacobian.blocks(slice(0, count)), blocks(dense.T @ dense))
-    assert_close(jacobian.leverage(*blocks(root @ root.T)), np.sum((dense @ root) ** 2, axis=1))
+    assert_close(jacobian.blocks(slice(0, count)), blocks(dense.T @ dense, size))
+    assert_close(jacobian.leverage(*blocks(root @ root.T, size)), np.sum((dense @ root) ** 2, axis=1))

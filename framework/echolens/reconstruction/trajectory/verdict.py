@@ -109,7 +109,7 @@ def _disagreement(fit: Fit, misfit: Misfit, row: int) -> Finding:
     grid, name = problem.grid, [*problem.system.states, *problem.sensors][row]
     run = f" of run {grid.opens[: node + 1].sum() - 1}" if grid.opens.sum() > 1 else ""
     if row < len(problem.system.states):
-        what, fix = ("equation for", "Look for a missing term or input, a wrong constant, or a sensor's offset.")
+        what, fix = "equation for", "Look for a missing term or input, a wrong constant, or a sensor's offset."
     else:
         what, fix = "sensor", "Check its column, offset, gain and `noise`, and the equations behind it."
     return Finding(

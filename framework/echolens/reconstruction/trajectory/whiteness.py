@@ -65,9 +65,9 @@ def _powers(step: Step, residuals: Floats, tested: slice, spans: NDArray[np.intp
     signals[: len(signals) - len(step.objective.scales.sensors), step.objective.problem.grid.starts] = 0
     totals = running_totals(signals)
     sums = (totals[:, span:] - totals[:, :-span] for span in spans)
-    return np.array([np.vecdot(each, each) / each.shape[1] for each in sums]), np.abs(
-        rfft(signals, next_fast_len(len(residuals), real=True))
-    ) ** 2 / len(residuals)
+    mean_squares = np.array([np.vecdot(each, each) / each.shape[1] for each in sums])
+    periodogram = np.abs(rfft(signals, next_fast_len(len(residuals), real=True))) ** 2 / len(residuals)
+    return mean_squares, periodogram
 
 
 def _chance_residuals(step: Step, rng: np.random.Generator) -> Floats:

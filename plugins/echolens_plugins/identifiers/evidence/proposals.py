@@ -75,7 +75,7 @@ def _matches(fit: Fit) -> list[Match]:
 
     def best_at(rate: float) -> tuple[Match, Match]:
         reach = min(int(LIFETIMES / rate) + 2, length - 1)
-        size, envelope = (next_fast_len(2 * reach, real=True), np.exp(-rate * np.arange(reach, dtype=np.float32)))
+        size, envelope = next_fast_len(2 * reach, real=True), np.exp(-rate * np.arange(reach, dtype=np.float32))
         energy = float(envelope @ envelope)
         gain = _power(residual[:, :reach] * envelope, size)
         if memory:  # whitening scales a free wave

@@ -17,14 +17,14 @@ from echolens import limits
 from echolens.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from echolens.identification import LinearModel
     from echolens.observers.observer import Observer
+    from echolens.steps.identify import LinearModel
 
 Model: TypeAlias = "Observer | LinearModel"
 
 FORMAT = 1
 STAGING = ".echolens-writing-"
-KINDS = {"observer": "echolens.observers.observer:Observer", "linear": "echolens.identification:LinearModel"}
+KINDS = {"observer": "echolens.observers.observer:Observer", "linear": "echolens.steps.identify:LinearModel"}
 """In the order that `load` prefers them. A model's arrays are stored as `<kind>/<name>`."""
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, MemoryError)
 

@@ -13,13 +13,13 @@ from echolens.errors import InputError, unknown
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
-from echolens.identification import LinearModel
 from echolens.observers.estimates import Estimates
 from echolens.observers.sampling import Sampling
 from echolens.reading import DataOptions, Table, read_table, select, stream_rows
 from echolens.reading.timing import default_time
 from echolens.recording import Recording
 from echolens.results import worst
+from echolens.steps.identify import LinearModel
 
 ROWS_TO_KNOW_THE_RATE = 32
 

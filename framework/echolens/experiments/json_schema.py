@@ -4,17 +4,17 @@ from contextlib import suppress
 from typing import Any
 
 from echolens import registry
-from echolens.denoising import DEFAULT_DENOISER
 from echolens.dynamics.equations import Equations
 from echolens.dynamics.simulation import SimulationOptions
 from echolens.errors import InputError
 from echolens.experiments.data import Data
 from echolens.experiments.schema import STEPS, Experiment
-from echolens.forecasting import ForecastOptions
-from echolens.identification import DEFAULT_IDENTIFIER
 from echolens.options import Options
-from echolens.reconstruction.options import ReconstructOptions
 from echolens.registry import DEFAULT_RECIPE
+from echolens.steps.denoise import DEFAULT_DENOISER
+from echolens.steps.forecast import ForecastOptions
+from echolens.steps.identify import DEFAULT_IDENTIFIER
+from echolens.steps.reconstruct.options import ReconstructOptions
 
 Schema = dict[str, Any]
 

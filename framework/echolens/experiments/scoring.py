@@ -12,9 +12,9 @@ from echolens.reading import Loaded
 from echolens.turns import whole_turns
 
 if TYPE_CHECKING:
-    from echolens.forecasting import Forecast
-    from echolens.identification import LinearModel
-    from echolens.reconstruction import Reconstruction
+    from echolens.steps.forecast import Forecast
+    from echolens.steps.identify import LinearModel
+    from echolens.steps.reconstruct import Reconstruction
 
 
 def scores(
@@ -53,7 +53,7 @@ def validation_scores(
     if model:
         estimates |= joined([model.simulate(recording) for recording in recordings])
     if fit:
-        from echolens.reconstruction import free_run
+        from echolens.steps.reconstruct import free_run
 
         driven = joined([free_run(fit, recording) for recording in recordings])
         # A run that blows up has an infinite error, not the error of its finite start.

@@ -40,7 +40,7 @@ def prepare(name: str, settings: Any, context: Context) -> Step:
 
 
 def _denoise(settings: dict[str, Any], _: Context) -> Step:
-    from echolens.denoising import DEFAULT_DENOISER, denoise
+    from echolens.steps.denoise import DEFAULT_DENOISER, denoise
 
     name, denoiser = _component("denoiser", settings, DEFAULT_DENOISER)
     return Step(
@@ -50,7 +50,7 @@ def _denoise(settings: dict[str, Any], _: Context) -> Step:
 
 
 def _identify(settings: dict[str, Any], context: Context) -> Step:
-    from echolens.identification import DEFAULT_IDENTIFIER, identify
+    from echolens.steps.identify import DEFAULT_IDENTIFIER, identify
 
     if context.runs > 1:
         raise InputError("This step takes one file. To identify each of several, sweep `data.file`.")
@@ -61,8 +61,8 @@ def _identify(settings: dict[str, Any], context: Context) -> Step:
 
 
 def _reconstruct(settings: dict[str, Any], context: Context) -> Step:
-    from echolens.reconstruction import reconstruct
-    from echolens.reconstruction.options import ReconstructOptions
+    from echolens.steps.reconstruct import reconstruct
+    from echolens.steps.reconstruct.options import ReconstructOptions
 
     if (system := context.system) is None:
         raise InputError("This step needs equations. Add a `system` section, or use `identify`.")
@@ -75,7 +75,7 @@ def _reconstruct(settings: dict[str, Any], context: Context) -> Step:
 
 
 def _forecast(settings: dict[str, Any], context: Context) -> Step:
-    from echolens.forecasting import ForecastOptions, forecast
+    from echolens.steps.forecast import ForecastOptions, forecast
 
     options, recipe = _with_reservoir(ForecastOptions, settings)
     needed = {"equations": "reconstruct", "linear": "identify"}.get(options.method)

@@ -7,7 +7,7 @@ from echolens import options
 from echolens.recording import Recording
 
 if TYPE_CHECKING:
-    from echolens.denoising import Denoised
+    from echolens.steps.denoise import Denoised
 
 
 class Denoiser(ABC):

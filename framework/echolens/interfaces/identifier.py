@@ -7,7 +7,7 @@ from echolens import options
 from echolens.recording import Recording
 
 if TYPE_CHECKING:
-    from echolens.identification import LinearModel
+    from echolens.steps.identify import LinearModel
 
 
 class Identifier(ABC):

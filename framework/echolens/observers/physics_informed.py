@@ -31,7 +31,7 @@ from echolens.recording import Recording
 from echolens.registry import ReservoirRecipe
 
 if TYPE_CHECKING:
-    from echolens.reconstruction.adam import AdamOptions
+    from echolens.steps.reconstruct.adam import AdamOptions
 
 # The learning rate's share in each round. The hidden states' sizes are measured again between rounds.
 RATES = np.concatenate([np.ones(8), np.geomspace(1, 0.003, 32)])

@@ -22,12 +22,12 @@ from echolens.report.traces import (
 from echolens.results import Estimate, Result
 
 if TYPE_CHECKING:  # importing these would load JAX for every report
-    from echolens.denoising import Denoised
-    from echolens.forecasting import Forecast
-    from echolens.identification import LinearModel
     from echolens.observers.estimates import Estimates
     from echolens.observers.observer import Observer
-    from echolens.reconstruction import Reconstruction
+    from echolens.steps.denoise import Denoised
+    from echolens.steps.forecast import Forecast
+    from echolens.steps.identify import LinearModel
+    from echolens.steps.reconstruct import Reconstruction
 
 Truth: TypeAlias = Mapping[str, Floats]
 

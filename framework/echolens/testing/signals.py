@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.denoising import Denoised, denoise
 from echolens.errors import InputError
-from echolens.identification import LinearModel, identify
 from echolens.interfaces.denoiser import Denoiser
 from echolens.interfaces.identifier import Identifier
 from echolens.recording import Recording
 from echolens.results import Result
+from echolens.steps.denoise import Denoised, denoise
+from echolens.steps.identify import LinearModel, identify
 from echolens.testing.contract import configured, require, requiring
 
 T = np.arange(600) * 0.02

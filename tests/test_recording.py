@@ -64,7 +64,7 @@ def test_an_even_grid_is_even_at_any_origin():
 @pytest.mark.parametrize(
     ("t", "measured", "message"),
     [
-        ([0], {"x": [1]}, "not 1"),
+        ([], {"x": []}, "not 0"),
         ([0, 2, 1], {"x": [1, 2, 3]}, r"t\[2\] = 1 follows 2"),
         ([0, np.nan], {"x": [1, 2]}, r"t\[1\] is missing"),
         ([0, 1], {}, "needs a signal"),
@@ -81,3 +81,65 @@ def test_an_even_grid_is_even_at_any_origin():
 def test_bad_samples_are_refused(t, measured, message):
     with pytest.raises(InputError, match=message):
         Recording(t, measured)
+
+
+def study():
+    return Recording(
+        [0, 0, 1, 2, 2, 2],
+        {"x": [1, 3, 5, 1, np.nan, 2], "y": [1, 2, 3, 4, 5, 6], "n": [0, 1, 2, 3, 4, 5]},
+        {"u": [0, 1, 1, 1, 2, np.nan]},
+        {"x": 2, "y": [3, 4, 1, 1, 2, 2], "n": "poisson", "u": 0.1},
+        hold={"u": "previous"},
+        outliers="keep",
+        conditions={"dose": 4},
+        label="A",
+        time_unit="hour",
+    )
+
+
+def test_replicates_are_averaged_with_the_deviation_of_a_mean():
+    recording = study()
+    assert (recording.uniform, recording.dt) == (True, 1)
+    distinct = recording.distinct()
+    assert distinct.distinct() is distinct
+    assert_array_equal(distinct.measured["x"], [2, 5, 1.5])
+    assert_array_equal(distinct.inputs["u"], [1, 1, 2])
+    assert distinct.deviations["x"] == pytest.approx([2**0.5, 2, 2**0.5])
+    assert distinct.deviations["y"] == pytest.approx([2.5, 1, 1])
+    assert (distinct.noise, distinct.distributions) == ({"u": 0.1}, {})
+
+
+def test_a_copy_keeps_what_is_known_of_the_run():
+    copy = study().with_smoothed({"x": np.ones(6)}).take(slice(2, 4))
+    assert (copy.noise, copy.distributions, copy.hold) == ({"x": 2, "u": 0.1}, {"n": "poisson"}, {"u": "previous"})
+    assert (copy.outliers, copy.conditions, copy.label, copy.time_unit) == ("keep", {"dose": 4}, "A", "hour")
+    assert_array_equal(copy.deviations["y"], [1, 1])
+    assert copy.replace(measured={"x": [1, 2]}, inputs={}).noise == {"x": 2}
+
+
+def test_a_single_time_has_no_interval():
+    endpoint = Recording([24], {"x": [1]})
+    assert "at t = 24" in repr(endpoint)
+    with pytest.raises(InputError, match="needs several times"):
+        _ = endpoint.dt
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"noise": {"x": "poisson"}}, "sample 1: 1.5 is not a count"),
+        ({"noise": {"x": "lognormal"}}, "sample 0: 0 is not positive"),
+        ({"noise": {"x": "lognorm"}}, "Did you mean 'lognormal'"),
+        ({"noise": {"x": [1, 0]}}, "sample 1: 1.5 has no positive standard deviation"),
+        ({"noise": {"x": [1, 1, 1]}}, "a deviation for each sample"),
+        ({"noise": {"u": "poisson"}}, "must be one level"),
+        ({"hold": {"x": "next"}}, "Unknown input 'x'"),
+        ({"hold": {"u": "zero"}}, "Unknown hold"),
+        ({"outliers": "no"}, "Choose from: drop, keep"),
+        ({"conditions": {"u": 1}}, "both a signal and a condition"),
+        ({"conditions": {"dose": "high"}}, "must be a number"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        Recording([0, 1], {"x": [0, 1.5]}, {"u": [0, 1]}, **settings)

@@ -1,13 +1,14 @@
 """The samples that every step works on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
+from numbers import Real
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from echolens import limits
 from echolens.arrays import Floats
@@ -16,33 +17,58 @@ from echolens.errors import InputError, unknown
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+Distribution: TypeAlias = Literal["lognormal", "poisson"]
+Hold: TypeAlias = Literal["previous", "next", "linear"]
+Outliers: TypeAlias = Literal["drop", "keep"]
+
 FEWEST_SAMPLES = 2
 EVEN_WITHIN = 1e-6  # of the interval: far below what moves a fit, far above float64's rounding
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Recording:
-    """Signals on one strictly increasing time axis. NaN marks a missing sample.
+    """One run: signals on a time axis that never decreases. NaN marks a missing sample.
 
+    Rows at one time are replicates of the measured signals, and a step in an input that differs between them.
     Arrays, lists and pandas columns are copied into read-only float64 arrays. Dates become seconds since
-    the first sample, and durations become seconds.
+    the first sample, and durations become seconds. The argument `noise` gives each signal a level, a deviation
+    for each sample, "lognormal" or "poisson". An input takes only a level.
     """
 
     t: Floats
     measured: dict[str, Floats]
     inputs: dict[str, Floats]
     noise: dict[str, float]
-    """The standard deviation of each signal's noise, where it is known."""
+    """The standard deviation of the noise of a measured signal or an input, where one level is known."""
+    deviations: dict[str, Floats]
+    """The standard deviation of each sample, where it is known. It is positive wherever there is a sample."""
+    distributions: dict[str, Distribution]
+    """The measured signals whose noise is not Gaussian."""
     smoothed: dict[str, Floats]
     """A denoised copy of `measured`, where one has been made."""
+    hold: dict[str, Hold]
+    """What an input does between samples, where the user has said."""
+    outliers: Outliers
+    conditions: dict[str, float]
+    """Constants of this run, such as its dose."""
+    label: str
+    """The run's name."""
+    time_unit: str | None
+    """The unit that `t` is in, where it is known."""
 
     def __init__(
         self,
         t: ArrayLike,
         measured: Mapping[str, ArrayLike],
         inputs: Mapping[str, ArrayLike] | None = None,
-        noise: Mapping[str, float] | None = None,
+        noise: Mapping[str, ArrayLike] | None = None,
         smoothed: Mapping[str, ArrayLike] | None = None,
+        *,
+        hold: Mapping[str, Hold] | None = None,
+        outliers: Outliers = "drop",
+        conditions: Mapping[str, float] | None = None,
+        label: str = "",
+        time_unit: str | None = None,
     ) -> None:
         times = _times(t)
         vars(self).update(
@@ -55,7 +81,18 @@ class Recording:
             raise InputError("A recording needs a signal. Name at least one in `measured`.", ("measured",))
         for name in self.measured.keys() & self.inputs.keys():
             raise InputError(f"{name!r} is both measured and an input. Keep one of them.", ("inputs", name))
-        vars(self).update(noise=_noise(noise or {}, self.measured))
+        _check_choice("outliers", outliers, get_args(Outliers), ("outliers",))
+        for name, rule in (hold or {}).items():
+            _check_choice("input", name, self.inputs, ("hold", name))
+            _check_choice("hold", rule, get_args(Hold), ("hold", name))
+        vars(self).update(
+            _noise(noise or {}, self.measured, self.inputs),
+            hold=dict(hold or {}),
+            outliers=outliers,
+            conditions=_conditions(conditions or {}, self.measured.keys() | self.inputs.keys()),
+            label=str(label),
+            time_unit=time_unit,
+        )
 
     @classmethod
     def read(cls, path: str | PathLike[str], **options: Any) -> "Recording":
@@ -75,22 +112,86 @@ class Recording:
         return len(self.t)
 
     @cached_property
+    def repeats(self) -> bool:
+        """Whether any time has several rows."""
+        return bool((self.t[1:] == self.t[:-1]).any())
+
+    @cached_property
     def uniform(self) -> bool:
-        """Whether the samples are evenly spaced."""
-        steps = np.diff(self.t)
+        """Whether the distinct times are evenly spaced."""
+        steps = self._intervals()
         rounding = 4 * np.spacing(np.abs(self.t[[0, -1]]).max())
-        return bool(np.ptp(steps) <= EVEN_WITHIN * steps.min() + rounding)
+        return not len(steps) or bool(np.ptp(steps) <= EVEN_WITHIN * steps.min() + rounding)
 
     @cached_property
     def dt(self) -> float:
-        """The usual interval between samples."""
-        if self.uniform:
-            return float((self.t[-1] - self.t[0]) / (len(self) - 1))
-        return float(np.median(np.diff(self.t)))
+        """The usual interval between distinct times. A run with a single time has none, and is refused."""
+        steps = self._intervals()
+        if not len(steps):
+            raise InputError(f"Every sample is at t = {self.t[0]:g}, and this needs several times. Give more rows.")
+        return float((self.t[-1] - self.t[0]) / len(steps) if self.uniform else np.median(steps))
+
+    def _intervals(self) -> Floats:
+        steps = np.diff(self.t)
+        return steps[steps > 0] if self.repeats else steps
+
+    def replace(self, **changes: Any) -> "Recording":
+        """A copy with these arguments of the constructor changed. A signal left out takes its settings with it."""
+        kept = {field.name: getattr(self, field.name) for field in fields(self)}
+        kept["noise"] = self.noise | kept.pop("deviations") | kept.pop("distributions")
+        measured, inputs = changes.get("measured", self.measured), changes.get("inputs", self.inputs)
+        for key, names in ("noise", {*measured, *inputs}), ("hold", inputs), ("smoothed", measured):
+            kept[key] = {name: setting for name, setting in kept[key].items() if name in names}
+        return Recording(**kept | changes)
+
+    def take(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Recording":
+        """A copy with only these rows."""
+
+        def cut(signals: Mapping[str, Floats]) -> dict[str, Floats]:
+            return {name: values[rows] for name, values in signals.items()}
+
+        return self.replace(
+            t=self.t[rows],
+            measured=cut(self.measured),
+            inputs=cut(self.inputs),
+            noise={**self.noise, **self.distributions, **cut(self.deviations)},
+            smoothed=cut(self.smoothed),
+        )
+
+    def distinct(self) -> "Recording":
+        """One row for each time, with the mean of the replicates, its noise, and the last value of each input."""
+        if not self.repeats:
+            return self
+        t, starts = np.unique(self.t, return_index=True)
+
+        def mean(values: Floats) -> Floats:
+            with np.errstate(invalid="ignore"):
+                return np.add.reduceat(np.nan_to_num(values), starts) / np.add.reduceat(~np.isnan(values), starts)
+
+        def last(values: Floats) -> Floats:
+            rows = np.maximum.reduceat(np.where(np.isnan(values), -1, np.arange(len(values))), starts)
+            return np.where(rows < 0, np.nan, values[rows])
+
+        noise: dict[str, ArrayLike] = {**self.noise, **self.distributions}
+        for name, values in self.measured.items():
+            counts = np.add.reduceat(~np.isnan(values), starts)
+            if self.distributions.get(name) == "poisson" and counts.max() > 1:
+                del noise[name]  # a mean of counts is no count
+            elif name in self.noise and np.ptp(counts[counts > 0]) == 0:
+                noise[name] = self.noise[name] / np.sqrt(counts.max())
+            elif np.any(each := self.deviations.get(name, self.noise.get(name, 0))):
+                noise[name] = np.sqrt(mean(np.where(np.isnan(values), np.nan, each**2)) / np.maximum(counts, 1))
+        return self.replace(
+            t=t,
+            measured={name: mean(values) for name, values in self.measured.items()},
+            inputs={name: last(values) for name, values in self.inputs.items()},
+            noise=noise,
+            smoothed={name: mean(values) for name, values in self.smoothed.items()},
+        )
 
     def with_smoothed(self, smoothed: Mapping[str, ArrayLike]) -> "Recording":
         """The same samples, with a denoised copy beside them."""
-        return Recording(self.t, self.measured, self.inputs, self.noise, smoothed)
+        return self.replace(smoothed=smoothed)
 
     def to_frame(self) -> "DataFrame":
         """A row a sample: `t`, the measured signals and the inputs."""
@@ -100,12 +201,17 @@ class Recording:
         return DataFrame(np.column_stack([self.t, *signals.values()]), columns=["t", *signals])
 
     def __repr__(self) -> str:
-        spacing = "every" if self.uniform else "unevenly, about every"
-        inputs = f"; inputs {', '.join(self.inputs)}" if self.inputs else ""
-        return (
-            f"Recording({len(self):,} samples from t = {self.t[0]:g} to {self.t[-1]:g}, "
-            f"{spacing} {self.dt:g}; measured {', '.join(self.measured)}{inputs})"
-        )
+        span = f"at t = {self.t[0]:g}"
+        if self.t[-1] > self.t[0]:
+            spacing = "every" if self.uniform else "unevenly, about every"
+            span = f"from t = {self.t[0]:g} to {self.t[-1]:g}, {spacing} {self.dt:g}"
+        parts = [
+            f"{len(self):,} samples {span}" + ", with repeated times" * self.repeats,
+            f"measured {', '.join(self.measured)}",
+            *([f"inputs {', '.join(self.inputs)}"] if self.inputs else []),
+            *(f"{name} = {value:g}" for name, value in self.conditions.items()),
+        ]
+        return f"Recording({f'{self.label!r}: ' if self.label else ''}{'; '.join(parts)})"
 
 
 def _times(t: ArrayLike) -> Floats:
@@ -115,14 +221,14 @@ def _times(t: ArrayLike) -> Floats:
 
         stamps = as_seconds(stamps)
     times = _vector(stamps, "t", ("time",))
-    if not FEWEST_SAMPLES <= len(times) <= limits.SAMPLES:
-        raise InputError(f"A recording has {FEWEST_SAMPLES} to {limits.SAMPLES:,} samples, not {len(times):,}.")
+    if not 1 <= len(times) <= limits.SAMPLES:
+        raise InputError(f"A recording has 1 to {limits.SAMPLES:,} samples, not {len(times):,}.")
     for row in np.flatnonzero(np.isnan(times))[:1]:
         raise InputError(f"t[{row}] is missing. Give every sample a time, or leave that one out.", ("time",))
-    for row in np.flatnonzero(np.diff(times) <= 0)[:1] + 1:
+    for row in np.flatnonzero(np.diff(times) < 0)[:1] + 1:
         raise InputError(
-            f"Time must increase, but t[{row}] = {times[row]:.15g} follows {times[row - 1]:.15g}. "
-            "Sort the samples and remove repeats.",
+            f"Time must not decrease, but t[{row}] = {times[row]:.15g} follows {times[row - 1]:.15g}. "
+            "Sort the samples, or make a Recording of each run.",
             ("time",),
         )
     return times
@@ -164,11 +270,54 @@ def _vector(given: ArrayLike, label: str, key: tuple[str, ...]) -> Floats:
     return values
 
 
-def _noise(given: Mapping[str, float], measured: Mapping[str, Floats]) -> dict[str, float]:
-    for name, deviation in given.items():
-        if name not in measured:
-            raise InputError(unknown("measured signal", name, measured), ("noise", name))
-        if not 0 <= deviation < np.inf:
-            message = f"The noise of {name!r} is a standard deviation, so it cannot be {deviation:g}."
-            raise InputError(message, ("noise", name))
-    return {name: float(deviation) for name, deviation in given.items()}
+def _check_choice(what: str, given: object, choices: Collection[str], key: tuple[str, ...]) -> None:
+    if given not in choices:
+        raise InputError(unknown(what, given, choices), key)
+
+
+def _noise(given: Mapping[str, Any], measured: Mapping[str, Floats], inputs: Mapping[str, Floats]) -> dict[str, Any]:
+    """The fields `noise`, `deviations` and `distributions`."""
+    found: dict[str, Any] = {"noise": {}, "deviations": {}, "distributions": {}}
+    for name, noise in given.items():
+        key = ("noise", name)
+        _check_choice("measured signal or input", name, [*measured, *inputs], key)
+        if isinstance(noise, Real):
+            if not 0 <= float(noise) < np.inf:
+                raise InputError(f"The noise of {name!r} is a standard deviation, so it cannot be {noise:g}.", key)
+            found["noise"][name] = float(noise)
+            continue
+        if name in inputs:
+            raise InputError(f"The noise of the input {name!r} must be one level. Give a number.", key)
+        if isinstance(noise, str):
+            _check_choice("kind of noise", noise, get_args(Distribution), key)
+            found["distributions"][name] = noise
+        else:
+            noise = found["deviations"][name] = _vector(noise, f"The noise of {name!r}", key)
+            if len(noise) != len(measured[name]):
+                raise InputError(f"The noise of {name!r} needs one level, or a deviation for each sample.", key)
+        if fault := impossible_sample(measured[name], noise):
+            raise InputError(f"{name!r}, sample {fault[0]}: {fault[1]}", key)
+    return found
+
+
+def impossible_sample(values: Floats, noise: str | Floats) -> tuple[int, str] | None:
+    """The row of the first sample that a distribution or a column of deviations rules out, the cause and the fix."""
+    if not isinstance(noise, str):
+        wrong = ~np.isnan(values) & ~(noise > 0)
+        fault = "has no positive standard deviation. Give it one, or leave the sample out."
+    elif noise == "poisson":
+        wrong = (values < 0) | (values % 1 > 0)
+        fault = "is not a count, as Poisson noise needs. Give whole numbers from 0 up, or choose another `noise`."
+    else:
+        wrong = values <= 0
+        fault = "is not positive, as log-normal noise needs. Leave the sample out, or choose another `noise`."
+    return next(((int(row), f"{values[row]:g} {fault}") for row in np.flatnonzero(wrong)), None)
+
+
+def _conditions(given: Mapping[str, float], signals: Collection[str]) -> dict[str, float]:
+    for name, value in given.items():
+        if name in signals:
+            raise InputError(f"{name!r} is both a signal and a condition. Keep one of them.", ("conditions", name))
+        if not isinstance(value, Real) or not np.isfinite(value):
+            raise InputError(f"The condition {name!r} must be a number, not {value!r:.40}.", ("conditions", name))
+    return {name: float(value) for name, value in given.items()}

@@ -48,6 +48,10 @@ class Data(DataOptions):
         simulated = (self.simulate or {}).get("inputs")
         return list(simulated if isinstance(simulated, dict) else self.inputs)
 
+    @property
+    def condition_names(self) -> list[str]:
+        return []
+
     def overridden(self, changes: Mapping[str, Any]) -> "Data":
         """With the keys of a `validation` section in place of its own."""
         kept = self.model_dump(exclude_defaults=True)

@@ -1,6 +1,7 @@
 """Bad input, and the wording that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 MOST_NAMES_LISTED = 20
@@ -16,6 +17,11 @@ class InputError(ValueError):
         super().__init__(message)
         self.key = key
 
+    @property
+    def reason(self) -> str:
+        """The message without the key at its start."""
+        return str(self).removeprefix(f"{_dotted(self.key)}: ")
+
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is no `what`, with the nearest valid name and the choices."""
@@ -27,3 +33,26 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     more = ", …" if len(names) > MOST_NAMES_LISTED else ""
     return f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names[:MOST_NAMES_LISTED])}{more}."
+
+
+def check_keys(settings: Iterable[str], valid: Iterable[str], *others: str) -> None:
+    """Refuse a key that is neither `valid` nor among the `others` that share its section."""
+    names = [*others, *valid]
+    for key in settings:
+        if key not in names:
+            raise InputError(unknown("key", key, names), (key,))
+
+
+@contextmanager
+def under(*section: str | int) -> Iterator[None]:
+    """Make the key of bad input, and the start of its message, relative to what holds `section`."""
+    try:
+        yield
+    except InputError as error:
+        key = (*section, *error.key)
+        raise InputError(f"{_dotted(key)}: {error.reason}", key) from error.__cause__
+
+
+def _dotted(key: tuple[str | int, ...]) -> str:
+    """As `--set` spells it."""
+    return ".".join(map(str, key)).removeprefix("steps.")

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from echolens.errors import InputError, unknown
+from echolens.errors import InputError, check_keys
 
 
 class Options(BaseModel):
@@ -28,9 +28,7 @@ class Options(BaseModel):
     @classmethod
     def _known_keys(cls, settings: Any) -> Any:
         if isinstance(settings, dict):
-            for key in settings:
-                if key not in cls.model_fields:
-                    raise InputError(unknown("key", key, cls.model_fields), (key,))
+            check_keys(settings, cls.model_fields)
         return settings
 
 
@@ -58,7 +56,7 @@ def _first_fault(error: ValidationError, settings: Any) -> InputError:
     if fault["type"] == "missing":
         message = f"The key {fault['loc'][-1]!r} is required. Add it."
     elif isinstance(cause, ValueError):
-        key, message = key + getattr(cause, "key", ()), str(cause)
+        key, message = key + getattr(cause, "key", ()), getattr(cause, "reason", str(cause))
     else:
         expected = "Input should be a mapping" if fault["type"] == "model_type" else fault["msg"]
         message = f"{expected}, not {fault['input']!r:.60}."

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Any, Literal, TypeAlias
+from types import NoneType
+from typing import Any, Literal, TypeAlias, get_args
 
 import pluggy
 
-from echolens.errors import InputError, unknown
+from echolens.errors import InputError, check_keys, unknown
 
-Kind: TypeAlias = Literal["reservoir", "system", "denoiser", "identifier"]
+Kind: TypeAlias = Literal["reservoir", "system", "denoiser", "identifier", "step", "trainer", "model"]
 
 INTERFACES: dict[str, str] = {
     "reservoir": "echolens.interfaces.reservoir:Reservoir",
     "system": "echolens.interfaces.system:PhysicsResidual",
     "denoiser": "echolens.interfaces.denoiser:Denoiser",
     "identifier": "echolens.interfaces.identifier:Identifier",
+    "step": "echolens.interfaces.step:Step",
+    "trainer": "echolens.interfaces.trainer:Trainer",
+    "model": "echolens.storage:SavedModel",
 }
 
 hookimpl = pluggy.HookimplMarker("echolens")
@@ -72,6 +76,11 @@ def catalogue() -> Catalogue:
     return found
 
 
+def names(kind: str) -> list[str]:
+    """The installed components of one kind, none of which is imported."""
+    return list(dict.fromkeys(component.name for component, _ in catalogue().offers if component.kind == kind))
+
+
 def find(kind: str, name: str) -> Any:
     """The class registered as `name`."""
     if kind not in INTERFACES:
@@ -96,22 +105,66 @@ def find(kind: str, name: str) -> Any:
 
 
 @dataclass(frozen=True)
-class ReservoirRecipe:
-    """A reservoir yet to be drawn: its size of input and its key come with the data."""
+class Recipe:
+    """A component yet to be built. A reservoir stays so until the data give its size of input."""
 
     name: str
     settings: Mapping[str, Any]
     """The options that the user gave. The rest may be tuned."""
 
+    def written(self) -> dict[str, Any]:
+        """As an experiment file has it."""
+        return {"name": self.name, **self.settings}
 
-DEFAULT_RECIPE = ReservoirRecipe("sparse_esn", {})
+
+@dataclass(frozen=True)
+class OneOf:
+    """Marks an option that chooses a component: `reservoir: Annotated[Recipe, OneOf("reservoir", "ngrc")]`.
+
+    It is written as a name, or as a mapping of `name` and that component's options.
+    """
+
+    kind: Kind
+    default: str
+
+    def recipe(self, given: Any) -> Recipe:
+        settings = given.written() if isinstance(given, Recipe) else named(given)
+        name = settings.pop("name", self.default)
+        options = find(self.kind, name).Options
+        check_keys(settings, options.model_fields, "name")
+        return Recipe(name, options.parse(settings).model_dump(exclude_unset=True))
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        written = core_schema.plain_serializer_function_ser_schema(Recipe.written)
+        schema = core_schema.no_info_plain_validator_function(self.recipe, serialization=written)
+        return core_schema.nullable_schema(schema) if NoneType in get_args(source) else schema
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        """A mark, which the experiment's schema replaces with the installed components."""
+        return {"component": [self.kind, self.default, schema["type"] == "nullable"]}
 
 
-def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
+def named(settings: Any) -> dict[str, Any]:
+    """A component's settings, which may be written as its name alone."""
+    if isinstance(settings, str):
+        return {"name": settings}
+    if not isinstance(settings, dict | None):
+        raise InputError(f"Give a name or a mapping of options, not {settings!r:.60}.")
+    if not isinstance((settings or {}).get("name", ""), str):
+        raise InputError("Give a name. `echolens list` shows them.", ("name",))
+    return dict(settings or {})
+
+
+DEFAULT_RECIPE = Recipe("sparse_esn", {})
+
+
+def as_recipe(reservoir: Recipe | str | None) -> Recipe:
     """The recipe that a `reservoir` argument stands for."""
     if isinstance(reservoir, str):
-        return ReservoirRecipe(reservoir, {})
-    if not isinstance(reservoir, ReservoirRecipe | None):
+        return Recipe(reservoir, {})
+    if not isinstance(reservoir, Recipe | None):
         raise InputError('`reservoir` must be a name, or come from echolens.create("reservoir", name, ...).')
     return reservoir or DEFAULT_RECIPE
 
@@ -119,9 +172,11 @@ def as_recipe(reservoir: ReservoirRecipe | str | None) -> ReservoirRecipe:
 def create(kind: Kind, name: str, /, **settings: Any) -> Any:
     """The component `name` with these options: `create("system", "lorenz", parameters={"rho": 20})`."""
     component = find(kind, name)
+    if kind == "step":
+        return component.parse(settings)
     options = component.Options.parse(settings)
     if kind == "reservoir":
-        return ReservoirRecipe(name, options.model_dump(exclude_unset=True))
+        return Recipe(name, options.model_dump(exclude_unset=True))
     return component(options)
 
 

@@ -2,10 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import count
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from echolens.charts import Listing, Panel
+from echolens.charts.figure import figure
+from echolens.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,6 +21,33 @@ if TYPE_CHECKING:
 Z95 = 1.959963984540054  # standard deviations on each side of a 95% interval
 
 Verdict: TypeAlias = Literal["ok", "poor_fit", "not_identifiable", "not_converged"]
+Table: TypeAlias = Mapping[str, Any]
+"""Columns of one length, by name."""
+
+
+def side_by_side(*parts: Table) -> dict[str, Any]:
+    """One table that loses no column: a name that is taken gets `.1`, `.2`, … as pandas would give it."""
+    table: dict[str, Any] = {}
+    reserved = {name for part in parts for name in part}
+    for part in parts:
+        for name, column in part.items():
+            others = (other for number in count(1) if (other := f"{name}.{number}") not in reserved)
+            table[free := next(others) if name in table else name] = column
+            reserved.add(free)
+    return table
+
+
+def stacked(runs: Sequence[Table]) -> dict[str, Any]:
+    """Tables that start with time, one under another. A column `run` counts several from 0."""
+    if len(runs) == 1:
+        return dict(runs[0])
+    time, *others = dict.fromkeys(name for run in runs for name in run)
+    joined = {
+        name: np.concatenate([run.get(name, np.full(len(run[time]), np.nan)) for run in runs])
+        for name in (time, *others)
+    }
+    numbers = np.repeat(range(len(runs)), [len(run[time]) for run in runs])
+    return side_by_side({time: joined.pop(time), "run": numbers}, joined)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -52,8 +86,17 @@ class Result(ABC):
         """The few figures a person reads first, by label."""
 
     @abstractmethod
-    def columns(self) -> Mapping[str, Any]:
+    def columns(self) -> Table:
         """The result as a table."""
+
+    def charts(self) -> Iterable[Panel]:
+        """What the report and `plot` show."""
+        return ()
+
+    def panels(self) -> list[Panel]:
+        """Those of `charts` that are not empty."""
+        with np.errstate(all="ignore"):  # a failed fit may hold anything
+            return [panel for panel in self.charts() if panel.charts]
 
     def to_frame(self) -> "DataFrame":
         from pandas import DataFrame
@@ -61,10 +104,8 @@ class Result(ABC):
         return DataFrame(dict(self.columns()))
 
     def plot(self) -> "Figure":
-        """The figures that the report shows for this result."""
-        from echolens.report import plot
-
-        return plot(self)
+        """The report's charts. A notebook displays the figure; `savefig` saves it."""
+        return plot(self.panels(), type(self).__name__)
 
     def __repr__(self) -> str:
         rows = self.headlines()
@@ -74,3 +115,9 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+
+def plot(panels: Sequence[Panel], owner: str) -> "Figure":
+    if all(isinstance(chart, Listing) for panel in panels for chart in panel.charts):
+        raise InputError(f"This {owner} has nothing to plot. Use `to_frame()` or `summary()`.")
+    return figure(panels)

@@ -2,49 +2,59 @@
 
 import json
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, ClassVar, Self
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
-from echolens import limits
+from echolens import limits, registry
 from echolens.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from echolens.observers.observer import Observer
-    from echolens.steps.identify import LinearModel
-
-Model: TypeAlias = "Observer | LinearModel"
 
 FORMAT = 1
 STAGING = ".echolens-writing-"
-KINDS = {"observer": "echolens.observers.observer:Observer", "linear": "echolens.steps.identify:LinearModel"}
-"""In the order that `load` prefers them. A model's arrays are stored as `<kind>/<name>`."""
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, MemoryError)
 
 
-def save(file: str | PathLike[str] | IO[bytes], *models: Model, source: Mapping[str, Any] | None = None) -> None:
-    """Write at most one model of each kind. `source` is kept for whoever reads new data for them."""
-    kinds = {model.kind: model for model in models}
-    if len(kinds) != len(models) or not models:
-        raise InputError("A model file holds an observer, a linear model, or one of each.")
-    header = {"program": "echolens", "format": FORMAT, "models": list(kinds), "source": source}
-    arrays = {f"{kind}/{name}": array for kind in kinds for name, array in kinds[kind].to_arrays().items()}
+class SavedModel(ABC):
+    """What model.npz can hold. Offer the class as `Component("model", kind, "module:Class")`."""
+
+    kind: ClassVar[str]
+    preference: ClassVar[int] = 0
+    """Of a file with several models, `load` takes the one that has the highest."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """All that `from_arrays` needs, as arrays of numbers or text."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """A `ValueError` or `KeyError` here tells the user that the file is damaged."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `echolens.load` opens."""
+        try:
+            write_whole(Path(path), archived({self.kind: self}))
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def archived(models: Mapping[str, SavedModel], source: Mapping[str, Any] | None = None) -> bytes:
+    """A model file, with each array under `<model>/<name>`. `source` is kept for whoever reads new data."""
+    names = sorted(models, key=lambda name: -models[name].preference)
+    kinds = {name: models[name].kind for name in names}
+    header = {"program": "echolens", "format": FORMAT, "models": names, "kinds": kinds, "source": source}
+    arrays = {f"{name}/{part}": array for name in names for part, array in models[name].to_arrays().items()}
     archive = BytesIO()
     np.savez(archive, allow_pickle=False, header=json.dumps(header), **arrays)
-    if not isinstance(file, str | PathLike):
-        file.write(archive.getvalue())
-        return
-    try:
-        write_whole(Path(file), archive.getvalue())
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another place.") from None
+    return archive.getvalue()
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -55,13 +65,13 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.replace(path)
 
 
-def load(path: str | PathLike[str], kind: Literal["observer", "linear"] | None = None) -> Model:
-    """The model in a file. Of a file with both kinds, the observer, unless `kind` is `"linear"`."""
-    return read(path, kind)[0][0]
+def load(path: str | PathLike[str], kind: str | None = None) -> Any:
+    """The model in a file. Of several, the one of this `kind` or from the step with this `id`, or else the first."""
+    return read(path, kind)[0]
 
 
-def read(path: str | PathLike[str], kind: str | None = None) -> tuple[list[Model], dict[str, Any] | None]:
-    """The models in a file, or the one of this `kind`, and the `source` that was saved with them."""
+def read(path: str | PathLike[str], kind: str | None = None) -> tuple[SavedModel, dict[str, Any] | None]:
+    """What `load` gives, and the `source` that was saved with it."""
     try:
         arrays = _arrays(path)
         header = json.loads(arrays["header"].item())
@@ -71,10 +81,11 @@ def read(path: str | PathLike[str], kind: str | None = None) -> tuple[list[Model
             raise InputError(
                 f"It has format {header['format']}, and this version reads up to {FORMAT}. Upgrade echolens."
             )
-        if kind not in (None, *header["models"]):
-            raise InputError(unknown("kind of model", kind, header["models"]))
-        first, *others = sorted([kind] if kind else header["models"], key=list(KINDS).index)
-        return [_model(each, arrays) for each in (first, *others)], header["source"]
+        kinds = {name: header.get("kinds", {}).get(name, name) for name in header["models"]}  # 0.1 names by kind
+        chosen = [kind] if kind in kinds else [name for name in kinds if kind in (None, kinds[name])]
+        if kind and not chosen:
+            raise InputError(unknown("kind of model", kind, kinds))
+        return _model(chosen[0], kinds[chosen[0]], arrays), header["source"]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
@@ -96,7 +107,9 @@ def _arrays(path: str | PathLike[str]) -> dict[str, Any]:
         }
 
 
-def _model(kind: str, arrays: Mapping[str, Any]) -> Model:
-    own = {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{kind}/")}
-    model: Model = resolve_name(KINDS[kind]).from_arrays(own)
+def _model(name: str, kind: str, arrays: Mapping[str, Any]) -> SavedModel:
+    if kind not in registry.names("model"):
+        raise InputError(f"It holds a model of the kind {kind!r}. Install the package that offers that kind.")
+    own = {part.partition("/")[2]: array for part, array in arrays.items() if part.startswith(f"{name}/")}
+    model: SavedModel = registry.find("model", kind).from_arrays(own)
     return model

@@ -94,7 +94,7 @@ def test_changing_the_truth_changes_the_scores_and_no_estimate(ring_down):
     wrong = echolens.run(experiment)
     assert right["reconstruct.nrmse.v"] < 0.02 < 1 < wrong["reconstruct.nrmse.v"]
     pd.testing.assert_frame_equal(right.to_frame(), wrong.to_frame(), check_exact=True)
-    np.testing.assert_array_equal(*(run.tables["observer.csv"][0]["v"] for run in (right, wrong)))
+    np.testing.assert_array_equal(*(run.contents.tables["observer.csv"]["v"] for run in (right, wrong)))
 
 
 @pytest.mark.slow

@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
 
-from echolens.experiments.scoring import scores
+from echolens import Prediction
+from echolens.experiments import scoring
 
 TRUTH = {"x": np.array([9.0, 1.0, -1.0, np.nan])}
+
+
+def scores(estimates, truth, angles=()):
+    t = np.arange(4.0)
+    return scoring.scores([Prediction(t, estimates)], [(t, truth)], angles)
 
 
 def test_the_washout_and_missing_truth_are_left_out():

@@ -8,7 +8,7 @@ from echolens.experiments.shipped import shipped
 
 @pytest.mark.parametrize("name", shipped())
 def test_every_shipped_experiment_has_valid_settings(name):
-    assert Plan.of(Document.load(name)).steps
+    assert Plan.of(Document.load(name)).stages
 
 
 @pytest.mark.slow

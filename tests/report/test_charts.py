@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from echolens.report import svg, traces
-from echolens.report.charts import BLUE, COLUMNS, Axis, Chart, band, line
-from echolens.report.sweep import sweep_panel
+from echolens.charts import traces
+from echolens.charts.elements import BLUE, COLUMNS, Axis, Chart, band, line
+from echolens.experiments.comparison import sweep_panel
+from echolens.report import svg
 
 
 def test_thinning_keeps_a_spike_and_a_gap():
@@ -47,13 +48,6 @@ def test_the_autocorrelation_of_a_known_process():
     assert_allclose(dots.y[:3], [0.5, 0, 0], atol=0.02)
 
 
-def test_the_spectrum_of_a_sine_peaks_at_its_frequency_and_amplitude():
-    t = np.arange(1000) / 100
-    y = 3 * np.sin(2 * np.pi * 7 * t)
-    [measured, _] = traces.spectra([traces.Trace("y", t, y, "", measured=y)]).charts[0].series
-    assert_allclose([measured.x[measured.y.argmax()], measured.y.max()], [7, 3])
-
-
 def test_a_sweep_is_drawn_against_its_longest_key_with_the_median_over_seeds():
     rows = [
         {"units": units, "trainer": trainer, "seed": seed, "reconstruct.rmse.z": gain * 3**seed / units}
@@ -61,7 +55,7 @@ def test_a_sweep_is_drawn_against_its_longest_key_with_the_median_over_seeds():
         for trainer, gain in (("adam", 10), ("trajectory", 1))
         for seed in range(3)
     ]
-    [chart] = sweep_panel(pd.DataFrame(rows), ["units", "trainer", "seed"]).charts
+    [chart] = sweep_panel(pd.DataFrame(rows), ["units", "trainer", "seed"], ["reconstruct.rmse.z"]).charts
     curves = {series.label: series for series in chart.series}
     assert chart.x == Axis("units", log=True)
     assert_array_equal(curves["adam"].x, [10, 100, 1000])

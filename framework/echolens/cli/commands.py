@@ -124,11 +124,11 @@ def apply(
         Option("--column", metavar="SIGNAL=COL", help="Where a signal is, if not as when it was fitted."),
     ] = None,
     kind: Annotated[
-        str | None, Option(metavar="observer|linear", help="Of a file with both. By default the observer.")
+        str | None, Option(metavar="KIND", help="Of a file with several models: a kind, or a step's id.")
     ] = None,
     **reading: Any,
 ) -> None:
-    """Apply a saved observer or linear model to new data."""
+    """Apply a saved model to new data."""
     cache_compilations()
     from echolens.experiments.applying import Application
     from echolens.experiments.folder import Folder

@@ -49,7 +49,10 @@ def show_named(name: str) -> None:
 def _show_component(kind: str, name: str) -> None:
     component = registry.find(kind, name)
     say(f"{name}, {'an' if kind == 'identifier' else 'a'} {kind}. {_one_line(component.__doc__)}")
-    fields = component.Options.model_fields
+    fields = component.Options.model_fields if hasattr(component, "Options") else {}  # a saved model has none
+    if plugins := getattr(component, "plugins", None):
+        say(f"`name` is one of: {', '.join(registry.names(plugins.kind))}. By default {plugins.default}.")
+        return
     if kind == "system" and not any(field.is_required() for field in fields.values()):
         system = registry.create("system", name)
         parameters = [f"{parameter} = {value:g}" for parameter, value in system.defaults.items()]
@@ -60,6 +63,7 @@ def _show_component(kind: str, name: str) -> None:
     rows = {}
     for option, field in fields.items():
         default = field.get_default(call_default_factory=True)
+        default = default.name if isinstance(default, registry.Recipe) else default
         shown = "(required)" if field.is_required() else json.dumps(default, default=dict).strip('"')
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
         among = f" One of: {', '.join(map(str, choices))}." if choices else ""

@@ -10,16 +10,16 @@ import numpy as np
 
 from echolens import storage
 from echolens.errors import InputError, unknown
+from echolens.estimates import Prediction
+from echolens.experiments.contents import Contents
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
-from echolens.observers.estimates import Estimates
-from echolens.observers.sampling import Sampling
+from echolens.interfaces.model import CausalModel, ModelStream
 from echolens.reading import DataOptions, Table, read_table, select, stream_rows
 from echolens.reading.timing import default_time
 from echolens.recording import Recording
-from echolens.results import worst
-from echolens.steps.identify import LinearModel
+from echolens.results import side_by_side
 
 ROWS_TO_KNOW_THE_RATE = 32
 
@@ -28,10 +28,7 @@ ROWS_TO_KNOW_THE_RATE = 32
 class Application:
     """A model, and where its signals are to be found."""
 
-    model: Any
-    sampling: Sampling
-    """The signals that the model needs, and their interval."""
-    results: tuple[str, ...]
+    model: CausalModel
     options: DataOptions
     columns: Mapping[str, tuple[str, ...]]
     """Each signal's column: as the user says, or else as when it was fitted, or else its own name."""
@@ -39,12 +36,11 @@ class Application:
 
     @classmethod
     def of(cls, path: Path, kind: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]) -> Self:
-        [model, *_], source = storage.read(path, kind)
-        if isinstance(model, LinearModel):
-            sampling = Sampling((), model.inputs, model.dt, even=False, bridge=1, low=(), high=())
-            results, signals = model.outputs, [*model.inputs, *model.outputs]
-        else:
-            sampling, results, signals = model.sampling, model.targets, model.sampling.names
+        model, source = storage.read(path, kind)
+        if not isinstance(model, CausalModel):
+            fix = "Choose another with --kind, or open it in Python with echolens.load."
+            raise InputError(f"A model of the kind {model.kind!r} cannot be applied to a file. {fix}")
+        signals = [*model.reads, *(model.gives if model.simulates else ())]
         fitted = DataOptions.parse(source or {})
         places: dict[str, tuple[str, ...]] = {name: (name,) for name in signals}
         for section in fitted.measured, fitted.inputs:
@@ -56,7 +52,7 @@ class Application:
             places[name] = (column,)
         clock = {} if settings.keys() & {"time", "dt"} else {"dt": fitted.dt}
         options = DataOptions.parse({"time_unit": fitted.time_unit, **clock, **settings})
-        return cls(model, sampling, results, options, places, fitted.time)
+        return cls(model, options, places, fitted.time)
 
     def on_file(self, path: Path) -> Outcome:
         options = self.options
@@ -64,25 +60,26 @@ class Application:
         measured = {name: place for name in self.columns if (place := self._place(table, name))}
         chosen = {"measured": measured or None, **self._clock(table, list(measured.values()))}
         loaded = select(table, options.model_copy(update=chosen))
-        if isinstance(self.model, LinearModel):
-            file, estimates = "simulated.csv", self._simulated(loaded.recording)
-            errors = scores(estimates, loaded.recording.measured)
-        else:
-            file, estimates, errors = "observer.csv", self.model.apply(loaded.recording), {}
+        recording = loaded.recording
+        estimates = self.model.apply(self._driving(recording) if self.model.simulates else recording)
+        truth = [(recording.t, recording.measured if self.model.simulates else {})]
         return Outcome(
             name=path.stem,
             verdict=estimates.verdict,
             warnings=estimates.warnings,
             descriptions=[loaded.description],
-            sections={"apply": estimates.summary() | errors},
+            sections={"apply": estimates.summary() | scores([Prediction(estimates.t, estimates.states)], truth)},
             steps={"apply": estimates},
-            tables={file: [estimates]},
+            shown={"The model on this recording": estimates},
+            main=estimates,
+            truth=truth,
+            contents=Contents(tables={self.model.table: estimates.columns()}),
         )
 
-    def lines(self, source: BinaryIO, stream: Any) -> Iterator[str]:
+    def lines(self, source: BinaryIO, stream: ModelStream) -> Iterator[str]:
         """The header, and then a line of `stream`'s estimates for each row of `source`, as it arrives."""
-        yield csv_line(["t", *self.results])
-        names, interval = self.sampling.names, self.options.dt or self.sampling.dt
+        yield csv_line(side_by_side({"t": None}, dict.fromkeys(self.model.gives)))
+        names, interval = self.model.reads, self.options.dt or self.model.dt
         first_times = []
         rows = stream_rows(source, [self.columns[name] for name in names], self.options)
         for count, (stamp, values) in enumerate(rows):
@@ -90,16 +87,16 @@ class Application:
             if count < ROWS_TO_KNOW_THE_RATE:
                 first_times.append(t)
             elif count == ROWS_TO_KNOW_THE_RATE:
-                self.sampling.check_intervals(np.diff(first_times))
+                self.model.check_intervals(np.diff(first_times))
             estimates = stream.step(dict(zip(names, values, strict=True)), t)
             yield ",".join(["" if isnan(value) else repr(value) for value in (t, *estimates.values())]) + "\n"
 
     def _place(self, table: Table, name: str) -> int | None:
-        """The number of a signal's column. A linear model's outputs need not be there."""
+        """The number of a signal's column. The outputs of a model that simulates need not be there."""
         try:
             return table.columns.index(table.find(*self.columns[name])) + 1
         except InputError as error:
-            if name in self.sampling.names:
+            if name in self.model.reads:
                 fix = f"The model needs the signal {name!r}. Say where it is with --column {name}=COLUMN."
                 raise InputError(f"{error} {fix}") from None
             return None
@@ -110,17 +107,9 @@ class Application:
             return {}
         if self.fitted_time in table.names:
             return {"time": self.fitted_time}
-        return {"dt": self.sampling.dt} if table.columns.index(default_time(table)) + 1 in signals else {}
+        return {"dt": self.model.dt} if table.columns.index(default_time(table)) + 1 in signals else {}
 
-    def _simulated(self, recording: Recording) -> Estimates:
-        self.sampling.check_intervals(np.diff(recording.t))
-        inputs = {name: recording.measured[name] for name in self.sampling.names}
-        driven = Recording(recording.t, dict.fromkeys(self.results, np.zeros(len(recording))), inputs)
-        warnings = self.model.range_warnings(driven)
-        return Estimates(
-            t=recording.t,
-            states=self.model.simulate(driven),
-            outside=self.model.run.outside(np.reshape([*inputs.values()], (-1, len(recording)))).any(axis=0),
-            verdict=worst([self.model.verdict, "poor_fit" if warnings else "ok"]),
-            warnings=(*self.model.warnings, *warnings),
-        )
+    def _driving(self, recording: Recording) -> Recording:
+        """The inputs alone, in their role."""
+        inputs = {name: recording.measured[name] for name in self.model.reads}
+        return recording.replace(measured=dict.fromkeys(self.model.gives, np.zeros(len(recording))), inputs=inputs)

@@ -9,8 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
-from echolens.experiments.schema import under
+from echolens.errors import InputError, under
 from echolens.reading import DataOptions, Loaded, read_recording
 from echolens.reading.selection import within
 from echolens.recording import Recording

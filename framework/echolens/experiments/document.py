@@ -8,31 +8,35 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from echolens import limits
+from echolens import limits, registry
 from echolens.errors import InputError, unknown
-from echolens.experiments import yaml_text
-from echolens.experiments.schema import STEPS, Experiment
+from echolens.experiments import step_list, yaml_text
+from echolens.experiments.schema import Experiment
 from echolens.experiments.shipped import shipped
+from echolens.experiments.step_list import Entry
 from echolens.experiments.yaml_text import Key
 from echolens.options import plain
 from echolens.reading.formats import decode
+from echolens.steps import usual
 
 
 @dataclass(frozen=True)
 class Document:
     settings: dict[str, Any]
-    """As in the file, except that `steps` is a mapping from each step's name."""
+    """As in the file, except that `steps` is a mapping from each step's id."""
     name: str = "experiment"
     path: Path | None = None
     folder: Path = Path()
     """What the names of files are relative to."""
     places: Mapping[Key, str] = field(default_factory=dict)
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The name of each step that was given another id."""
 
     @classmethod
     def load(cls, experiment: str | PathLike[str] | Mapping[str, Any]) -> Self:
         """From a file, the name of a shipped experiment, or a mapping."""
         if isinstance(experiment, Mapping):
-            return cls(plain(experiment))._with_steps_by_name()
+            return cls(plain(experiment))._with_steps_by_id()
         path = Path(experiment).expanduser()
         folder, origin = path.parent, str(experiment)
         if not os.path.exists(path) or path.is_dir():  # noqa: PTH110  # False for an impossible name
@@ -45,10 +49,10 @@ class Document:
             fault = "is empty" if settings is None else "is no experiment, which has keys such as `data:`"
             raise InputError(f"{origin} {fault}. `echolens new experiment DATA_FILE` writes one to start from.")
         places = {key: f"{origin}, line {line}" for key, line in lines.items()} | {(): origin}
-        return cls(settings, path.stem, path, folder, places)._with_steps_by_name()
+        return cls(settings, path.stem, path, folder, places)._with_steps_by_id()
 
     def assign(self, dotted: str, value: Any, place: str) -> Self:
-        """With one setting changed. A step is addressed by its name: `reconstruct.reservoir.units`."""
+        """With one setting changed. A step is addressed by its id, as in `ID.reservoir.units`."""
         key = self._key(dotted)
         places = {old: text for old, text in self.places.items() if old[: len(key)] != key}
         places = {key[:length]: place for length in range(1, len(key) + 1)} | places
@@ -57,7 +61,7 @@ class Document:
                 missing = unknown("step", key[1], self.settings["steps"])
                 raise InputError(f"{missing} Only a step listed under `steps` can be changed.")
             settings = _assigned(self.settings, key, plain(value))
-        return replace(self, settings=settings, places=places)._with_steps_by_name()
+        return replace(self, settings=settings, places=places)._with_steps_by_id()
 
     def override(self, changes: Mapping[str, Any]) -> Self:
         """With the user's `changes`. A swept key that is given a value is no longer swept."""
@@ -89,31 +93,42 @@ class Document:
             raise InputError(f"No file can be called {name!r}. {fix}")
         return self.folder / Path(name.replace("\\", "/")).expanduser()
 
-    @staticmethod
-    def _key(dotted: str) -> tuple[str, ...]:
+    @property
+    def entries(self) -> dict[str, Entry]:
+        """The steps by id."""
+        return {name: Entry(self.renamed.get(name, name), options) for name, options in self.settings["steps"].items()}
+
+    def written(self) -> dict[str, Any]:
+        """The settings as a file has them, with `steps` as a list."""
+        return self.settings | {"steps": [step_list.written(*pair) for pair in self.entries.items()]}
+
+    def _key(self, dotted: str) -> tuple[str, ...]:
         """The path into `settings` that a dotted key stands for."""
         first, *rest = dotted.split(".")
         if first == "sweep" and rest:
             return first, ".".join(rest)
-        return ("steps", first, *rest) if first in STEPS else (first, *rest)
+        is_step = first in self.renamed or first in registry.names("step")
+        return ("steps", first, *rest) if is_step else (first, *rest)
 
-    def _with_steps_by_name(self) -> Self:
+    def _with_steps_by_id(self) -> Self:
         # A heading whose entries are all commented out has no value.
         settings = {key: value for key, value in self.settings.items() if value is not None}
-        steps = settings.get("steps", ["reconstruct" if "system" in settings else "identify"])
-        places = dict(self.places)
+        steps, installed = settings.get("steps", [usual("system" in settings)]), registry.names("step")
+        places, renamed = dict(self.places), self.renamed
         with self.locating():
             for key in settings:
-                if key in STEPS:
+                if key not in Experiment.model_fields and key in installed:
                     raise InputError(f"{key!r} is a step. Write it under `steps:` as `- {key}: ...`.", (key,))
                 if key not in Experiment.model_fields:
-                    raise InputError(unknown("key", key, [*Experiment.model_fields, *STEPS]), (key,))
+                    raise InputError(unknown("key", key, [*Experiment.model_fields, *installed, *renamed]), (key,))
             if not isinstance(steps, dict):
-                steps = _steps_by_name(steps if isinstance(steps, list) else [steps])
+                entries = step_list.by_id(steps if isinstance(steps, list) else [steps], Experiment.model_fields)
+                steps = {name: entry.options for name, entry in entries.items()}
+                renamed = {name: entry.step for name, entry in entries.items() if name != entry.step}
                 for old, place in self.places.items():
                     if len(old) > 1 and old[0] == "steps" and isinstance(old[1], int):
                         places["steps", list(steps)[old[1]], *old[3:]] = place
-        return replace(self, settings=settings | {"steps": steps}, places=places)
+        return replace(self, settings=settings | {"steps": steps}, places=places, renamed=renamed)
 
 
 def _text(path: Path) -> str:
@@ -129,20 +144,6 @@ def _text(path: Path) -> str:
         return decode(content, path.name)
     except InputError:
         raise InputError(f"{path} is not text. Give an experiment file, saved as UTF-8.") from None
-
-
-def _steps_by_name(entries: list[Any]) -> dict[str, Any]:
-    steps: dict[str, Any] = {}
-    for index, entry in enumerate(entries):
-        entry = {entry: {}} if isinstance(entry, str) else entry
-        if not isinstance(entry, dict) or len(entry) != 1:
-            fix = "Write `- reconstruct:` and indent its options further than its name."
-            raise InputError(f"Each entry of `steps` names one step. {fix}", ("steps", index))
-        [(name, options)] = entry.items()
-        if name in steps:
-            raise InputError(f"The step {name!r} appears twice. Keep one, or use `sweep`.", ("steps", index))
-        steps[name] = options
-    return steps
 
 
 def _assigned(settings: Any, key: tuple[str, ...], value: Any) -> Any:

@@ -1,104 +1,122 @@
 """Running a plan's steps in order, and then scoring them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from echolens.errors import InputError
-from echolens.experiments.data import Records, joined
+from echolens.errors import InputError, under
+from echolens.experiments.contents import Contents
+from echolens.experiments.data import Records
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
-from echolens.experiments.schema import under
-from echolens.experiments.scoring import scores, valid_time, validation_scores
-from echolens.experiments.steps import recipe_settings
+from echolens.experiments.scoring import continuation_scores, scores
+from echolens.experiments.stage import Stage
+from echolens.experiments.validation import Validation, lowered, validate
+from echolens.interfaces.step import StepContext, StepOutput
 from echolens.progress import track
 from echolens.reading import Loaded
 from echolens.recording import Recording
-from echolens.results import worst
+from echolens.results import Result, worst
+from echolens.storage import SavedModel
 
-TABLES = {
-    "denoise": "denoised.csv",
-    "reconstruct": "states.csv",
-    "observer": "observer.csv",
-    "forecast": "forecast.csv",
-}
+Done = list[tuple[Stage, StepOutput]]
 
 
 def execute(plan: Plan) -> Outcome:
     fitted, held_out = plan.load()
-    results = _run_steps(plan, fitted.recordings)
-    steps = {name: runs[0] for name, runs in results.items()}
-    every = [result for runs in results.values() for result in runs]
-    warnings = [warning for result in every for warning in result.warnings]
-    fit, model = steps.get("reconstruct"), steps.get("identify")
-    observer = fit.observer if fit else None
-    if observer:
-        results["observer"] = [observer.apply(recording) for recording in fitted.recordings]
-        plan.steps["reconstruct"].settings["reservoir"] = recipe_settings(observer.recipe)  # as tuned
-
-    angles = _angles(plan) if fit else []
-    sections = _sections(results, fitted, angles)
-    if forecast := steps.get("forecast"):
-        later = _continuations(plan, held_out, forecast.history_t[-1], forecast.t[-1])
-        sections["forecast"] |= valid_time(forecast, later, angles)
+    done = _run_steps(plan, fitted.recordings)
+    angles = {name for _, output in done for name in output.angles}
+    sections = {stage.id: _figures(output, fitted, angles) for stage, output in done}
+    for stage, output in done:
+        if ahead := output.continuation:
+            later = _continuations(plan, held_out, fitted.recordings[-1].t[-1], ahead.prediction.t[-1])
+            sections[stage.id] |= continuation_scores(ahead, later, angles)
+    checks: dict[str, Validation] = {}
     if held_out:
-        sections["validation"], unscored = validation_scores(fit, model, held_out, angles)
-        warnings += unscored
+        checks["Validation"] = validation = validate(done, held_out.runs, angles)
+        sections["validation"] = validation.summary()
+        done = [(stage, lowered(output, validation.misses(stage))) for stage, output in done]
+
+    shown: dict[str, Result] = {stage.title: output.result for stage, output in done} | dict(checks)
+    with_system = [output for stage, output in done if stage.step.uses_system]
     return Outcome(
         name=plan.document.name,
-        verdict=worst(result.verdict for result in every),
-        warnings=tuple(dict.fromkeys(warnings)),
+        verdict=worst(result.verdict for result in shown.values()),
+        warnings=tuple(dict.fromkeys(warning for result in shown.values() for warning in result.warnings)),
         descriptions=descriptions(fitted, held_out),
         sections=sections,
-        steps=steps,
-        tables={file: results[name] for name, file in TABLES.items() if name in results},
-        truth=fitted.truth,
-        models=[each for each in (observer, model) if each],
-        experiment=plan.filled(),
+        steps={stage.id: output.result for stage, output in done},
+        shown=shown,
+        main=(with_system or [done[-1][1]])[0].result,
+        truth=[(run.recording.t, run.truth) for run in fitted.runs],
+        contents=_contents(plan, done, checks.get("Validation")),
     )
 
 
 def descriptions(fitted: Records, held_out: Records | None) -> list[str]:
     """What was read, a sentence or two for each run."""
     validation = [f"For validation: {run.description}" for run in held_out.runs] if held_out else []
-    return [*(run.description for run in fitted.runs), *validation]
+    return [text for text in (*(run.description for run in fitted.runs), *validation) if text]
 
 
-def _run_steps(plan: Plan, recordings: list[Recording]) -> dict[str, list[Any]]:
-    """Each step's results: one for all the runs, or one for each."""
-    results: dict[str, list[Any]] = {}
-    for name, step in track(plan.steps.items(), "steps"):
-        with under("steps", name):
-            result = step.run(recordings, {earlier: runs[0] for earlier, runs in results.items()})
-        results[name] = result if isinstance(result, list) else [result]
-        if name == "denoise":
-            recordings = [smooth.recording.with_smoothed(smooth.signals) for smooth in result]
-    return results
+def _run_steps(plan: Plan, recordings: Sequence[Recording]) -> Done:
+    done: Done = []
+    earlier: dict[str, Result] = {}
+    for stage in track(plan.stages, "steps"):
+        with under("steps", stage.id):
+            output = stage.step.run(StepContext(recordings, plan.system, plan.seed, dict(earlier)))
+        if undeclared := {*output.tables, *output.experiments} - set(stage.step.files):
+            raise TypeError(f"{type(stage.step).__name__}.files must list {', '.join(sorted(undeclared))}.")
+        earlier |= dict.fromkeys([stage.name, stage.id], output.result)
+        recordings = output.recordings or recordings
+        done.append((stage, output))
+    return done
 
 
-def _sections(results: Mapping[str, list[Any]], fitted: Records, angles: list[str]) -> dict[str, Any]:
-    sections = {name: runs[0].summary() for name, runs in results.items() if name != "observer"}
-    truth = fitted.truth
-    if runs := results.get("denoise"):
-        sections["denoise"] |= {"runs": [smooth.summary() for smooth in runs]} if len(runs) > 1 else {}
-        sections["denoise"] |= scores(joined([smooth.signals for smooth in runs]), truth)
-    for fit in results.get("reconstruct", []):
-        sections["reconstruct"] |= scores(fit.fitted | fit.states, truth, angles)
-        if fit.observer:
-            errors = scores(joined(results["observer"]), truth, angles)
-            sections["reconstruct"]["observer"] = fit.observer.summary() | errors
-    return sections
-
-
-def _angles(plan: Plan) -> list[str]:
-    from echolens.dynamics.flow import angles
-
-    return angles(plan.system) if plan.system else []
+def _figures(output: StepOutput, fitted: Records, angles: set[str]) -> dict[str, Any]:
+    """The step's section of result.json, with its errors against the truth."""
+    figures = output.result.summary() | dict(output.figures)
+    for key, runs in output.estimates.items():
+        errors = scores(runs, [(run.recording.t, run.truth) for run in fitted.runs], angles)
+        figures |= {key: figures.get(key, {}) | errors} if key else errors
+    return figures
 
 
 def _continuations(plan: Plan, held_out: Records | None, start: float, end: float) -> Iterator[Loaded]:
     """What may hold the truth after the record: the rest of its source, or later validation data."""
     if plan.data.window or plan.data.simulate:
         with suppress(InputError):  # such as a simulation that overflows later on
-            yield from plan.following(end).runs
+            yield plan.following(end).runs[-1]
     yield from (run for run in (held_out.runs if held_out else ()) if run.recording.t[0] > start)
+
+
+def _contents(plan: Plan, done: Done, validation: Validation | None) -> Contents:
+    experiment = plan.filled() | {"steps": [stage.written(**output.chosen) for stage, output in done]}
+    contents = Contents(
+        tables={stage.own(file): table for stage, output in done for file, table in output.tables.items()},
+        models=dict(_named_models(done)),
+        experiment=experiment,
+        variants={
+            stage.own(file): _changed(experiment, sections)
+            for stage, output in done
+            for file, sections in output.experiments.items()
+        },
+    )
+    if validation and validation.trials:
+        return replace(contents, tables={**contents.tables, "validation.csv": validation.columns()})
+    return contents
+
+
+def _named_models(done: Done) -> Iterator[tuple[str, SavedModel]]:
+    """By kind. A step with an `id`, or one whose kind is taken, gives its first model that id."""
+    taken: set[str] = set()
+    for stage, output in done:
+        for model in output.models:
+            choices = [model.kind] * (not stage.renamed) + [stage.id, f"{stage.id}_{model.kind}"]
+            taken.add(name := next(choice for choice in choices if choice not in taken))
+            yield name, model
+
+
+def _changed(experiment: Mapping[str, Any], sections: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: section for key, section in {**experiment, **sections}.items() if section is not None}

@@ -1,7 +1,7 @@
 """The figures of `result.json`: as strict JSON, under dotted keys, and as lines for a person."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
 from itertools import groupby, islice
@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 Row: TypeAlias = dict[str, Any]
 
 MOST_SIGNALS_SHOWN = 6
-MOST_POINTS_SHOWN = 24
-_SCORE = re.compile(r"([a-z_.]+?)\.(?:rmse\.(.*)|valid_time)", re.DOTALL)
+_SCORE = re.compile(r"([\w.-]+?)\.(?:rmse\.(.*)|valid_time)", re.DOTALL)
 
 
 @cache
@@ -50,18 +49,6 @@ def score_lines(flat: Row) -> dict[str, str]:
             aside = f" (nrmse {relative:.2g})" if relative else ""
             lines[score[0].replace(".", ": ", 1)] = _short(flat[score[0]]) + aside
     return lines
-
-
-def point_lines(rows: Sequence[Row], swept: Sequence[str], telling: Sequence[str]) -> dict[str, str]:
-    """Each point's verdict, and whichever of the `telling` figures varies most."""
-    shown = sorted(telling, key=lambda key: len({row.get(key) for row in rows}))[-1:]
-    lines = {}
-    for number, row in enumerate(rows[:MOST_POINTS_SHOWN], 1):
-        point = ", ".join(f"{key.rpartition('.')[2]} {_short(row[key])}" for key in swept)
-        values = [f"{key} {_short(row[key])}" for key in shown if key in row]
-        lines[f"point {number}: {point}"] = ", ".join([row["verdict"], *values])
-    more = len(rows) - MOST_POINTS_SHOWN
-    return lines | ({f"{more} more points": "in sweep.csv"} if more > 0 else {})
 
 
 def _short(value: Any) -> str:

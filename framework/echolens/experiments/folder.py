@@ -11,19 +11,9 @@ from echolens.errors import InputError
 from echolens.storage import STAGING, write_whole
 
 RESULT = "result.json"
-FILES = (
-    RESULT,
-    "experiment.yaml",
-    "states.csv",
-    "observer.csv",
-    "denoised.csv",
-    "forecast.csv",
-    "simulated.csv",
-    "sweep.csv",
-    "model.npz",
-    "report.html",
-)
-"""Every name that a result may take."""
+FILES = (RESULT, "experiment.yaml", "validation.csv", "sweep.csv", "model.npz", "report.html")
+"""The runner's own. Steps and models name the others."""
+SUFFIXES = {Path(name).suffix for name in FILES}
 
 
 class Folder:
@@ -33,15 +23,20 @@ class Folder:
     """
 
     def __init__(self, path: str | PathLike[str], force: bool = False, inputs: Iterable[Path] = ()) -> None:
-        self.name, self.force = str(path), force
+        self.name, self.force, self.inputs = str(path), force, list(inputs)
         with explaining(self.name):
             self.path = Path(path).expanduser().resolve()
-            for source in inputs:
-                if any(_same(source, self.path / name) for name in FILES):
-                    raise InputError(f"The results would replace the input {source}. Choose another --out.")
+            self.expect([*FILES, *self._earlier_files()])
             self._check_free()
             with self._staging():
                 pass
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Refuse to write files of these names if that would replace an input."""
+        for target in (self.path / name for name in names):
+            for source in self.inputs:
+                if _same(source, target):
+                    raise InputError(f"The results would replace the input {source}. Choose another --out.")
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -59,6 +54,7 @@ class Folder:
             # result.json leaves first and arrives last: it never stands beside another run's files.
             names = sorted((file.name for file in new.iterdir()), key=lambda name: name == RESULT)
             replaced = dict.fromkeys([*reversed(names), *self._earlier_files()])
+            self.expect(replaced)
             leaving = [(self.path / name, old / name) for name in replaced if (self.path / name).is_file()]
             _move_together([*leaving, *((new / name, self.path / name) for name in names)])
 
@@ -80,7 +76,7 @@ class Folder:
     def _earlier_files(self) -> list[str]:
         try:
             listed = json.loads((self.path / RESULT).read_bytes())["files"]
-            return [name for name in FILES if name in listed]
+            return [name for name in listed if Path(name).name == name and Path(name).suffix in SUFFIXES]
         except (OSError, ValueError, LookupError, TypeError):
             return []
 

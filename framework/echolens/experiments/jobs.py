@@ -31,7 +31,7 @@ class Job:
     @classmethod
     def of(cls, point: Document) -> Self:
         names = named_files(point.settings)
-        return cls(point.settings, {name: _content(point.locate(name), name) for name in names})
+        return cls(point.written(), {name: _content(point.locate(name), name) for name in names})
 
     @cached_property
     def fingerprint(self) -> str:
@@ -50,7 +50,7 @@ def evaluate(job: Job) -> Row:
                 path.parent.mkdir()
                 path.write_bytes(job.files[name])
             settings = renamed(job.settings, lambda name: str(paths[name]))
-            return dict(flattened(execute(Plan.of(Document(settings))).figures))
+            return dict(flattened(execute(Plan.of(Document.load(settings))).figures))
         except Exception as error:
             row = failure(error)
             for name, path in paths.items():

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from echolens.errors import InputError, unknown
+from echolens.errors import InputError, under, unknown
 from echolens.experiments.data import Data, Records
 from echolens.experiments.document import Document
-from echolens.experiments.schema import Experiment, under
-from echolens.experiments.steps import Context, Step, prepare
+from echolens.experiments.schema import Experiment
+from echolens.experiments.stage import Stage
 
 if TYPE_CHECKING:
     from echolens.interfaces.system import PhysicsResidual
@@ -20,7 +20,7 @@ class Plan:
     system: "PhysicsResidual | None"
     data: Data
     validation: Data | None
-    steps: dict[str, Step]
+    stages: list[Stage]
     system_settings: dict[str, Any] | None
 
     @classmethod
@@ -36,19 +36,18 @@ class Plan:
                 system, system_settings = build_system(experiment.system, data.input_names, document.locate)
         with under("data"):
             data = data.checked(system)
-        steps: dict[str, Step] = {}
-        for name, settings in experiment.steps.items():
+        stages: list[Stage] = []
+        for name, entry in document.entries.items():
             with under("steps", name):
-                context = Context(system, experiment.seed, max(len(data.files), 1), tuple(steps))
-                steps[name] = prepare(name, settings, context)
+                stages.append(Stage.of(name, entry, system, stages))
         validation = None
         if experiment.validation is not None:
             with under("validation"):
-                if not steps.keys() & {"reconstruct", "identify", "forecast"}:
-                    raise InputError("No step gives a model to score. Add `reconstruct` or `identify`.")
+                if not any(stage.step.predicts for stage in stages):
+                    raise InputError("No step gives a model to score. Add one, or remove this section.")
                 validation = data.overridden(experiment.validation).checked(system)
                 data = _held_apart(data, validation)
-        return cls(document, experiment.seed, system, data, validation, steps, system_settings)
+        return cls(document, experiment.seed, system, data, validation, stages, system_settings)
 
     def load(self) -> tuple[Records, Records | None]:
         """The records to fit, and those to validate on."""
@@ -73,7 +72,7 @@ class Plan:
             "system": self.system_settings,
             "data": self.data.filled(),
             "validation": self.validation.filled() if self.validation else None,
-            "steps": [{name: step.settings} for name, step in self.steps.items()],
+            "steps": [stage.written() for stage in self.stages],
         }
         return {name: section for name, section in sections.items() if section is not None}
 
@@ -81,9 +80,9 @@ class Plan:
         # Another simulation gets other noise, or it would repeat the errors that were fitted.
         seed = self.seed + (data.simulate != self.data.simulate)
         records = Records.load(data, self.system, seed, self.document.locate)
-        if self.system and "reconstruct" in self.steps:
-            first = records.recordings[0]
-            self.system.check_signals(list(first.measured), list(first.inputs))
+        if self.system and any(stage.step.uses_system for stage in self.stages):
+            for run in records.recordings:
+                self.system.check_signals(list(run.measured), list(run.inputs))
             for name in data.truth:
                 if name not in (valid := [*self.system.states, *self.system.sensors]):
                     raise InputError(unknown("state or sensor", name, valid), ("truth", name))

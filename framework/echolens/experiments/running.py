@@ -12,7 +12,7 @@ from echolens.errors import InputError
 from echolens.experiments.cluster import on_cluster
 from echolens.experiments.document import Document
 from echolens.experiments.execution import descriptions, execute
-from echolens.experiments.files import named_files, renamed
+from echolens.experiments.files import named_files
 from echolens.experiments.folder import Folder
 from echolens.experiments.jobs import in_process
 from echolens.experiments.journal import Journal
@@ -50,9 +50,13 @@ def run(
         outcome = sweep.run(remote if workers or scheduler else in_process, journal)
     else:
         with document.locating():
-            outcome = execute(Plan.of(document))
-    anywhere = renamed(dict(outcome.experiment), lambda name: document.locate(name).resolve().as_posix())
-    outcome = replace(outcome, experiment=anywhere)
+            plan = Plan.of(document)
+        if folder:
+            folder.expect(file for stage in plan.stages for file in stage.files)
+        with document.locating():
+            outcome = execute(plan)
+    anywhere = outcome.contents.with_paths(lambda name: document.locate(name).resolve().as_posix())
+    outcome = replace(outcome, contents=anywhere)
     if folder:
         outcome.write(folder)
         journal.remove()
@@ -72,7 +76,10 @@ def validate(
             if source not in read:
                 read[source] = descriptions(*plan.load())
     points = f", at each of {len(sweep)} points" if sweep.axes else ""
-    return [*(line for lines in read.values() for line in lines), f"Steps: {', '.join(plan.steps)}{points}."]
+    return [
+        *(line for lines in read.values() for line in lines),
+        f"Steps: {', '.join(stage.id for stage in plan.stages)}{points}.",
+    ]
 
 
 def _sweep(experiment: Any, overrides: Mapping[str, Any] | None) -> Sweep:

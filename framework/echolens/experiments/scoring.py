@@ -1,80 +1,56 @@
-"""Errors against the truth, which is looked at only here, after every step has finished."""
+"""Errors against the truth, which is looked at only after every step has finished."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
-from echolens.experiments.data import Records, joined
+from echolens.estimates import Prediction
+from echolens.interfaces.step import Continuation
 from echolens.reading import Loaded
 from echolens.turns import whole_turns
 
-if TYPE_CHECKING:
-    from echolens.steps.forecast import Forecast
-    from echolens.steps.identify import LinearModel
-    from echolens.steps.reconstruct import Reconstruction
-
 
 def scores(
-    estimates: Mapping[str, Floats], truth: Mapping[str, Floats], angles: Collection[str] = ()
+    runs: Sequence[Prediction], truths: Sequence[tuple[Floats, Mapping[str, Floats]]], angles: Collection[str] = ()
 ) -> dict[str, Any]:
-    """`rmse` and `nrmse` by name, over the samples that both have. `angles` are compared modulo 2π."""
+    """`rmse` and `nrmse` by name, over the samples that both have. `angles` are compared modulo 2π.
+
+    `truths` holds the times and the true signals of each run.
+    """
+    pairs: dict[str, list[Floats]] = {}
+    for run, (t, truth) in zip(runs, truths, strict=True):
+        for name, estimate in run.at(t).items():
+            if name in truth:
+                pairs.setdefault(name, []).append(np.array([estimate, truth[name]]))
     rmse, nrmse = {}, {}
-    for name in (name for name in estimates if name in truth):
-        both = ~np.isnan(estimates[name]) & ~np.isnan(truth[name])
-        if not both.any():
-            continue
-        with np.errstate(all="ignore"):
-            error = estimates[name][both] - truth[name][both]
-            if name in angles:
-                error -= whole_turns(error)
-            rmse[name] = np.sqrt(np.mean(error**2))
-            nrmse[name] = rmse[name] / truth[name][both].std()
+    for name, parts in pairs.items():
+        both = np.hstack(parts)
+        estimate, true = both[:, ~np.isnan(both).any(axis=0)]
+        if len(true):
+            with np.errstate(all="ignore"):
+                rmse[name] = np.sqrt(np.mean(difference(estimate, true, name in angles) ** 2))
+                nrmse[name] = rmse[name] / true.std()
     return {"rmse": rmse, "nrmse": nrmse} if rmse else {}
 
 
-def validation_scores(
-    fit: "Reconstruction | None", model: "LinearModel | None", records: Records, angles: Collection[str]
-) -> tuple[dict[str, Any], list[str]]:
-    """The `validation` section, and a warning for what could not be scored.
-
-    The linear model answers for the signals that it predicts, and the observer for the others.
-    """
-    reference, recordings = records.measured | records.truth, records.recordings
-    estimates: dict[str, Floats] = {}
-    section, warnings = {}, []
-    if fit and fit.observer:
-        try:
-            estimates |= joined([fit.observer.apply(recording) for recording in recordings])
-        except InputError as error:
-            warnings.append(f"The observer was not validated. {error}")
-    if model:
-        estimates |= joined([model.simulate(recording) for recording in recordings])
-    if fit:
-        from echolens.steps.reconstruct import free_run
-
-        driven = joined([free_run(fit, recording) for recording in recordings])
-        # A run that blows up has an infinite error, not the error of its finite start.
-        driven = {name: np.where(np.isnan(signal), np.inf, signal) for name, signal in driven.items()}
-        section["free_run"] = scores(driven, reference, angles)
-    return scores(estimates, reference, angles) | section, warnings
+def difference(estimate: Floats, true: Floats, angle: bool) -> Floats:
+    error = estimate - true
+    return error - whole_turns(np.where(np.isfinite(error), error, 0)) if angle else error
 
 
-def valid_time(forecast: "Forecast", runs: Iterable[Loaded], angles: Collection[str]) -> dict[str, float]:
-    """Against the first of `runs` that holds the forecast's start and one of its signals, if any does."""
+def continuation_scores(ahead: Continuation, runs: Iterable[Loaded], angles: Collection[str]) -> Mapping[str, float]:
+    """Against the first of `runs` that holds the continuation's start and one of its signals, if any does."""
+    times, values = ahead.prediction.t, ahead.prediction.values
     for run in runs:
-        t, slack = run.recording.t, run.recording.dt / 2
-        covered = (t[0] - slack <= forecast.t) & (forecast.t <= t[-1] + slack)
+        t = run.recording.t
+        slack = run.recording.dt / 2 if t[-1] > t[0] else 0.0
+        covered = (t[0] - slack <= times) & (times <= t[-1] + slack)
         known = run.recording.measured | run.truth
-        truth = {
-            name: np.where(covered, np.interp(forecast.t, t, known[name]), np.nan)
-            for name in known
-            if name in forecast.states
-        }
+        truth = {name: np.where(covered, np.interp(times, t, known[name]), np.nan) for name in known if name in values}
         if covered[0] and truth:
             for name in truth.keys() & set(angles):
-                truth[name] += whole_turns(forecast.states[name] - truth[name])
-            return {"valid_time": forecast.valid_time(truth)}
+                truth[name] += whole_turns(values[name] - truth[name])
+            return ahead.score(truth)
     return {}

@@ -1,13 +1,16 @@
 """Every combination of the swept keys, run here or on a cluster."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, TypeAlias
 
+from echolens import registry
 from echolens.errors import InputError
+from echolens.experiments.comparison import Comparison
+from echolens.experiments.contents import Contents
 from echolens.experiments.document import Document
 from echolens.experiments.figures import Row
 from echolens.experiments.jobs import FAILED, Job, failure
@@ -22,6 +25,19 @@ Executor: TypeAlias = Callable[[Iterable[tuple[int, Job]]], Generator[tuple[int,
 
 POINTS_CHECKED = 100  # a misspelt key fails them all, and so many take well under a second
 MOST_FAULTS_WORDED = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SweepOutcome(Outcome):
+    main: Comparison
+
+    @property
+    def rows(self) -> Sequence[Row]:
+        """A row a point."""
+        return self.main.rows
+
+    def headlines(self) -> dict[str, str]:
+        return self.main.point_lines()
 
 
 @dataclass(frozen=True)
@@ -76,8 +92,7 @@ class Sweep:
         again = Sweep(replace(Document.load(filled), folder=self.document.folder), self.axes)._checked()
         if [settings for settings in again if isinstance(settings, dict)] == valid:
             return filled
-        steps = [{name: options} for name, options in self.document.settings["steps"].items()]
-        return {"seed": valid[0]["seed"]} | self.document.settings | {"steps": steps}
+        return {"seed": valid[0]["seed"]} | self.document.written()
 
     def run(self, executor: Executor, journal: Journal) -> Outcome:
         experiment = self._filled()
@@ -95,15 +110,33 @@ class Sweep:
         if len(faults) > MOST_FAULTS_WORDED:
             warnings.append(f"{len(faults)} points in all are not ok. sweep.csv has each one's warnings.")
         kept = f" {len(resumed)} had finished before an interruption." if resumed else ""
-        return Outcome(
-            name=self.document.name,
+        comparison = Comparison(
+            rows=ordered,
+            swept=list(self.axes),
+            patterns=self._patterns(),
             verdict=worst("not_converged" if verdict == FAILED else verdict for verdict in counts),
             warnings=tuple(warnings),
-            descriptions=[f"Swept {len(self)} points over {', '.join(self.axes)}.{kept}"],
-            sections={"sweep": {"keys": list(self.axes), "points": len(self), "verdicts": counts}},
-            experiment=experiment,
-            rows=ordered,
         )
+        return SweepOutcome(
+            name=self.document.name,
+            verdict=comparison.verdict,
+            warnings=comparison.warnings,
+            descriptions=[f"Swept {len(self)} points over {', '.join(self.axes)}.{kept}"],
+            sections={"sweep": comparison.summary()},
+            shown={"Sweep": comparison},
+            main=comparison,
+            contents=Contents(tables={"sweep.csv": comparison.columns()}, experiment=experiment),
+        )
+
+    def _patterns(self) -> list[str]:
+        """The errors on validation data, then the steps' own figures, each step's most telling first."""
+        steps: dict[str, Sequence[str]] = {}
+        for index in self.sample():
+            with suppress(InputError):
+                entries = self.point(index).entries
+                steps |= {name: registry.find("step", entry.step).compared for name, entry in entries.items()}
+        ranked = sorted((rank, f"{name}.{each}") for name, own in steps.items() for rank, each in enumerate(own))
+        return ["validation.rmse.*", "validation.*.rmse.*", *(pattern for _, pattern in ranked)]
 
     def _finished(
         self, executor: Executor, journal: Journal, resumed: list[int]

@@ -16,9 +16,8 @@ import numpy as np
 
 from echolens import registry
 from echolens.dynamics.equations import Equations
-from echolens.errors import InputError, unknown
+from echolens.errors import InputError, check_keys, unknown
 from echolens.experiments.files import local_system
-from echolens.experiments.schema import check_keys, named
 from echolens.interfaces.system import PhysicsResidual
 
 
@@ -26,10 +25,10 @@ def build_system(
     section: Any, inputs: Sequence[str], locate: Callable[[str], Path]
 ) -> tuple[PhysicsResidual, dict[str, Any]]:
     """The system, and its section with every default filled in. `inputs` are those that the data has."""
-    settings = {key: value for key, value in named(section).items() if value is not None}
+    settings = {key: value for key, value in registry.named(section).items() if value is not None}
     name = settings.pop("name", None)
     if name is None:
-        check_keys(settings, Equations.Options, "name")
+        check_keys(settings, Equations.Options.model_fields, "name")
         if "equations" not in settings:
             raise InputError("Give `equations`, or the `name` of a system that `echolens list` shows.")
         equations = Equations(Equations.Options.parse({"inputs": inputs} | settings))

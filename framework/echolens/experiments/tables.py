@@ -22,6 +22,14 @@ def csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
+def write_table(path: Path, table: Mapping[str, Any]) -> None:
+    """Columns of one length. Arrays of numbers, which may be long, go the quick way."""
+    if all(isinstance(column, np.ndarray) and column.dtype.kind in "fiu" for column in table.values()):
+        write_samples(path, table.items())
+    else:
+        write_rows(path, list(table), (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)))
+
+
 def write_samples(path: Path, columns: Iterable[tuple[str, ArrayLike]]) -> None:
     """A table of numbers, each to its last digit, with NaN as an empty cell. Names may repeat."""
     import pyarrow
@@ -48,6 +56,8 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, A
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, float) and np.isnan(value):
+        return None
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):

@@ -1,1 +1,1 @@
-"""The four abstract classes that plugins implement."""
+"""The abstract classes that plugins implement."""

@@ -1,13 +1,11 @@
 """The denoiser interface."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from echolens import options
 from echolens.recording import Recording
-
-if TYPE_CHECKING:
-    from echolens.steps.denoise import Denoised
+from echolens.results import Result
 
 
 class Denoiser(ABC):
@@ -20,7 +18,7 @@ class Denoiser(ABC):
         self.options: Any = options
 
     @abstractmethod
-    def denoise(self, recording: Recording) -> "Denoised":
+    def denoise(self, recording: Recording) -> Result:
         """Return `Denoised(recording=recording, signals=..., width=...)`, with an entry for each signal.
 
         Every signal varies and has enough samples, but some may be NaN and the times may be uneven.

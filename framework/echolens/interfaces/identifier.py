@@ -1,17 +1,15 @@
 """The identifier interface."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from echolens import options
+from echolens.interfaces.model import IdentifiedModel
 from echolens.recording import Recording
-
-if TYPE_CHECKING:
-    from echolens.steps.identify import LinearModel
 
 
 class Identifier(ABC):
-    """Finds the linear system behind a recording."""
+    """Finds the system behind a recording."""
 
     class Options(options.Options):
         pass
@@ -20,8 +18,8 @@ class Identifier(ABC):
         self.options: Any = options
 
     @abstractmethod
-    def identify(self, recording: Recording) -> "LinearModel":
-        """Return `LinearModel.from_state_space(recording, StateSpace(...))`, which derives all the rest.
+    def identify(self, recording: Recording) -> IdentifiedModel:
+        """Return any `IdentifiedModel`. `LinearModel.from_state_space` derives a whole one from four matrices.
 
         Every signal varies and has enough samples, but some may be NaN and the times may be uneven.
         """

@@ -18,7 +18,7 @@ from echolens.observers.tuning import shared_options, tune
 from echolens.observers.washout import measure_washout
 from echolens.precision import float64
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe, as_recipe
+from echolens.registry import Recipe, as_recipe
 
 FEWEST_SAMPLES = 10
 TRIALS = 24
@@ -32,7 +32,7 @@ RESTARTS = 6  # places at which the washout is measured
 def fit_observer(
     recording: Recording | Sequence[Recording],
     targets: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]],
-    reservoir: ReservoirRecipe | str | None = None,
+    reservoir: Recipe | str | None = None,
     seed: int = 0,
 ) -> Observer:
     """Teach a reservoir to give `targets` from the recording's measured signals and inputs.
@@ -85,7 +85,7 @@ def fit_observer(
             )
     return Observer(
         network=network,
-        recipe=ReservoirRecipe(recipe.name, settings),
+        recipe=Recipe(recipe.name, settings),
         sampling=sampling,
         targets=names,
         washout=washout,

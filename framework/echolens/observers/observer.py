@@ -1,40 +1,44 @@
 """A fitted observer."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
+from echolens.charts import GREEN, GREY, Axis, Chart, Panel, Series, marks
 from echolens.errors import InputError
+from echolens.estimates import Estimates
+from echolens.interfaces.model import CausalModel
 from echolens.observers.envelope import BLOCK, Envelope, allowed_miss, miss_warning
-from echolens.observers.estimates import Estimates, input_warnings
 from echolens.observers.network import Network, draw
-from echolens.observers.sampling import Sampling, table
+from echolens.observers.sampling import Sampling, input_warnings, table
 from echolens.observers.stream import Stream
 from echolens.observers.ticks import Ticker, Ticks
 from echolens.precision import float64
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe, catalogue
-from echolens.results import Result, Verdict, worst
+from echolens.registry import Recipe, names
+from echolens.results import Verdict, worst
 
 MOST_TARGETS_SHOWN = 8
+MOST_TARGETS_DRAWN = 30
 CALIBRATION_SAMPLES = 3500
 _PLAIN_FIELDS = ("targets", "washout", "held_out", "allowed_miss", "lead", "verdict", "warnings")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Observer(Result):
+class Observer(CausalModel):
     """Gives its targets at each sample of a new record, from the samples up to that one."""
 
     kind: ClassVar[str] = "observer"
+    preference: ClassVar[int] = 1
+    table: ClassVar[str] = "observer.csv"
 
     network: Network
-    recipe: ReservoirRecipe
+    recipe: Recipe
     """The plugin, with every option as given or tuned."""
     sampling: Sampling
     targets: tuple[str, ...]
@@ -49,6 +53,21 @@ class Observer(Result):
     """How many ticks ahead of its input the network's output is."""
     verdict: Verdict = "ok"
     warnings: tuple[str, ...] = ()
+
+    @property
+    def reads(self) -> Sequence[str]:
+        return self.sampling.names
+
+    @property
+    def gives(self) -> Sequence[str]:
+        return self.targets
+
+    @property
+    def dt(self) -> float:  # type: ignore[override]  # a frozen model's attributes are never set
+        return self.sampling.dt
+
+    def check_intervals(self, intervals: Floats) -> None:
+        self.sampling.check_intervals(intervals)
 
     @float64
     def apply(self, recording: Recording) -> Estimates:
@@ -70,6 +89,7 @@ class Observer(Result):
             outside=np.asarray(outside.any(axis=1)),
             verdict=worst([self.verdict, "poor_fit" if warnings else "ok"]),
             warnings=(*self.warnings, *warnings),
+            time_unit=recording.time_unit,
         )
 
     def doubts(self, t: Floats, values: Floats, estimates: Floats) -> dict[str, str]:
@@ -113,12 +133,6 @@ class Observer(Result):
         estimates[ticks.age < self.washout] = np.nan
         return estimates
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a model file that `echolens.load` reads."""
-        from echolens.storage import save
-
-        save(path, self)
-
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """All that `from_arrays` needs. The weights are kept, because another version may draw others."""
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
@@ -130,8 +144,8 @@ class Observer(Result):
     @float64
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Observer":
         header = {"allowed_miss": {}} | json.loads(arrays["header"].item())  # optional in format 1
-        recipe, sampling = ReservoirRecipe(**header["recipe"]), Sampling(**header["sampling"])
-        if recipe.name not in (c.name for c, _ in catalogue().offers if c.kind == "reservoir"):
+        recipe, sampling = Recipe(**header["recipe"]), Sampling(**header["sampling"])
+        if recipe.name not in names("reservoir"):
             raise InputError(
                 f"The model needs the reservoir plugin {recipe.name!r}. Install the package that offers it; "
                 "`echolens list` shows any that failed to load."
@@ -145,7 +159,7 @@ class Observer(Result):
 
     def summary(self) -> dict[str, Any]:
         return {
-            "reservoir": {"name": self.recipe.name, **self.recipe.settings},
+            "reservoir": self.recipe.written(),
             "washout": self.washout,
             "held_out_nrmse": self.held_out,
         }
@@ -161,3 +175,13 @@ class Observer(Result):
 
     def columns(self) -> dict[str, Any]:
         return {"target": list(self.held_out), "held_out_nrmse": list(self.held_out.values())}
+
+    def charts(self) -> Iterator[Panel]:
+        shown = list(self.held_out)[:MOST_TARGETS_DRAWN][::-1]
+        series = [
+            marks("", GREEN, [100 * self.held_out[name] for name in shown], range(len(shown))),
+            Series("line", "", GREY, np.zeros(2), np.array([-1, len(shown)])),
+        ]
+        chart = Chart("Held-out error", Axis("percent of the standard deviation"), Axis(names=shown), series)
+        caption = "The reservoir's error on samples that it was not fitted to, against the states that it was taught."
+        yield Panel("Observer", caption, [chart] if shown else [])

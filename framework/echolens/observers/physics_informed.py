@@ -6,7 +6,7 @@ unknown parameters, on decorrelated features.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,17 +26,23 @@ from echolens.observers.pool import POOL, Pool, balanced, decorrelating, pairs
 from echolens.observers.readout import regress
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.tuning import complete, shared_options
+from echolens.precision import float64
 from echolens.progress import track
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
-
-if TYPE_CHECKING:
-    from echolens.steps.reconstruct.adam import AdamOptions
+from echolens.registry import Recipe
 
 # The learning rate's share in each round. The hidden states' sizes are measured again between rounds.
 RATES = np.concatenate([np.ones(8), np.geomspace(1, 0.003, 32)])
 DRAWS = 6  # the reservoir that best predicts the measured signals also gives the hidden ones best
 RANDOM_START = 0.1  # of a hidden state's presumed size
+
+
+class Descent(NamedTuple):
+    """How Adam runs."""
+
+    steps: int
+    learning_rate: float
+    batch: int
 
 
 class Trainable(NamedTuple):
@@ -45,11 +51,15 @@ class Trainable(NamedTuple):
     parameters: Any
 
 
+@float64
 def fit_to_equations(
     recordings: Sequence[Recording],
     system: PhysicsResidual,
-    recipe: ReservoirRecipe,
-    options: "AdamOptions",
+    recipe: Recipe,
+    *,
+    steps: int,
+    learning_rate: float,
+    batch: int,
     forward: bool,
     seed: int,
 ) -> tuple[Observer, dict[str, float]]:
@@ -87,10 +97,10 @@ def fit_to_equations(
 
     hidden = np.eye(len(system.states))[[name not in measured for name in system.states]]
     size = float(outputs.spread[: len(measured)].mean())
-    best = _minimise(system, tuple(measured), hidden, pool, size, options, random)
+    best = _minimise(system, tuple(measured), hidden, pool, size, Descent(steps, learning_rate, batch), random)
     observer = Observer(
         network=Network(reservoir, known + whitening @ (balancing @ best.rows) @ hidden, inputs, states),
-        recipe=ReservoirRecipe(recipe.name, settings),
+        recipe=Recipe(recipe.name, settings),
         sampling=sampling,
         targets=tuple(system.states),
         washout=max(washout, 1),
@@ -107,7 +117,7 @@ def _minimise(
     hidden: Floats,
     pool: Pool,
     size: float,
-    options: "AdamOptions",
+    options: Descent,
     random: np.random.Generator,
 ) -> Trainable:
     """Adam on eq. 4, from random hidden rows, with each step relative to the size of what it moves."""

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.observers.envelope import WHITE_GAIN, usual_range
 from echolens.recording import Recording
+from echolens.streaming import base_interval, check_rate
 
-RATE_TOLERANCE = 0.01  # a clock this far off changes a derivative by as much
-UNEVEN_RATE_TOLERANCE = 0.5  # uneven records are resampled, so only their density has to be similar
 ON_GRID = 0.02  # of an interval
 SAMPLES_PER_RESTART = 4000  # gaps more frequent than this are the record's nature, and are learnt
 LONGEST_BRIDGE = 1000  # intervals; it bounds the work that one sample can cause
@@ -36,7 +36,7 @@ class Sampling:
         measured, inputs = list(recordings[0].measured), list(recordings[0].inputs)
         tables = [table(recording, measured + inputs) for recording in recordings]
         intervals = np.concatenate([np.diff(recording.t) for recording in recordings])
-        dt = _base_interval(intervals)
+        dt = base_interval(intervals)
         even = bool(np.mean(np.abs(intervals / dt - np.rint(intervals / dt)) < ON_GRID) > 0.99)
         dt = dt if even else float(np.median(intervals))
 
@@ -60,16 +60,7 @@ class Sampling:
 
     def check_intervals(self, intervals: Floats) -> None:
         """Raise an `InputError` if these intervals come from another sampling rate."""
-        if not len(intervals):
-            return
-        dt = _base_interval(intervals) if self.even else float(np.median(intervals))
-        tolerance = RATE_TOLERANCE if self.even else UNEVEN_RATE_TOLERANCE
-        rounding = min(1 / len(intervals), np.ptp(intervals) / dt)  # a few rounded stamps say little
-        if abs(np.log(dt / self.dt)) > tolerance + rounding:
-            raise InputError(
-                f"The samples are {dt:.6g} apart, and the model was trained on samples {self.dt:.6g} apart. "
-                "Check the unit of time, resample the data, or train at this interval."
-            )
+        check_rate(intervals, self.dt, self.even)
 
 
 def check_names(needed: Sequence[str], given: Collection[str]) -> None:
@@ -89,12 +80,6 @@ def table(recording: Recording, names: Sequence[str]) -> Floats:
     return np.column_stack([signals[name] for name in names])
 
 
-def _base_interval(intervals: Floats) -> float:
-    """The interval of a grid from which rows may be missing, and whose stamps may be rounded."""
-    ratio = intervals / np.quantile(intervals, 0.25, method="higher")
-    return float(intervals[(ratio > 0.4) & (ratio < 1.6)].mean())
-
-
 def _harmless_hold(signal: Floats) -> int:
     """For how many samples a held value is off by little more than the noise."""
 
@@ -104,3 +89,23 @@ def _harmless_hold(signal: Floats) -> int:
     noise = power(np.diff(signal, 3)) / WHITE_GAIN
     lags = (1, 2, 4, 8, 16, 32)
     return max((lag for lag in lags if 0 < power(signal[lag:] - signal[:-lag]) < 4 * noise), default=0)
+
+
+def input_warnings(
+    sampling: Sampling, t: Floats, outside: NDArray[np.bool_], off_grid: NDArray[np.bool_]
+) -> dict[str, str]:
+    """A sentence for each way in which samples differ from the training data, keyed by its cause."""
+    warnings = {
+        f"range of {name}": f"{name} is far outside the model's training range, first at "
+        f"t = {t[outside[:, column].argmax()]:.10g}, so estimates from there on may be wrong. "
+        "Check its unit and offset, or train on data that covers it."
+        for column, name in enumerate(sampling.names)
+        if outside[:, column].any()
+    }
+    if off_grid.any():
+        warnings["grid"] = (
+            f"The samples leave the model's grid of {sampling.dt:.6g}, first at "
+            f"t = {t[off_grid.argmax()]:.10g}, so estimates from there on may be wrong. "
+            "Resample them, or train on a record as uneven."
+        )
+    return warnings

@@ -9,8 +9,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.observers.envelope import BLOCK
-from echolens.observers.estimates import input_warnings
-from echolens.observers.sampling import check_names
+from echolens.observers.sampling import check_names, input_warnings
 from echolens.observers.ticks import Ticker
 from echolens.precision import float64
 from echolens.results import Verdict, worst

@@ -9,7 +9,7 @@ from echolens import registry
 from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.progress import track
-from echolens.registry import ReservoirRecipe
+from echolens.registry import Recipe
 from echolens.threads import one_blas_thread
 
 # Each rung away from the defaults must lower the error by this factor. Less is the held-out samples' luck.
@@ -17,7 +17,7 @@ LEAST_GAIN = 1.04
 
 
 @one_blas_thread()
-def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], trials: int) -> dict[str, Any]:
+def tune(recipe: Recipe, error: Callable[[dict[str, Any]], float], trials: int) -> dict[str, Any]:
     """Every option of the recipe's reservoir, with those left out chosen to lower `error`."""
     plugin = registry.find("reservoir", recipe.name)
     settings = complete(recipe)
@@ -42,7 +42,7 @@ def tune(recipe: ReservoirRecipe, error: Callable[[dict[str, Any]], float], tria
     return settings | chosen(min(errors, key=errors.__getitem__))
 
 
-def complete(recipe: ReservoirRecipe) -> dict[str, Any]:
+def complete(recipe: Recipe) -> dict[str, Any]:
     """Every option of the recipe's reservoir, with defaults for those left out."""
     return dict(registry.find("reservoir", recipe.name).Options.parse(recipe.settings).model_dump())
 

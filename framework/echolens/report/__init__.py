@@ -1,6 +1,6 @@
-"""Showing results. Each is described once as charts: the page draws them as SVG, `plot` with matplotlib."""
+"""report.html, from the results' own charts."""
 
-from echolens.report.figure import plot
-from echolens.report.page import render
+from echolens.report.page import Section, render
+from echolens.report.truth import Truth, with_truth
 
-__all__ = ["plot", "render"]
+__all__ = ["Section", "Truth", "render", "with_truth"]

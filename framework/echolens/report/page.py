@@ -3,17 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
-from echolens.arrays import Floats
+from echolens.charts import BLUE, RED, Panel
 from echolens.report import svg
-from echolens.report.charts import BLUE, RED, Panel
-from echolens.report.panels import panels
-from echolens.report.sweep import figures, setting, sweep_panel
+from echolens.report.truth import Truth, with_truth
 from echolens.results import Result, Verdict
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 PLAIN_WORDS: dict[Verdict, tuple[str, str]] = {
     "ok": ("These results can be used.", "They passed every check of fit and convergence that applies."),
@@ -34,13 +29,6 @@ SOME_POINTS = (
     "Do not rely on every point of this sweep.",
     "This is the worst of their verdicts. The table gives each point's own.",
 )
-HEADINGS = {
-    "denoise": "Denoising",
-    "reconstruct": "Reconstruction",
-    "identify": "Linear model",
-    "forecast": "Forecast",
-    "apply": "The model on this recording",
-}
 SCORE = re.compile(r"(.*\.)?(n?rmse\..*|valid_time)")
 MOST_ROWS = 200
 MOST_SCORES = 24
@@ -52,35 +40,29 @@ class Section:
     verdict: Verdict | None = None
     panels: Sequence[Panel] = ()
     facts: Sequence[tuple[str, str]] = ()
-    table: Sequence[Sequence[str]] = ()
-    """Its first row is its header."""
     remark: str = ""
+
+    @classmethod
+    def of(cls, heading: str, result: Result, truth: Truth = ()) -> Self:
+        return cls(heading, result.verdict, with_truth(result.panels(), truth), [*result.headlines().items()])
 
 
 def render(
-    *,
     title: str,
     verdict: Verdict,
     warnings: Sequence[str],
     descriptions: Sequence[str],
-    results: Mapping[str, Result],
-    truth: Mapping[str, Floats],
+    sections: Sequence[Section],
     summary: Mapping[str, Any],
-    sweep: "DataFrame | None" = None,
-    swept: Sequence[str] = (),
 ) -> str:
-    """The page for the `results` of each step, or for a `sweep`. `summary` is `result.json`, flattened."""
+    """The page. `summary` is `result.json`, flattened."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    sections = [
-        Section(HEADINGS.get(step, step), result.verdict, panels(result, truth), [*result.headlines().items()])
-        for step, result in results.items()
-    ]
-    if scores := [(key, setting(value)) for key, value in summary.items() if SCORE.fullmatch(key)]:
-        remark = _first(MOST_SCORES, len(scores), "result.json")
-        sections.append(Section("Errors against truth and unfitted data", facts=scores[:MOST_SCORES], remark=remark))
-    if sweep is not None:
-        sections.append(_sweep_section(sweep, swept))
+    scores = [(key, "null" if x is None else f"{x:.5g}") for key, x in summary.items() if SCORE.fullmatch(key)]
+    if scores:
+        remark = f"These are the first {MOST_SCORES} of {len(scores):,}. result.json has them all."
+        facts, heading = scores[:MOST_SCORES], "Errors against truth and unfitted data"
+        sections = [*sections, Section(heading, facts=facts, remark=remark * (len(scores) > MOST_SCORES))]
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -91,7 +73,7 @@ def render(
     return environment.get_template("report.html").render(
         title=title,
         verdict=verdict,
-        words=PLAIN_WORDS[verdict] if sweep is None or verdict == "ok" else SOME_POINTS,
+        words=SOME_POINTS if "sweep.points" in summary and verdict != "ok" else PLAIN_WORDS[verdict],
         warnings=warnings[:MOST_ROWS],
         descriptions=descriptions[:MOST_ROWS],
         sections=sections,
@@ -100,17 +82,3 @@ def render(
         draw=svg.draw,
         colours={"positive": BLUE, "negative": RED},
     )
-
-
-def _sweep_section(sweep: "DataFrame", swept: Sequence[str]) -> Section:
-    outcome = [name for name in ("verdict", "error") if name in sweep and sweep[name].notna().any()]
-    columns = [*swept, *figures(sweep, swept), *outcome]
-    rows = sweep[columns].head(MOST_ROWS).astype(object).fillna(dict.fromkeys(columns[len(swept) :], ""))
-    table = [columns, *([setting(cell) for cell in row] for row in rows.itertuples(index=False))]
-    panel = sweep_panel(sweep, swept)
-    remark = _first(MOST_ROWS, len(sweep), "sweep.csv")
-    return Section("Sweep", panels=[panel] if panel.charts else [], table=table, remark=remark)
-
-
-def _first(shown: int, total: int, file: str) -> str:
-    return f"These are the first {shown} of {total:,}. {file} has them all." if total > shown else ""

@@ -9,7 +9,7 @@ from math import ceil, floor, log10
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.report.charts import Axis, Chart, Series
+from echolens.charts import Axis, Chart, Series
 
 WIDE, NARROW = (960, 200), (470, 260)  # width and height
 TOP, RIGHT, BOTTOM = 8, 18, 40

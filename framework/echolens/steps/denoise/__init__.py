@@ -1,15 +1,18 @@
 """The `denoise` step and its result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from echolens.arrays import Floats
+from echolens.charts import BLUE, RED, Axis, Chart, Panel, Trace, line, marks, overview, residuals, zoom
+from echolens.charts.traces import MOST_DETAILED
 from echolens.interfaces.denoiser import Denoiser
 from echolens.recording import Recording
 from echolens.registry import instance
-from echolens.results import Result, Verdict
+from echolens.results import Result, Verdict, side_by_side
 from echolens.signals import check_signals
 
 DEFAULT_DENOISER = "autocorr_gaussian"
@@ -50,11 +53,31 @@ class Denoised(Result):
         }
 
     def columns(self) -> dict[str, Any]:
-        return {"t": self.recording.t, **self.signals}
+        return side_by_side({"t": self.recording.t}, self.signals)
+
+    def charts(self) -> Iterator[Panel]:
+        t, samples, unit = self.recording.t, self.recording.measured, self.recording.time_unit
+        traces = [
+            Trace(name, t, y, "denoised", BLUE, samples[name], time_unit=unit, signal=name)
+            for name, y in self.signals.items()
+        ]
+        yield overview("Signals", "The samples and their smoothed copy.", traces)
+        yield zoom(traces)
+        charts = []
+        for name, (widths, criterion) in list(self.curves.items())[:MOST_DETAILED]:
+            width, order = self.width[name], np.argsort(widths)
+            series = [line("", BLUE, widths[order], criterion[order])]
+            if width:
+                series.append(marks("chosen", RED, [width], [np.interp(width, series[0].x, series[0].y)]))
+            charts.append(Chart(name, Axis("width in samples", True), Axis("criterion", criterion.min() > 0), series))
+        yield Panel("Width curve", "The criterion is lowest where what is removed looks most like noise.", charts)
+        yield residuals(traces, "What was removed. A pattern in it is signal that was lost.")
 
 
 def denoise(recording: Recording, denoiser: str | Denoiser | None = None, **options: Any) -> Denoised:
     """Smooth each measured signal. `denoiser` is a name, which `options` configure, or an instance."""
     chosen: Denoiser = instance("denoiser", denoiser, DEFAULT_DENOISER, options)
     check_signals(recording, "denoise")
-    return chosen.denoise(recording)
+    if not isinstance(smooth := chosen.denoise(recording), Denoised):
+        raise TypeError(f"{type(chosen).__name__}.denoise must return an echolens.Denoised.")
+    return smooth

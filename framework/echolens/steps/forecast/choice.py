@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 from numpy.typing import ArrayLike
 
 from echolens.errors import InputError
+from echolens.interfaces.model import IdentifiedModel
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import Recipe
 from echolens.results import Result, worst
-from echolens.steps.forecast.linear import by_linear_model
+from echolens.steps.forecast.identified import by_identified_model
 from echolens.steps.forecast.request import ForecastOptions, Method
 from echolens.steps.forecast.result import Forecast
-from echolens.steps.identify import LinearModel
 
 if TYPE_CHECKING:
     from echolens.steps.reconstruct import Reconstruction
 
-Source: TypeAlias = "Reconstruction | LinearModel | Recording"
+Source: TypeAlias = "Reconstruction | IdentifiedModel | Recording"
 
 NO_SOURCE = "A forecast starts from a Recording, or from what reconstruct or identify returned."
 
@@ -29,7 +29,7 @@ def forecast(
     method: Literal["auto"] | Method = "auto",
     *,
     inputs: Mapping[str, ArrayLike] | None = None,
-    reservoir: ReservoirRecipe | str | None = None,
+    reservoir: Recipe | str | None = None,
     seed: int = 0,
 ) -> Forecast:
     """Continue a record for `horizon` units of time; of several runs, the last.
@@ -39,16 +39,31 @@ def forecast(
     """
     options = ForecastOptions.parse({"horizon": horizon, "method": method, "inputs": inputs or {}})
     sources: list[Any] = list(source) if isinstance(source, Sequence) else [source]
-    fit = _reconstruction([each for each in sources if not isinstance(each, LinearModel | Recording)])
+    fit = _reconstruction([each for each in sources if not isinstance(each, IdentifiedModel | Recording)])
     if not sources:
         raise InputError(NO_SOURCE)
-    model = next((each for each in sources if isinstance(each, LinearModel)), None)
+    model = next((each for each in sources if isinstance(each, IdentifiedModel)), None)
     recordings = [each for each in sources if isinstance(each, Recording)]
 
     if method == "auto":
         method = "reservoir" if reservoir else _best(fit, model, bool(recordings))
+    units = (getattr(each, "time_unit", None) for each in sources)
+    return replace(
+        _made(method, fit, model, recordings, options, reservoir, seed), time_unit=next(filter(None, units), None)
+    )
+
+
+def _made(
+    method: Method,
+    fit: "Reconstruction | None",
+    model: IdentifiedModel | None,
+    recordings: Sequence[Recording],
+    options: ForecastOptions,
+    reservoir: Recipe | str | None,
+    seed: int,
+) -> Forecast:
     if method == "linear" and model:
-        return _inheriting(by_linear_model(model, options), model)
+        return _inheriting(by_identified_model(model, options), model)
     if method == "equations" and fit:
         from echolens.steps.forecast.equations import by_equations
 

@@ -15,7 +15,7 @@ from echolens.observers.tuning import shared_options, tune
 from echolens.precision import float64
 from echolens.progress import track
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe, as_recipe
+from echolens.registry import Recipe, as_recipe
 from echolens.results import Verdict, worst
 from echolens.steps.forecast.band import band, consensus, drift
 from echolens.steps.forecast.closed_loop import Loop, Starts, run_free
@@ -45,7 +45,7 @@ def state_recordings(fit: "Reconstruction") -> list[Recording]:
 
 @float64
 def by_reservoir(
-    recordings: Sequence[Recording], options: ForecastOptions, reservoir: ReservoirRecipe | str | None, seed: int
+    recordings: Sequence[Recording], options: ForecastOptions, reservoir: Recipe | str | None, seed: int
 ) -> Forecast:
     """Tune on held-out forecasts, whose errors also give the band, then run on from the last sample."""
     recipe, last = as_recipe(reservoir), recordings[-1]
@@ -109,9 +109,7 @@ def by_reservoir(
     )
 
 
-def _ensemble(
-    recipe: ReservoirRecipe, trial: Course, course: Course, start: Starts, seed: int
-) -> tuple[Floats, Floats]:
+def _ensemble(recipe: Recipe, trial: Course, course: Course, start: Starts, seed: int) -> tuple[Floats, Floats]:
     """Each member's forecast from `start`, and its forecasts from the course's held-out starts."""
     given, runs = shared_options(recipe.settings).ridge, [lesson.u for lesson in course.lessons]
     size = runs[0].shape[1]

@@ -1,6 +1,6 @@
 """What a forecast returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echolens.arrays import Floats
+from echolens.charts import GREY, RED, Axis, Chart, Panel, band, line, time_axis
+from echolens.charts.traces import MOST_SIGNALS
 from echolens.errors import InputError
-from echolens.results import Z95, Result, Verdict
-from echolens.steps.forecast.request import Method
+from echolens.results import Z95, Result, Verdict, side_by_side
 
 VALID_ERROR = 0.4  # the customary end of a chaotic forecast, in standard deviations of the signals
+FEWEST_PAST = 20  # samples of the record that are drawn before a forecast
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Forecast(Result):
     """Each state or signal after the record's last sample, with a 95% band."""
 
-    method: Method
+    method: str
+    """`equations`, `reservoir`, or the kind of an identified model."""
     t: Floats
     states: dict[str, Floats]
     low: dict[str, Floats]
@@ -29,6 +32,7 @@ class Forecast(Result):
     """The run that the forecast continues."""
     verdict: Verdict
     warnings: tuple[str, ...]
+    time_unit: str | None = None
 
     def __getitem__(self, name: str) -> Floats:
         return self.states[name]
@@ -75,4 +79,17 @@ class Forecast(Result):
 
     def columns(self) -> dict[str, Any]:
         bands = {f"{name}_{end}": getattr(self, end)[name] for name in self.states for end in ("low", "high")}
-        return {"t": self.t, **self.states, **bands}
+        return side_by_side({"t": self.t}, self.states, bands)
+
+    def charts(self) -> Iterator[Panel]:
+        horizon = self.t[-1] - self.history_t[-1]
+        past = slice(max(np.searchsorted(self.history_t, self.history_t[-1] - horizon) - FEWEST_PAST, 0), None)
+        charts = []
+        for name, y in list(self.states.items())[:MOST_SIGNALS]:
+            series = [
+                line("record", GREY, self.history_t[past], self.history[name][past]),
+                band("95% band", RED, self.t, self.low[name], self.high[name]),
+                line("forecast", RED, self.t, y),
+            ]
+            charts.append(Chart(name, time_axis(self.time_unit), Axis(), series))
+        yield Panel("Forecast", "The end of the record, and what follows it.", charts, wide=True)

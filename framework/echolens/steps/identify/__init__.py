@@ -14,8 +14,11 @@ __all__ = ["DEFAULT_IDENTIFIER", "LinearModel", "Mode", "identify"]
 DEFAULT_IDENTIFIER = "pruned_rnn"
 
 
-def identify(recording: Recording, identifier: str | Identifier | None = None, **options: Any) -> LinearModel:
-    """Find the order and the model. `identifier` is a name, which `options` configure, or an instance."""
+def identify(recording: Recording, identifier: str | Identifier | None = None, **options: Any) -> Any:
+    """Find the order and the model. The default identifier gives a `LinearModel`.
+
+    `identifier` is a name, which `options` configure, or an instance.
+    """
     chosen: Identifier = instance("identifier", identifier, DEFAULT_IDENTIFIER, options)
     check_signals(recording, "identify")
     return chosen.identify(recording)

@@ -1,18 +1,21 @@
 """What an identification returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass, field
-from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from echolens.arrays import Floats
+from echolens.charts import Panel
 from echolens.errors import InputError
+from echolens.estimates import Prediction
+from echolens.interfaces.model import History, IdentifiedModel
 from echolens.recording import Recording
-from echolens.results import Estimate, Result, Verdict, worst
+from echolens.results import Z95, Estimate, Verdict, side_by_side, worst
 from echolens.steps.identify import equation
+from echolens.steps.identify.charts import panels
 from echolens.steps.identify.modes import Decay, Mode, modes_and_decays
 from echolens.steps.identify.simulation import Run, fit_start, input_rows
 from echolens.steps.identify.state_space import StateSpace
@@ -33,7 +36,7 @@ class Pruning(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class LinearModel(Result):
+class LinearModel(IdentifiedModel):
     """A linear system, and how it fits the recording. Build one with `from_state_space`."""
 
     kind: ClassVar[str] = "linear"
@@ -165,6 +168,27 @@ class LinearModel(Result):
         """One for each input of `recording` that goes far outside the range that was fitted."""
         return self.run.range_warnings(self.inputs, input_rows(recording, self.inputs))
 
+    def outside(self, recording: Recording) -> NDArray[np.bool_]:
+        return np.asarray(self.run.outside(input_rows(recording, self.inputs)).any(axis=0))
+
+    def history(self) -> History:
+        last_inputs = dict(zip(self.inputs, self.run.last_inputs[:, -1].tolist(), strict=True))
+        if self.measured:
+            return History(self.t, self.measured, last_inputs)
+        return History(self.run.span, dict.fromkeys(self.outputs, np.full(2, np.nan)), last_inputs)
+
+    def forecast(self, t: Floats, inputs: Mapping[str, Floats]) -> Prediction:
+        """The deviations hold the misfit to the record, and the drift in phase that the modes' intervals allow."""
+        u = np.reshape([inputs[name] for name in self.inputs], (len(self.inputs), len(t)))
+        best = self.run.carry_on(self.system, t, u)
+        misfit = [np.nanstd(self.measured[y] - self.fitted[y]) if self.fitted else np.nan for y in self.outputs]
+        rates = [(mode.share, mode.frequency_hz) for mode in self.modes]
+        rates += [(decay.share, decay.rate) for decay in self.decays]
+        drift = np.sqrt(np.nansum([share * ((x.high - x.low) / (2 * x.value)) ** 2 for share, x in rates if x.value]))
+        slope = np.gradient(best, self.dt, axis=1) if len(t) > 1 else 0.0
+        sd = np.hypot(np.array(misfit)[:, None], drift / Z95 * (t - self.run.span.mean()) * slope)
+        return Prediction(t, dict(zip(self.outputs, best, strict=True)), dict(zip(self.outputs, sd, strict=True)))
+
     def stream(self) -> LinearStream:
         """`simulate`, a sample at a time."""
         return LinearStream(self)
@@ -203,13 +227,10 @@ class LinearModel(Result):
 
     def columns(self) -> dict[str, Any]:
         """The fitted signals."""
-        return {"t": self.t, **self.fitted}
+        return side_by_side({"t": self.t}, self.fitted)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to a file that `echolens.load` opens."""
-        from echolens.storage import save
-
-        save(path, self)
+    def charts(self) -> Iterator[Panel]:
+        return panels(self)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """All that `from_arrays` needs, as arrays of numbers or text."""

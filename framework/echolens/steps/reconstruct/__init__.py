@@ -2,6 +2,6 @@
 
 from echolens.steps.reconstruct.free_running import free_run
 from echolens.steps.reconstruct.result import Reconstruction
-from echolens.steps.reconstruct.trainers import reconstruct
+from echolens.steps.reconstruct.training import reconstruct
 
 __all__ = ["Reconstruction", "free_run", "reconstruct"]

@@ -1,5 +1,6 @@
 """What a reconstruction returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
+from echolens.charts import Panel
 from echolens.dynamics.integrators import Scheme
 from echolens.interfaces.system import PhysicsResidual
-from echolens.results import Estimate, Result, Verdict
+from echolens.results import Estimate, Result, Verdict, side_by_side
+from echolens.steps.reconstruct.charts import panels
 
 if TYPE_CHECKING:
     from echolens.observers.observer import Observer
@@ -47,6 +50,7 @@ class Reconstruction(Result):
     end_covariance: Floats | None = None
     """Of the last sample's states followed by `parameters`."""
     observer: "Observer | None" = None
+    time_unit: str | None = None
 
     @property
     def values(self) -> dict[str, float]:
@@ -78,4 +82,7 @@ class Reconstruction(Result):
     def columns(self) -> dict[str, Any]:
         run = {"run": self.run} if self.run.any() else {}
         sd = {f"{name}_sd": values for name, values in self.sd.items()}
-        return {"t": self.t, **run, **self.states, **sd}
+        return side_by_side({"t": self.t, **run}, self.states, sd)
+
+    def charts(self) -> Iterator[Panel]:
+        return panels(self)

@@ -6,7 +6,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.recording import Recording
-from echolens.registry import ReservoirRecipe
+from echolens.registry import Recipe
 from echolens.steps.reconstruct.trajectory.grid import bridged
 from echolens.steps.reconstruct.trajectory.objective import Objective
 from echolens.steps.reconstruct.trajectory.problem import Point, Problem
@@ -43,7 +43,7 @@ def rehearsed(objective: Objective, around: Point, rng: np.random.Generator) -> 
             int(2 * memory), (run.stop - run.start) // 4, min(r.stop - r.start for r in problem.grid.runs) // 4
         ),
     }
-    observer = fit_observer(recordings, targets, ReservoirRecipe("sparse_esn", settings), int(rng.integers(2**31)))
+    observer = fit_observer(recordings, targets, Recipe("sparse_esn", settings), int(rng.integers(2**31)))
     states = np.empty_like(around.states)
     for run in problem.grid.runs:
         estimates = observer.apply(_recording(problem, run, problem.grid.z[run]))

@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from echolens.errors import InputError
-from echolens.report.charts import Chart, Matrix, Panel
-from echolens.report.panels import panels
-from echolens.results import Result
+from echolens.charts.elements import Chart, Listing, Matrix, Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,20 +21,13 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def plot(result: Result) -> "Figure":
-    """The charts that the report shows for `result`. A notebook displays the figure; `savefig` saves it."""
-    if not (found := panels(result, {})):
-        raise InputError(f"This {type(result).__name__} has nothing to plot. Use `to_frame()` or `summary()`.")
-    return figure(found)
-
-
 def figure(shown: Sequence[Panel]) -> "Figure":
     """Outside pyplot, so that no window opens and no figure is kept alive."""
     from matplotlib.figure import Figure
 
     rows: list[list[tuple[Panel, Chart | Matrix]]] = []
     for panel in shown:
-        for at, chart in enumerate(panel.charts):
+        for at, chart in enumerate(chart for chart in panel.charts if not isinstance(chart, Listing)):
             room = rows and len(rows[-1]) == 1 and not rows[-1][0][0].wide
             if room and not panel.wide and (at % 2 or len(panel.charts) == 1):
                 rows[-1].append((panel, chart))
@@ -53,6 +43,9 @@ def figure(shown: Sequence[Panel]) -> "Figure":
             if isinstance(chart, Matrix):
                 reach = np.abs(chart.values).max() or 1
                 sheet.colorbar(axes.imshow(chart.values, cmap="RdBu", vmin=-reach, vmax=reach))
+                for axis, names in (axes.xaxis, chart.columns), (axes.yaxis, chart.rows):
+                    if names:
+                        axis.set_ticks(range(len(names)), [*map(_literal, names)])
             else:
                 _draw(axes, chart)
     vars(sheet)["_repr_png_"] = lambda: _png(sheet)  # notebooks learn to show figures only through pyplot

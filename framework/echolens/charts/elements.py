@@ -60,6 +60,9 @@ class Chart:
     x: Axis
     y: Axis
     series: Sequence[Series]
+    signal: str | None = None
+    """The signal that it shows against time, if the report is to draw its truth there too."""
+    run: int = 0
 
     def limits(self) -> tuple[tuple[float, float], tuple[float, float]]:
         """The scaled ranges. A band, which may be endless, can at most triple that of the curves."""
@@ -73,8 +76,21 @@ class Chart:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
+    """Numbers as coloured cells."""
+
     title: str
     values: Floats
+    rows: Sequence[str] = ()
+    columns: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text in rows and columns, such as equations. Only the report shows it."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -83,9 +99,14 @@ class Panel:
 
     title: str
     caption: str
-    charts: Sequence[Chart | Matrix]
+    charts: Sequence[Chart | Matrix | Listing]
     wide: bool = False
     """Whether each chart takes a whole row."""
+
+
+def time_axis(unit: str | None, log: bool = False) -> Axis:
+    """`unit` is a recording's `time_unit`."""
+    return Axis(f"time in {unit}s" if unit else "time", log)
 
 
 def line(label: str, colour: str, x: Floats, y: Floats, *, dashed: bool = False, log: bool = False) -> Series:
@@ -116,6 +137,13 @@ def band(label: str, colour: str, x: Floats, low: Floats, high: Floats, *, log: 
 
 def marks(label: str, colour: str, x: ArrayLike, y: ArrayLike) -> Series:
     return Series("marks", label, colour, np.asarray(x, float), np.asarray(y, float))
+
+
+def intervals(label: str, colour: str, rows: ArrayLike, low: ArrayLike, high: ArrayLike) -> Series:
+    """A horizontal bar from `low` to `high` at each of `rows`."""
+    heights = np.asarray(rows, float)
+    ends = np.column_stack([np.asarray(low), np.asarray(high), np.nan * heights])
+    return Series("line", label, colour, ends.ravel(), np.repeat(heights, 3))
 
 
 def _columns(x: Floats, log: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -4,54 +4,68 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from echolens import registry
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
+from echolens.interfaces.trainer import Trainer, Training
 from echolens.precision import float64
 from echolens.recording import Recording
-from echolens.registry import DEFAULT_RECIPE, ReservoirRecipe, as_recipe
+from echolens.registry import DEFAULT_RECIPE, Recipe, as_recipe
 from echolens.results import worst
-from echolens.steps.reconstruct.adam import AdamOptions, train_adam
-from echolens.steps.reconstruct.options import ReconstructOptions
+from echolens.steps.reconstruct.options import TRAINERS, ReconstructOptions
 from echolens.steps.reconstruct.result import Reconstruction
-from echolens.steps.reconstruct.trajectory.training import train_trajectory
 
 
-@float64
 def reconstruct(
     recording: Recording | Sequence[Recording],
     system: PhysicsResidual,
     *,
-    trainer: str = "trajectory",
+    trainer: str | Trainer = TRAINERS.default,
     integrator: str = "auto",
-    reservoir: ReservoirRecipe | str | None = DEFAULT_RECIPE,
-    adam: AdamOptions | Mapping[str, Any] | None = None,
+    reservoir: Recipe | str | None = DEFAULT_RECIPE,
     seed: int = 0,
+    **trainers: Mapping[str, Any] | None,
 ) -> Reconstruction:
     """Every state of `system` and its unknown parameters, from a recording or several runs that share them.
 
-    `reservoir=None` skips the observer.
+    `reservoir=None` skips the observer. A trainer's options go under its name: `adam={"steps": 2000}`.
     """
-    options = ReconstructOptions.parse({"trainer": trainer, "integrator": integrator, "adam": adam})
     recordings = [recording] if isinstance(recording, Recording) else list(recording)
     if not recordings or not all(isinstance(run, Recording) for run in recordings):
         raise InputError("Give a Recording, or a list of them: echolens.Recording(t, measured={name: values}).")
     if not isinstance(system, PhysicsResidual):
         raise InputError('Give a system, from echolens.create("system", name) or echolens.Equations(...).')
+    settings = {"integrator": integrator, "reservoir": None if reservoir is None else as_recipe(reservoir), **trainers}
+    if isinstance(trainer, Trainer):
+        return train(recordings, system, ReconstructOptions.parse(settings), seed, trainer)
+    return train(recordings, system, ReconstructOptions.parse(settings | {"trainer": trainer}), seed)
+
+
+@float64
+def train(
+    recordings: Sequence[Recording],
+    system: PhysicsResidual,
+    options: ReconstructOptions,
+    seed: int,
+    trainer: Trainer | None = None,
+) -> Reconstruction:
+    """With the trainer of `options`, unless another is given."""
     for run in recordings:
         system.check_signals(list(run.measured), list(run.inputs))
-    recipe = None if reservoir is None else as_recipe(reservoir)
-    options.check(system, recipe)
+    options.check(system)
     system.check_equations()
-    method = None if options.integrator == "auto" else options.integrator
-    if recipe and options.trainer == "adam":
-        return train_adam(recordings, system, recipe, options.adam, seed, method)
-    fit = train_trajectory(recordings, system, method, seed)
-    return _with_observer(fit, recordings, recipe, seed) if recipe else fit
+    trainer = trainer or registry.create("trainer", options.trainer.name, **options.trainer.settings)
+    integrator = None if options.integrator == "auto" else options.integrator
+    fit = trainer.train(Training(recordings, system, integrator, options.reservoir, seed))
+    if not isinstance(fit, Reconstruction):
+        raise TypeError(f"{type(trainer).__name__}.train must return an echolens.Reconstruction.")
+    fit = replace(fit, time_unit=recordings[0].time_unit)
+    if options.reservoir is None or trainer.trains_reservoir:
+        return fit
+    return _with_observer(fit, recordings, options.reservoir, seed)
 
 
-def _with_observer(
-    fit: Reconstruction, recordings: list[Recording], recipe: ReservoirRecipe, seed: int
-) -> Reconstruction:
+def _with_observer(fit: Reconstruction, recordings: Sequence[Recording], recipe: Recipe, seed: int) -> Reconstruction:
     """Fit the observer to the runs that can teach it. Its faults do not change the states' verdict."""
     from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer  # Equinox loads only for a reservoir
 

@@ -1,0 +1,72 @@
+"""What a model makes of a record."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echolens.arrays import Floats
+from echolens.charts import GREEN, Panel, Trace, overview, zoom
+from echolens.results import Result, Verdict, side_by_side
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Signals at the times `t`. NaN marks a sample that is not predicted, and infinity one that overflowed."""
+
+    t: Floats
+    values: Mapping[str, Floats]
+    sd: Mapping[str, Floats] = field(default_factory=dict)
+    """How far a measurement is expected to lie from each value, the sensor's noise included."""
+    warnings: tuple[str, ...] = ()
+
+    def at(self, t: Floats) -> dict[str, Floats]:
+        """The values at `t`, which are the same times, repeated or not."""
+        rows = slice(None) if len(t) == len(self.t) else np.searchsorted(self.t, t).clip(max=len(self.t) - 1)
+        return {name: values[rows] for name, values in self.values.items()}
+
+    def columns(self) -> dict[str, Any]:
+        return side_by_side({"t": self.t}, self.values)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Estimates(Result, Mapping[str, Floats]):
+    """Each target by name, at every sample. NaN marks the washout after the start and after a gap."""
+
+    t: Floats
+    states: dict[str, Floats]
+    outside: NDArray[np.bool_]
+    """The samples at which some signal is far outside its training range."""
+    verdict: Verdict
+    warnings: tuple[str, ...]
+    time_unit: str | None = None
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.states[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.states)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def summary(self) -> dict[str, Any]:
+        washout = np.isnan(next(iter(self.states.values())))
+        return {"rows": len(self.t), "washout_rows": int(washout.sum()), "rows_out_of_range": int(self.outside.sum())}
+
+    def headlines(self) -> dict[str, str]:
+        counts = {key.replace("_", " "): str(count) for key, count in self.summary().items()}
+        return {"estimates": ", ".join(self.states), **counts}
+
+    def columns(self) -> dict[str, Any]:
+        return side_by_side({"t": self.t}, self.states)
+
+    def charts(self) -> Iterator[Panel]:
+        traces = [
+            Trace(name, self.t, y, "estimate", GREEN, time_unit=self.time_unit, signal=name)
+            for name, y in self.states.items()
+        ]
+        yield overview("Estimates", "Each uses only the samples up to it. A washout is blank.", traces)
+        yield zoom(traces)

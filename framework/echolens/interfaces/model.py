@@ -1,0 +1,119 @@
+"""Models that can be applied to new data. `SavedModel` alone serves one that is only kept."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.estimates import Estimates, Prediction
+from echolens.recording import Recording
+from echolens.results import Result, Verdict, worst
+from echolens.storage import SavedModel
+from echolens.streaming import check_rate
+
+
+class ModelStream(Protocol):
+    """A model that runs a sample at a time."""
+
+    @property
+    def verdict(self) -> Verdict: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    def step(self, sample: Mapping[str, float], t: float | None = None) -> dict[str, float]:
+        """What the model gives at this sample. Without `t`, it comes one interval after the last."""
+
+
+class CausalModel(Result, SavedModel):
+    """Gives some signals from the past of others. `echolens apply` runs any such model."""
+
+    table: ClassVar[str] = "estimates.csv"
+    """The file that `echolens apply` writes."""
+    simulates: ClassVar[bool] = False
+    """Whether it never reads what it gives, so that a file which has those signals can score it."""
+
+    dt: float
+    """The interval at which it was fitted."""
+
+    @property
+    @abstractmethod
+    def reads(self) -> Sequence[str]: ...
+
+    @property
+    @abstractmethod
+    def gives(self) -> Sequence[str]: ...
+
+    def check_intervals(self, intervals: Floats) -> None:
+        """Raise an `InputError` if it cannot work with samples so far apart."""
+        check_rate(intervals, self.dt, even=False)
+
+    @abstractmethod
+    def apply(self, recording: Recording) -> Estimates: ...
+
+    @abstractmethod
+    def stream(self) -> ModelStream:
+        """`apply`, a sample at a time."""
+
+
+class History(NamedTuple):
+    """The record that a forecast continues. A loaded model may know only its first and last time."""
+
+    t: Floats
+    outputs: Mapping[str, Floats]
+    last_inputs: Mapping[str, float]
+
+
+class IdentifiedModel(CausalModel):
+    """What an `Identifier` returns: a model that can simulate, stream, forecast and be saved."""
+
+    table: ClassVar[str] = "simulated.csv"
+    simulates: ClassVar[bool] = True
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+    @abstractmethod
+    def simulate(self, recording: Recording) -> dict[str, Floats]:
+        """Each output at the times of `recording`, from its inputs alone."""
+
+    @abstractmethod
+    def history(self) -> History: ...
+
+    @abstractmethod
+    def forecast(self, t: Floats, inputs: Mapping[str, Floats]) -> Prediction:
+        """The outputs and their deviations at times after `history`, with the inputs at those times."""
+
+    def predict(self, recording: Recording) -> Prediction:
+        """What is scored on validation data. With deviations, a miss far beyond them lowers the verdict."""
+        return Prediction(recording.t, self.simulate(recording), warnings=self.range_warnings(recording))
+
+    def range_warnings(self, recording: Recording) -> tuple[str, ...]:
+        """One for each input of `recording` that goes far outside the range that was fitted."""
+        return ()
+
+    def outside(self, recording: Recording) -> np.typing.NDArray[np.bool_]:
+        """The samples at which an input does."""
+        return np.zeros(len(recording), bool)
+
+    @property
+    def reads(self) -> Sequence[str]:
+        return self.inputs
+
+    @property
+    def gives(self) -> Sequence[str]:
+        return self.outputs
+
+    def apply(self, recording: Recording) -> Estimates:
+        self.check_intervals(np.diff(np.unique(recording.t)))
+        warnings = self.range_warnings(recording)
+        return Estimates(
+            t=recording.t,
+            states=self.simulate(recording),
+            outside=self.outside(recording),
+            verdict=worst([self.verdict, "poor_fit" if warnings else "ok"]),
+            warnings=(*self.warnings, *warnings),
+            time_unit=recording.time_unit,
+        )

@@ -1,0 +1,23 @@
+"""`identify` as a step of an experiment."""
+
+from typing import ClassVar
+
+from echolens.errors import InputError
+from echolens.interfaces.step import PluginStep, Predictor, StepContext, StepOutput
+from echolens.registry import OneOf
+from echolens.steps.identify import DEFAULT_IDENTIFIER, identify
+
+
+class IdentifyStep(PluginStep):
+    """Finds a model of the recording without equations. It takes an identifier's `name` and options."""
+
+    title = "Identified model"
+    plugins: ClassVar[OneOf] = OneOf("identifier", DEFAULT_IDENTIFIER)
+    predicts = True
+    compared = ("order", "modes.0.*.value")
+
+    def run(self, context: StepContext) -> StepOutput:
+        if len(context.recordings) > 1:
+            raise InputError("This step takes one file. To identify each of several, sweep `data.file`.")
+        model = identify(context.recordings[0], self.plugin)
+        return StepOutput(model, models=[model], predictors=[Predictor(f"{model.kind} model", model.predict)])

@@ -1,0 +1,83 @@
+"""`reconstruct` as a step of an experiment: its tables, its models and what is scored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from echolens.dynamics.flow import angles
+from echolens.errors import InputError
+from echolens.estimates import Prediction
+from echolens.interfaces.model import CausalModel
+from echolens.interfaces.step import Predictor, Step, StepContext, StepOutput
+from echolens.interfaces.system import PhysicsResidual
+from echolens.recording import Recording
+from echolens.results import stacked
+from echolens.steps.reconstruct.free_running import free_run
+from echolens.steps.reconstruct.options import ReconstructOptions
+from echolens.steps.reconstruct.result import Reconstruction
+from echolens.steps.reconstruct.training import train
+
+
+class ReconstructStep(Step):
+    """Finds the hidden states and the unknown parameters of the experiment's system, and fits an observer."""
+
+    title = "Reconstruction"
+    files = ("states.csv", "observer.csv")
+    uses_system = True
+    predicts = True
+    needs = ("system",)
+    compared = ("log_evidence", "rmse.*", "observer.rmse.*", "parameters.*.value", "noise.*")
+
+    Options = ReconstructOptions
+
+    def check(self, system: PhysicsResidual) -> None:
+        self.options.check(system)
+
+    def run(self, context: StepContext) -> StepOutput:
+        fit = train(context.recordings, context.system, self.options, context.seed)
+        signals = fit.fitted | fit.states
+        runs = [fit.run == run for run in range(len(context.recordings))]
+        output = StepOutput(
+            fit,
+            tables={"states.csv": fit.columns()},
+            estimates={"": [Prediction(fit.t[rows], {name: y[rows] for name, y in signals.items()}) for rows in runs]},
+            predictors=[Predictor("fitted equations", partial(_free_run, fit), "free_run")],
+            angles=angles(context.system),
+        )
+        return _with_observer(output, fit, context.recordings)
+
+
+def _with_observer(output: StepOutput, fit: Reconstruction, recordings: Sequence[Recording]) -> StepOutput:
+    if (observer := fit.observer) is None:
+        return output
+    runs = [_observed(observer, recording) for recording in recordings]
+    return replace(
+        output,
+        tables={**output.tables, "observer.csv": stacked([run.columns() for run in runs])},
+        models=[observer],
+        figures={"observer": observer.summary()},
+        estimates={**output.estimates, "observer": runs},
+        predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
+        chosen={"reservoir": observer.recipe.written()},
+    )
+
+
+def _applied(observer: CausalModel, recording: Recording) -> Prediction:
+    estimates = observer.apply(recording)
+    return Prediction(estimates.t, estimates.states)
+
+
+def _observed(observer: CausalModel, recording: Recording) -> Prediction:
+    """Blank for a run that the observer cannot read, of which the fit has warned."""
+    try:
+        return _applied(observer, recording)
+    except InputError:
+        return Prediction(recording.t, dict.fromkeys(observer.gives, np.full(len(recording), np.nan)))
+
+
+def _free_run(fit: Reconstruction, recording: Recording) -> Prediction:
+    # A run that blows up has an infinite error, not the error of its finite start.
+    values = {name: np.where(np.isnan(y), np.inf, y) for name, y in free_run(fit, recording).items()}
+    return Prediction(recording.t, values)

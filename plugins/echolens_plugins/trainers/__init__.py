@@ -1,0 +1,1 @@
+"""The ways in which `reconstruct` can find states and parameters."""

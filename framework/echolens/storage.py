@@ -82,7 +82,7 @@ def read(path: str | PathLike[str], kind: str | None = None) -> tuple[SavedModel
                 f"It has format {header['format']}, and this version reads up to {FORMAT}. Upgrade echolens."
             )
         kinds = {name: header.get("kinds", {}).get(name, name) for name in header["models"]}  # 0.1 names by kind
-        chosen = [kind] if kind in kinds else [name for name in kinds if kind in (None, kinds[name])]
+        chosen = [name for name in kinds if name == kind] or [name for name in kinds if kind in (None, kinds[name])]
         if kind and not chosen:
             raise InputError(unknown("kind of model", kind, kinds))
         return _model(chosen[0], kinds[chosen[0]], arrays), header["source"]

@@ -18,9 +18,11 @@ def renamed(settings: dict[str, Any], rename: Callable[[str], str]) -> dict[str,
     def each(value: Any) -> Any:
         if isinstance(value, list):
             return [each(item) for item in value]
-        return rename(value) if isinstance(value, str) else value
+        return rename(value) if isinstance(value, str) else data(value)
 
     def system(section: Any) -> Any:
+        if isinstance(section, dict) and isinstance(tables := section.get("tables"), dict):
+            section = section | {"tables": {name: data(table) for name, table in tables.items()}}
         if isinstance(section, dict) and "name" in section:
             return section | {"name": system(section["name"])}
         if isinstance(section, str) and (local := local_system(section)):

@@ -27,7 +27,7 @@ def local(tmp_path):
 def test_a_local_file_holds_a_system(local):
     system, filled = local(SPRING, initial={"x": 1})
     assert system.states == ("x", "v")
-    assert filled == {"name": "spring.py", "parameters": {"k": 4.0}, "initial": {"x": 1}, "sensors": {}}
+    assert filled.items() >= {"name": "spring.py", "parameters": {"k": 4.0}, "initial": {"x": 1}, "sensors": {}}.items()
 
 
 def test_one_of_several_classes_is_named_after_a_colon(local):

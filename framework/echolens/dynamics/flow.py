@@ -1,107 +1,171 @@
-"""Running a system forward over given times."""
+"""Φ, the map from a state at one time to the state at another, over many links at once."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from copy import copy
 from functools import partial
+from typing import Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from numpy.typing import ArrayLike
 
+from echolens import limits
 from echolens.arrays import Floats
-from echolens.dynamics.integrators import Method, Scheme, Static, advance
+from echolens.dynamics import kernels
+from echolens.dynamics.chains import solve_chains
+from echolens.dynamics.compiling import SHORTEST_CHUNK, Static, chunk_for, in_chunks
+from echolens.dynamics.faults import first_fault
+from echolens.dynamics.integrators import Hold, Scheme
+from echolens.dynamics.kernels import Free, Tangent
+from echolens.dynamics.pieces import Links, Pieces, Rows
+from echolens.dynamics.readings import Readings, delayed, forcing_table, moments
+from echolens.dynamics.sampled import between_samples, input_table, observe, propagate
+from echolens.dynamics.schedule import Indices, Schedule
+from echolens.dynamics.timing import central_difference, columns_of
+from echolens.interfaces.drive import Drive
 from echolens.interfaces.system import PhysicsResidual
-from echolens.precision import float64
 
-STEPS_A_CALL = 512  # a fixed length, so that one compilation serves every record
-
-
-def input_table(system: PhysicsResidual, t: Floats, inputs: Mapping[str, ArrayLike]) -> Floats:
-    """A column an input, zero where an optional one is absent."""
-    table = np.zeros((len(t), len(system.inputs)))
-    for column, name in enumerate(system.inputs):
-        table[:, column] = inputs.get(name, 0.0)
-    return table
-
-
-def between_samples(t: Floats, u: Floats, hold: bool) -> Floats:
-    """The inputs at the start, middle and end of each interval: shape (samples − 1, 3, inputs)."""
-    if hold:
-        return np.stack([u[:-1]] * 3, axis=1)
-    middle = (u[:-1] + u[1:]) / 2
-    if len(t) > 2 and u.size:  # the midpoint of the cubic with these values and slopes
-        middle -= np.diff(t)[:, None] * np.diff(np.gradient(u, t - t[0], axis=0, edge_order=2), axis=0) / 8
-    return np.stack([u[:-1], middle, u[1:]], axis=1)
+__all__ = [
+    "Drive",
+    "Flow",
+    "Hold",
+    "Readings",
+    "Scheme",
+    "Tangent",
+    "angles",
+    "between_samples",
+    "forcing_table",
+    "input_table",
+    "observe",
+    "propagate",
+]
 
 
-@float64
-def propagate(
-    system: PhysicsResidual,
-    scheme: Scheme,
-    t: Floats,
-    starts: Floats,
-    values: Mapping[str, ArrayLike],
-    inputs: Mapping[str, ArrayLike],
-) -> Floats:
-    """The solution from each of `starts`, of shape (starts, times, states). `values` may differ by start."""
-    table = np.empty((len(starts), len(system.defaults)))
-    for column, name in enumerate(system.defaults):
-        table[:, column] = values[name]
-    u = between_samples(t, input_table(system, t, inputs), scheme.hold)
-    static, dt = Static.of(system), np.diff(t)
-    paths = [np.asarray(starts, float)[:, None]]
-    for first in range(0, len(dt), STEPS_A_CALL):
-        rows = np.minimum(np.arange(first, first + STEPS_A_CALL), len(dt) - 1)
-        path = _steps(static, scheme.method, scheme.substeps, t[rows], dt[rows], paths[-1][:, -1], u[rows], table)
-        paths.append(np.asarray(path))
-    return np.concatenate(paths, axis=1)[:, : len(t)]
+class Flow:
+    """Φ over K links. Link k leads from the time `start[k]` to `end[k]` of the run `drives[run[k]]`.
+
+    Links may come in any order, repeat, have no length, or lead a short way back. An event at the time a acts in the
+    link with start ≤ a < end. `values` holds every parameter, in shape (P,) or (K, P).
+    """
+
+    def __init__(
+        self, system: PhysicsResidual, scheme: Scheme, drives: Sequence[Drive], run: Indices, start: Floats, end: Floats
+    ) -> None:
+        self.system, self.scheme, self._static = system, scheme, Static.of(system)
+        times = np.asarray(start, float), np.asarray(end, float)
+        self._links = Links(system, scheme, Schedule.of(drives), np.asarray(run, np.intp), *times)
+        amounts = [amount.tree for event in system.events for amount in event.amounts.values()]
+        self._moving = columns_of(system, system.timing | system.vocabulary.sources(*amounts))
+        self._last: tuple[bytes, Pieces] | None = None
+
+    def __len__(self) -> int:
+        return len(self._links.run)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        """The flow over some of the links, or a repetition of them."""
+        if not self._moving:
+            self._pieces(np.zeros(len(self.system.defaults)))
+        part = copy(self)
+        part._links = self._links[rows]
+        shared = self._last and len(self._last[0]) == 8 * len(self._moving)
+        part._last = (self._last[0], self._last[1][rows]) if self._last and shared else None
+        return part
+
+    def advance(self, states: Floats, values: Floats) -> Floats:
+        """The state at the end of each link, from that at its start."""
+        return self._through(self._pieces(values), states, values, None)
+
+    def linearise(self, states: Floats, values: Floats, free: tuple[int, ...]) -> Tangent:
+        """With the slopes along the states and the `free` parameters."""
+        tangent = Tangent.of(self._through(self._pieces(values), states, values, free), states.shape[1])
+
+        def advanced(moved: Floats) -> Floats:
+            return self._through(self._links.cut(moved, anchor=values), states, moved, None)
+
+        for place, column in enumerate(free):
+            if column in self._moving:
+                tangent.by_unknown[..., place] = central_difference(advanced, self._links, values, column)
+        return tangent
+
+    def simulate(self, starts: Floats, values: Floats) -> Floats:
+        """The state at the end of each link, (B, K, n), with each run's links chained from `starts`, (B, R, n).
+
+        The links of a run must be consecutive. `values` has the shape (B, R, P), or broadcasts to it.
+        """
+        (members, runs, size), count, run = starts.shape, len(self), self._links.run
+        values = np.broadcast_to(values, (members, runs, len(self.system.defaults)))
+        out = np.empty((members * count + 1, size))
+        if count and members:
+            edges = np.flatnonzero(np.diff(run, prepend=-1, append=-1))
+            member, chain = np.divmod(np.arange(members * (len(edges) - 1)), len(edges) - 1)
+            links, slots, moving = np.stack([edges[chain], edges[chain + 1]]), member * count, values[..., self._moving]
+            if (moving == moving[0, 0]).all():
+                pieces = self._pieces(values[0, 0])
+            else:
+                each = values[:, run].reshape(members * count, -1)
+                pieces, links, slots = (
+                    self._links[np.tile(np.arange(count), members)].cut(each),
+                    links + slots,
+                    0 * slots,
+                )
+            lanes = member, run[edges[chain]]
+            solve_chains(
+                self._static,
+                self.scheme,
+                pieces,
+                links,
+                slots,
+                starts[lanes].astype(float),
+                values[lanes].astype(float),
+                out,
+            )
+        return out[:-1].reshape(members, count, size)
+
+    def fault(self, states: Floats, values: Floats) -> str | None:
+        """A message about the first equation that gives NaN or has no finite slope at the start of a link, if any."""
+        pieces = self._pieces(values)
+        for row in np.flatnonzero(np.isnan(pieces.table[:, 1]))[:1]:
+            return (
+                f"The equations switch too often to follow after t = {pieces.table[row, 0]:g}: the limit is "
+                f"{limits.SWITCHES} times between two samples. Check the unit of time, the period and its guess."
+            )
+        return first_fault(self.system, None, states, values, delayed(self._links, moments(self._links), values))
+
+    def _pieces(self, values: Floats) -> Pieces:
+        """Cut again only when a parameter that moves them has changed."""
+        moving = np.asarray(values[..., self._moving], float)
+        if moving.ndim == 2 and len(moving) and (moving == moving[0]).all():
+            moving, values = moving[0], values[0]
+        key, last = moving.tobytes(), self._last
+        if last is None or last[0] != key:
+            last = self._last = key, self._links.cut(values)
+        return last[1]
+
+    def _through(self, pieces: Pieces, states: Floats, values: Floats, free: Free) -> Floats:
+        """The states after each link's pieces or, given `free`, the columns of their `Tangent`."""
+        count, size = states.shape
+        chunk, shape = chunk_for(count, size), (size,) if free is None else (size, size + len(free) + 1)
+        step = partial(self._static.compiled(kernels.step, chunk, self.scheme.method, free), self.scheme.substeps)
+        result = in_chunks(step, chunk, shape, states, values, pieces.rounds[0][1])
+        for links, table in pieces.rounds[1:]:
+            before, each = result[links], values if values.ndim == 1 else values[links]
+            after = in_chunks(step, chunk, shape, before if free is None else before[..., -1], each, table)
+            if free is not None:
+                with np.errstate(all="ignore"):
+                    chained = after[..., :size] @ before[..., :-1]
+                    after[..., :size] = 0
+                    after[..., :-1] += chained
+            result[links] = after
+        return result
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _steps(
-    static: Static, method: Method, substeps: Array, t: Array, dt: Array, y: Array, u: Array, values: Array
-) -> Array:
-    each = jax.vmap(partial(advance, static, method, substeps), (None, None, 0, None, 0))
-
-    def step(y: Array, interval: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        t, dt, u = interval
-        y = each(t, dt, y, u, values)
-        return y, y
-
-    return lax.scan(step, y, (t, dt, u))[1].swapaxes(0, 1)
-
-
-@float64
-def observe(
-    system: PhysicsResidual,
-    names: list[str],
-    t: Floats,
-    states: Floats,
-    values: Mapping[str, float],
-    inputs: Mapping[str, ArrayLike],
-) -> dict[str, Floats]:
-    """Each named state or sensor along a trajectory."""
-    signals = dict(zip(system.states, states.T, strict=True))
-    if sensors := [name for name in names if name not in signals]:
-        read = jax.jit(jax.vmap(partial(system.observe, sensors), (0, 0, 0, None)))
-        readings = read(t, states, input_table(system, t, inputs), dict(values))
-        signals.update(zip(sensors, np.asarray(readings).T, strict=True))
-    return {name: signals[name] for name in names}
-
-
-@float64
 def angles(system: PhysicsResidual) -> list[str]:
     """The states that enter the equations only through functions of period 2π."""
     size, rng = len(system.states), np.random.default_rng(0)
-    y, dydt, u = (rng.uniform(0.5, 1.5, count) for count in (size, size, len(system.inputs)))
+    y, moment = rng.uniform(0.5, 1.5, size), rng.uniform(0.5, 1.5, 1 + len(system.forcing))
     shifts = np.concatenate([np.zeros((size, size)), 2 * np.pi * np.eye(size), np.eye(size)])
-    residuals = _residuals(Static.of(system), y + shifts, dydt, u, system.values)
-    here, turned, moved = np.asarray(residuals).reshape(3, size, size)
+    compiled = Static.of(system).compiled(kernels.residuals, SHORTEST_CHUNK, None)
+    values = np.array(list(system.values.values()), float)
+    here, turned, moved = in_chunks(compiled, SHORTEST_CHUNK, (size,), y + shifts, values, moment).reshape(
+        3, size, size
+    )
     periodic = np.abs(turned - here).max(axis=1) < 1e-9 * np.abs(moved - here).max(axis=1)
     return [name for name, is_angle in zip(system.states, periodic, strict=True) if is_angle]
-
-
-@partial(jax.jit, static_argnums=0)
-def _residuals(static: Static, states: Array, dydt: Array, u: Array, params: dict[str, Array]) -> Array:
-    return jax.vmap(lambda y: jnp.asarray(static.system.residual(jnp.ones(()), y, dydt, u, params)))(states)

@@ -1,7 +1,7 @@
 """Φ, the map from one sample to the next, by three methods. Each can be differentiated forwards."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 import jax
@@ -9,10 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from echolens.dynamics.compiling import Static
 from echolens.interfaces.system import OdeSystem, Parameters, PhysicsResidual
 
 Method: TypeAlias = Literal["euler", "rk4", "radau"]
-Inputs: TypeAlias = Callable[[Array], Array]
+Hold: TypeAlias = Literal["previous", "next", "linear", "smooth"]
+Moment: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Parameters]]
+"""The time, the inputs and the parameters by name, from a fraction of a step and the parameters' values."""
 
 RADAU_STEPS, NEWTON_STEPS = 20, 70  # for Radau's stages, and in all: at first a step may only halve the error
 NEWTON_TOLERANCE = 1e-7  # one more step follows, and squares it
@@ -20,60 +23,76 @@ NEWTON_TOLERANCE = 1e-7  # one more step follows, and squares it
 
 @dataclass(frozen=True)
 class Scheme:
-    """How the equations are stepped from one sample to the next."""
+    """How the equations are stepped from one sample to the next. The tuples go by input, and may be empty."""
 
     method: Method
     substeps: int = 1
-    hold: bool = False
-    """Inputs keep their value until the next sample, as a controller's do. Otherwise they vary smoothly."""
     literal: bool = False
     """The data were made by this very step, as simulations are, so a finer one would be further from them."""
+    holds: tuple[Hold, ...] = ()
+    """What each input does between its samples. By default it is `smooth`."""
+    delays: tuple[float, ...] = ()
+    """How long after it is logged each input acts."""
+    offsets: tuple[float, ...] = ()
+    """What is added to each input."""
+    hold: bool = False
+    """Inputs keep their value until the next sample, as a controller's do. Otherwise they vary smoothly."""
 
-
-@dataclass(frozen=True)
-class Static:
-    """A system as a key of JAX's cache, the same whatever the values of its parameters."""
-
-    system: PhysicsResidual = field(compare=False)
-    structure: object
-
-    @classmethod
-    def of(cls, system: PhysicsResidual) -> "Static":
-        return cls(system, system.structure)
-
-    def named(self, values: Array) -> Parameters:
-        return dict(zip(self.system.defaults, values, strict=True))
+    def of_input(self, column: int) -> tuple[Hold, float, float]:
+        """The hold, delay and offset of one input."""
+        return (
+            self.holds[column] if self.holds else "previous" if self.hold else "smooth",
+            self.delays[column] if self.delays else 0.0,
+            self.offsets[column] if self.offsets else 0.0,
+        )
 
 
 def advance(
-    static: Static, method: Method, substeps: Array, t: Array, dt: Array, y: Array, u: Array, values: Array
+    static: Static,
+    method: Method,
+    substeps: Array,
+    t: Array,
+    dt: Array,
+    y: Array,
+    u: Array,
+    values: Array,
+    margin: Array | float = 0.0,
 ) -> Array:
-    """The state at `t + dt`. `u` holds the inputs at the start, middle and end of the interval."""
-    step, params, h = _STEPS[method], static.named(values), dt / substeps
+    """The state at `t + dt`. `u` holds the forcing at the start, middle and end of the interval.
 
-    def inputs(time: Array) -> Array:
-        s = time / jnp.where(dt > 0, dt, 1)
-        return (1 - s) * (1 - 2 * s) * u[0] + 4 * s * (1 - s) * u[1] + s * (2 * s - 1) * u[2]
+    The formulas see no time within `margin` of either end, as a fraction of `dt`, so they stay on one side of a switch.
+    """
+    system = static.system
 
     def substep(k: Array, y: Array) -> Array:
-        return step(static.system, t + k * h, h, y, lambda c: inputs((k + c) * h), params)
+        def moment(node: Array, values: Array) -> tuple[Array, Array, Parameters]:
+            s = (k + node) / substeps
+            forcing = (1 - s) * (1 - 2 * s) * u[0] + 4 * s * (1 - s) * u[1] + s * (2 * s - 1) * u[2]
+            return t + dt * jnp.clip(s, margin, 1 - margin), *system.arguments(forcing, values)
+
+        return _STEPS[method](system, moment, dt / substeps, y, values)
 
     end: Array = lax.fori_loop(0, substeps, substep, y)
     return end
 
 
-def _euler(system: OdeSystem, t: Array, h: Array, y: Array, u: Inputs, params: Parameters) -> Array:
-    return y + h * jnp.asarray(system.rhs(t, y, u(jnp.zeros(())), params))
+def _slope(system: OdeSystem, moment: Moment, node: Array, y: Array, values: Array) -> Array:
+    t, u, params = moment(node, values)
+    return jnp.asarray(system.rhs(t, y, u, params), float)
 
 
-def _rk4(system: OdeSystem, t: Array, h: Array, y: Array, u: Inputs, params: Parameters) -> Array:
+def _euler(system: OdeSystem, moment: Moment, h: Array, y: Array, values: Array) -> Array:
+    return y + h * _slope(system, moment, jnp.zeros(()), y, values)
+
+
+def _rk4(system: OdeSystem, moment: Moment, h: Array, y: Array, values: Array) -> Array:
     # A loop, because written out the four stages compile four times as slowly.
     def stage(carry: tuple[Array, Array], tableau: Array) -> tuple[tuple[Array, Array], None]:
         (slope, total), (node, weight) = carry, tableau
-        slope = jnp.asarray(system.rhs(t + node * h, y + node * h * slope, u(node), params))
+        slope = _slope(system, moment, node, y + node * h * slope, values)
         return (slope, total + weight * slope), None
 
-    tableau = jnp.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]])
+    tableau = np.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]])
     (_, total), _ = lax.scan(stage, (jnp.zeros_like(y), jnp.zeros_like(y)), tableau)
     return y + h * total
 
@@ -93,16 +112,17 @@ class _Newton(NamedTuple):
     matrix: Array
 
 
-def _radau(system: PhysicsResidual, t: Array, h: Array, y: Array, u: Inputs, params: Parameters) -> Array:
+def _radau(system: PhysicsResidual, moment: Moment, h: Array, y: Array, values: Array) -> Array:
     """Needs only the residual, and is stable however stiff the system. NaN where Newton's method fails."""
-    fixed, zero = lax.stop_gradient((y, params)), jnp.zeros((len(_NODES), len(y)))
+    fixed, zero = lax.stop_gradient((y, values)), jnp.zeros((len(_NODES), len(y)))
 
     def stages(count: Array, slopes: Array, y: Array) -> Array:
         return y + h * jnp.where(count <= RADAU_STEPS, _RADAU, _EULER) @ slopes
 
-    def residuals(slopes: Array, count: Array, y: Array, params: Parameters) -> Array:
+    def residuals(slopes: Array, count: Array, y: Array, values: Array) -> Array:
         def at(node: Array, state: Array, slope: Array) -> Array:
-            return jnp.asarray(system.residual(t + node * h, state, slope, u(node), params))
+            t, u, params = moment(node, values)
+            return jnp.asarray(system.residual(t, state, slope, u, params))
 
         return jax.vmap(at)(jnp.asarray(_NODES), stages(count, slopes, y), slopes).ravel()
 
@@ -113,13 +133,13 @@ def _radau(system: PhysicsResidual, t: Array, h: Array, y: Array, u: Inputs, par
         return _Newton(count, slopes, change, matrix)
 
     def unsettled(last: _Newton) -> Array:
-        size = jnp.abs(fixed[0]) + h * jnp.abs(last.slopes).max(axis=0)
-        moving = jnp.any(h * jnp.abs(last.change) > NEWTON_TOLERANCE * size)
+        size = jnp.abs(fixed[0]) + jnp.abs(h * last.slopes).max(axis=0)
+        moving = jnp.any(jnp.abs(h * last.change) > NEWTON_TOLERANCE * size)
         return (last.steps == 0) | moving & (last.steps < NEWTON_STEPS)
 
     count, slopes, _, matrix = lax.while_loop(unsettled, newton, _Newton(jnp.zeros(()), zero, zero, jnp.eye(zero.size)))
     # A last Newton step outside the loop carries the exact derivative, by the implicit function theorem.
-    slopes -= jnp.linalg.solve(matrix, residuals(slopes, count, y, params)).reshape(zero.shape)
+    slopes -= jnp.linalg.solve(matrix, residuals(slopes, count, y, values)).reshape(zero.shape)
     return jnp.where(count < NEWTON_STEPS, stages(count, slopes, y)[-1], jnp.nan)
 
 

@@ -13,11 +13,12 @@ from pydantic import Field, model_validator
 
 from echolens import limits
 from echolens.arrays import Floats
-from echolens.dynamics.expressions import Expression
+from echolens.dynamics.compiling import Static
 from echolens.dynamics.flow import observe, propagate
-from echolens.dynamics.integrators import Scheme, Static
-from echolens.dynamics.unknowns import numbers
+from echolens.dynamics.integrators import Scheme
 from echolens.errors import InputError, unknown
+from echolens.formulas.expressions import Expression
+from echolens.formulas.unknowns import numbers
 from echolens.interfaces.system import OdeSystem, PhysicsResidual
 from echolens.options import Options
 from echolens.precision import float64

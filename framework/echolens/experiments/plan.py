@@ -33,7 +33,9 @@ class Plan:
             from echolens.experiments.systems import build_system
 
             with under("system"):
-                system, system_settings = build_system(experiment.system, data.input_names, document.locate)
+                system, system_settings = build_system(
+                    experiment.system, data.input_names, document.locate, data.condition_names
+                )
         with under("data"):
             data = data.checked(system)
         stages: list[Stage] = []

@@ -19,30 +19,46 @@ from echolens.dynamics.equations import Equations
 from echolens.errors import InputError, check_keys, unknown
 from echolens.experiments.files import local_system
 from echolens.interfaces.system import PhysicsResidual
+from echolens.precision import float64
 
 
 def build_system(
-    section: Any, inputs: Sequence[str], locate: Callable[[str], Path]
+    section: Any, inputs: Sequence[str], locate: Callable[[str], Path], conditions: Sequence[str] = ()
 ) -> tuple[PhysicsResidual, dict[str, Any]]:
-    """The system, and its section with every default filled in. `inputs` are those that the data has."""
+    """The system, and its section with every default filled in. `inputs` and `conditions` are those of the data."""
     settings = {key: value for key, value in registry.named(section).items() if value is not None}
     name = settings.pop("name", None)
+    settings = {"conditions": list(conditions)} | settings
+    if isinstance(tables := settings.get("tables"), dict):
+        settings["tables"] = {name: _located(table, locate) for name, table in tables.items()}
     if name is None:
         check_keys(settings, Equations.Options.model_fields, "name")
         if "equations" not in settings:
             raise InputError("Give `equations`, or the `name` of a system that `echolens list` shows.")
         equations = Equations(Equations.Options.parse({"inputs": inputs} | settings))
-        return equations, equations.options.model_dump()
+        return equations, _filled(equations)
     if "equations" in settings:
         raise InputError("Give `name` or `equations`, not both.", ("equations",))
     if local := local_system(name):
         system = _from_file(locate(local[0]), local[1], settings)
     else:
         system = registry.create("system", name, **settings)
-    filled = system.options.model_dump()
+    filled = _filled(system)
     return system, {"name": name, **filled, "parameters": {**system.defaults, **filled["parameters"]}}
 
 
+def _located(table: Any, locate: Callable[[str], Path]) -> Any:
+    has_file = isinstance(table, dict) and isinstance(table.get("file"), str)
+    return table | {"file": str(locate(table["file"]))} if has_file else table
+
+
+def _filled(system: PhysicsResidual) -> dict[str, Any]:
+    """With each table's points in place of its file."""
+    tables = {name: dict(zip("xy", table.knots.tolist(), strict=True)) for name, table in system.tables.items()}
+    return {**system.options.model_dump(), "tables": tables}
+
+
+@float64  # or a constant that the file makes with jax.numpy would be single precision
 def _from_file(path: Path, class_name: str, settings: dict[str, Any]) -> PhysicsResidual:
     try:
         source = path.read_bytes()
@@ -61,7 +77,9 @@ def _from_file(path: Path, class_name: str, settings: dict[str, Any]) -> Physics
         chosen = classes[class_name or next(iter(classes))]
         system = chosen(chosen.Options.parse(settings))
         y, u = np.zeros(len(system.states)), np.zeros(len(system.inputs))
-        jax.eval_shape(system.residual, 0.0, y, y, u, system.values)  # a slip in the code shows here
+        jax.eval_shape(
+            system.residual, 0.0, y, y, u, system.values | dict.fromkeys(system.forcing[len(u) :], 1.0)
+        )  # a slip in the code shows here
     return system
 
 

@@ -15,8 +15,8 @@ import optax
 from jax import Array
 
 from echolens.arrays import Floats
+from echolens.dynamics.compiling import Static
 from echolens.dynamics.flow import input_table
-from echolens.dynamics.integrators import Static
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
 from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings

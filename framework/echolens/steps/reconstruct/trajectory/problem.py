@@ -10,9 +10,10 @@ from jax import Array
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
+from echolens.dynamics.compiling import Static
 from echolens.dynamics.flow import angles, propagate
-from echolens.dynamics.integrators import Scheme, Static
-from echolens.dynamics.unknowns import Guess
+from echolens.dynamics.integrators import Scheme
+from echolens.formulas.unknowns import Guess
 from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
 from echolens.steps.reconstruct.trajectory import tangents

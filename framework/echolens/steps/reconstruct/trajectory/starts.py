@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from echolens.dynamics.integrators import Scheme
-from echolens.dynamics.unknowns import numbers
+from echolens.formulas.unknowns import numbers
 from echolens.steps.reconstruct.trajectory.accuracy import stable
 from echolens.steps.reconstruct.trajectory.faults import first_fault
 from echolens.steps.reconstruct.trajectory.grid import bridged

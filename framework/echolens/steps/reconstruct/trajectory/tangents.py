@@ -11,7 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from echolens.arrays import Floats
-from echolens.dynamics.integrators import Method, Static, advance
+from echolens.dynamics.compiling import Static
+from echolens.dynamics.integrators import Method, advance
 from echolens.precision import float64
 from echolens.steps.reconstruct.trajectory.stacks import layout, shared
 from echolens.threads import in_parallel

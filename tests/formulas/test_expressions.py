@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echolens import InputError, limits
-from echolens.dynamics.expressions import Expression
+from echolens.formulas.expressions import Expression
 
 
 def value(text, **scope):
@@ -41,7 +41,8 @@ def test_any_identifier_is_an_ordinary_name(name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("__import__('os')", "Unknown function"),
+        ("__import__('os')", "not arithmetic"),
+        ("open(x)", "Unknown function"),
         ("x.real", "not arithmetic"),
         ("x if x else 1", "not arithmetic"),
         ("[x][0]", "not arithmetic"),

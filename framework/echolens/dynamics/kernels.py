@@ -1,0 +1,102 @@
+"""What is compiled. A row holds the states, the parameters, and then a piece or a moment of the run."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from echolens.arrays import Floats
+from echolens.dynamics.compiling import Static
+from echolens.dynamics.integrators import Method, advance
+
+Free = tuple[int, ...] | None
+"""The parameters along which to take slopes, or None for the value alone."""
+
+
+class Tangent(NamedTuple):
+    """A function of the states and the unknowns, at each of some rows. Slopes that all share are given once."""
+
+    value: Floats
+    by_state: Floats
+    by_unknown: Floats
+
+    @classmethod
+    def of(cls, columns: Floats, size: int) -> Self:
+        """From the columns [∂f/∂y, ∂f/∂θ, f], for `size` states."""
+        return cls(columns[..., -1], columns[..., :size], columns[..., size:-1])
+
+    @property
+    def slopes(self) -> Floats:
+        return np.concatenate([self.by_state, self.by_unknown], axis=2)
+
+
+def across(static: Static, method: Method, substeps: Array, y: Array, values: Array, piece: Array) -> Array:
+    """The state at the end of a row of `Pieces.table`."""
+    end = 3 + 3 * len(static.system.forcing)
+    if static.system.events:
+        kept, added = piece[end:].reshape(2, -1)
+        y = kept * y + added
+    moved = advance(
+        static, method, substeps, piece[0], piece[1], y, piece[3:end].reshape(3, end // 3 - 1), values, piece[2]
+    )
+    return jnp.where(piece[1] == 0, y, moved)
+
+
+def step(static: Static, method: Method, free: Free, substeps: Array, rows: Array) -> Array:
+    """Φ over a piece each."""
+    return _each(static, free, rows, lambda y, values, piece: across(static, method, substeps, y, values, piece))
+
+
+def read(static: Static, sensors: tuple[str, ...], free: Free, rows: Array) -> Array:
+    """h at a moment each: the time, then the forcing."""
+    system = static.system
+
+    def sensed(y: Array, values: Array, moment: Array) -> Array:
+        return system.observe(sensors, moment[0], y, *system.arguments(moment[1:], values))
+
+    return _each(static, free, rows, sensed)
+
+
+def residuals(static: Static, free: Free, rows: Array) -> Array:
+    """The equations at a moment each, with every derivative at 1."""
+    system = static.system
+
+    def residual(y: Array, values: Array, moment: Array) -> Array:
+        return jnp.asarray(system.residual(moment[0], y, jnp.ones_like(y), *system.arguments(moment[1:], values)))
+
+    return _each(static, free, rows, residual)
+
+
+def chain(
+    static: Static, method: Method, substeps: Array, count: Array, y: Array, values: Array, pieces: Array
+) -> Array:
+    """The states after each of the first `count` pieces, of shape (steps, lanes, states)."""
+    each = jax.vmap(lambda y, values, piece: across(static, method, substeps, y, values, piece))
+
+    def onward(k: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        y = each(carry[0], values, pieces[k])
+        return y, lax.dynamic_update_index_in_dim(carry[1], y, k, 0)
+
+    path: Array = lax.fori_loop(0, count, onward, (y, jnp.zeros((len(pieces), *y.shape))))[1]
+    return path
+
+
+def _each(static: Static, free: Free, rows: Array, function: Callable[[Array, Array, Array], Array]) -> Array:
+    size, count = len(static.system.states), len(static.system.defaults)
+
+    def one(y: Array, values: Array, rest: Array) -> Array:
+        if free is None:
+            return function(y, values, rest)
+        basis = np.eye(size + count)[[*range(size), *(size + index for index in free)]]
+
+        def along(*tangents: ArrayLike) -> tuple[Array, ...]:
+            return jax.jvp(lambda y, values: function(y, values, rest), (y, values), tangents)
+
+        value, slopes = jax.vmap(along, out_axes=(None, 1))(basis[:, :size], basis[:, size:])
+        return jnp.concatenate([slopes, value[:, None]], axis=1)
+
+    return jax.vmap(one)(rows[:, :size], rows[:, size : size + count], rows[:, size + count :])

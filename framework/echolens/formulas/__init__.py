@@ -1,0 +1,1 @@
+"""What a system states as text and numbers: formulas, unknowns, tables, events and switching times."""

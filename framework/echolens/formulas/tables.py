@@ -1,0 +1,63 @@
+"""Functions given by their values at some points."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from echolens.arrays import Floats
+from echolens.errors import InputError
+from echolens.options import Options
+
+
+class TableOptions(Options):
+    """Straight lines between points, and level beyond the first and the last."""
+
+    x: list[float] = []
+    """The arguments, increasing."""
+    y: list[float] = []
+    """The value at each."""
+    file: str | None = None
+    """In place of `x` and `y`: a data file with these two columns."""
+
+    @model_validator(mode="after")
+    def _points_or_file(self) -> Self:
+        if self.file is None:
+            check_points(self.x, self.y)
+        elif self.x or self.y:
+            raise InputError("Give `x` and `y`, or `file`, not both.", ("file",))
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    knots: Floats
+    """x and y, as two rows."""
+
+    @classmethod
+    def of(cls, name: str, options: TableOptions) -> Self:
+        if options.file is None:
+            return cls(name, np.array([options.x, options.y]))
+        try:
+            x, y = _columns(options.file)
+            check_points(x, y)
+        except InputError as error:
+            raise InputError(f"tables.{name}: {error}", ("tables", name, "file")) from None
+        return cls(name, np.array([x, y]))
+
+
+def check_points(x: list[float], y: list[float]) -> None:
+    if len(x) != len(y) or len(x) < 2:
+        raise InputError(f"x has {len(x)} values and y has {len(y)}. Give two or more points, or a `file`.")
+    for row in np.flatnonzero(np.diff(x) <= 0)[:1]:
+        message = f"x must increase, but {x[row + 1]:g} follows {x[row]:g}. Sort the points by x, each x once."
+        raise InputError(message, ("x",))
+
+
+def _columns(path: str) -> tuple[list[float], list[float]]:
+    from echolens.recording import Recording
+
+    points = Recording.read(path)
+    return points.t.tolist(), next(iter(points.measured.values())).tolist()

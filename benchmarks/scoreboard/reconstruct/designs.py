@@ -60,9 +60,14 @@ def conditions(rng: Generator) -> Problem:
 
 def per_run(rng: Generator) -> Problem:
     study = _dosed_runs(rng)
-    name = pick(rng, study.unknown)
+    return with_own_values(rng, study, pick(rng, study.unknown))
+
+
+def with_own_values(rng: Generator, study: Study, name: str, answerable: bool | None = None) -> Problem:
+    """Each run has its own dose, and its own value of the parameter `name`."""
     runs = [replace(run, values=run.values | {name: run.values[name] * rng.lognormal(0, 0.25)}) for run in study.runs]
-    return _with_conditions(pose(rng, replace(study, runs=runs, per_run=(name,)), runs=len(runs), own=name), [])
+    study = replace(study, runs=runs, per_run=(name,))
+    return _with_conditions(pose(rng, study, answerable=answerable, runs=len(runs), own=name), [])
 
 
 def doses(rng: Generator) -> Problem:

@@ -102,13 +102,13 @@ def missing_term(rng: Generator) -> Problem:
 def feedback(rng: Generator) -> Problem:
     """A controller acts on the noisy samples against a random force. Half the time its set point never moves."""
     plants = [models.FIRST_ORDER, models.TWO_LAGS, models.MOTOR]
-    study, excited = draw_study(rng, plants, (500, 3000), (25, 50), uneven=0, finer=5), rng.random() < 0.5
+    study, excited = draw_study(rng, plants, (500, 3000), (35, 60), uneven=0, finer=5), rng.random() < 0.5
     run, model, output = study.run, study.model, study.measured[-1]
     unit_step = Run(model, run.values, run.t, {"u": Drive(np.zeros(1), np.ones(1), True)})
     static_gain = unit_step.at(np.array([100 * model.pace]))[output][0]
     set_point = run.drives["u"](run.t) * static_gain * excited / 2
     strength, reset = log_uniform(rng, 0.7, 4) / static_gain, pick(rng, (0, 1)) * study.dt / (2 * model.pace)
-    noise = {name: rng.normal(0, sd / 3) for name, sd in study.sd.items()}
+    noise = {name: rng.normal(0, sd) for name, sd in study.sd.items()}
     logged, total = np.zeros(len(run.t)), 0.0
 
     def control(row: int, states: Signals) -> float:

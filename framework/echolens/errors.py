@@ -56,3 +56,10 @@ def under(*section: str | int) -> Iterator[None]:
 def _dotted(key: tuple[str | int, ...]) -> str:
     """As `--set` spells it."""
     return ".".join(map(str, key)).removeprefix("steps.")
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first of `names`, and how many more there are."""
+    every = list(names)
+    more = len(every) - MOST_NAMES_LISTED
+    return ", ".join(every[:MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")

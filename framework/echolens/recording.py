@@ -1,24 +1,28 @@
 """The samples that every step works on."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from echolens import limits
+from echolens import limits, registry
 from echolens.arrays import Floats
 from echolens.errors import InputError, unknown
+from echolens.formats import find_reader
+from echolens.notation.dates import SECONDS, TimeUnit, as_seconds, converted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Distribution: TypeAlias = Literal["lognormal", "poisson"]
 Hold: TypeAlias = Literal["previous", "next", "linear"]
+RunColumns: TypeAlias = str | int | Sequence[str | int]
 Outliers: TypeAlias = Literal["drop", "keep"]
 
 FEWEST_SAMPLES = 2
@@ -30,9 +34,9 @@ class Recording:
     """One run: signals on a time axis that never decreases. NaN marks a missing sample.
 
     Rows at one time are replicates of the measured signals, and a step in an input that differs between them.
-    Arrays, lists and pandas columns are copied into read-only float64 arrays. Dates become seconds since
-    the first sample, and durations become seconds. The argument `noise` gives each signal a level, a deviation
-    for each sample, "lognormal" or "poisson". An input takes only a level.
+    Arrays, lists and pandas columns are copied into read-only float64 arrays. Dates count from the first sample.
+    They and durations are converted to `time_unit`, by default the second. The argument `noise` gives each signal
+    a level, a deviation for each sample, "lognormal" or "poisson". An input takes only a level.
     """
 
     t: Floats
@@ -53,7 +57,7 @@ class Recording:
     """Constants of this run, such as its dose."""
     label: str
     """The run's name."""
-    time_unit: str | None
+    time_unit: TimeUnit | None
     """The unit that `t` is in, where it is known."""
 
     def __init__(
@@ -68,9 +72,11 @@ class Recording:
         outliers: Outliers = "drop",
         conditions: Mapping[str, float] | None = None,
         label: str = "",
-        time_unit: str | None = None,
+        time_unit: TimeUnit | None = None,
     ) -> None:
-        times = _times(t)
+        if time_unit is not None:
+            _check_choice("unit of time", time_unit, SECONDS, ("time_unit",))
+        times, time_unit = _times(t, time_unit)
         vars(self).update(
             t=times,
             measured=_signals("measured", measured, len(times)),
@@ -94,19 +100,36 @@ class Recording:
             time_unit=time_unit,
         )
 
+    @overload
     @classmethod
-    def read(cls, path: str | PathLike[str], **options: Any) -> "Recording":
-        """A data file, with the keys of an experiment's `data`: `read("run.csv", measured=["x"])`."""
-        from echolens.reading import DataOptions, read_recording
-
-        return read_recording(path, DataOptions.parse(options)).recording
-
+    def read(cls, path: str | PathLike[str], *, run: None = None, **options: Any) -> "Recording": ...
+    @overload
     @classmethod
-    def from_frame(cls, frame: "DataFrame", **options: Any) -> "Recording":
+    def read(cls, path: str | PathLike[str], *, run: RunColumns, **options: Any) -> "list[Recording]": ...
+    @classmethod
+    def read(
+        cls, path: str | PathLike[str], *, run: RunColumns | None = None, **options: Any
+    ) -> "Recording | list[Recording]":
+        """A data file, with the keys of an experiment's `data`: `read("run.csv", measured=["x"])`.
+
+        With `run`, a list with a recording for each run.
+        """
+        runs: list[Recording] = find_reader(Path(path), options).recordings(Path(path), options | {"run": run})
+        return runs[0] if run is None else runs
+
+    @overload
+    @classmethod
+    def from_frame(cls, frame: "DataFrame", *, run: None = None, **options: Any) -> "Recording": ...
+    @overload
+    @classmethod
+    def from_frame(cls, frame: "DataFrame", *, run: RunColumns, **options: Any) -> "list[Recording]": ...
+    @classmethod
+    def from_frame(
+        cls, frame: "DataFrame", *, run: RunColumns | None = None, **options: Any
+    ) -> "Recording | list[Recording]":
         """A pandas table, with the options of `read`. An index that is more than row numbers is a column."""
-        from echolens.reading import DataOptions, frame_table, select
-
-        return select(frame_table(frame), DataOptions.parse(options)).recording
+        runs: list[Recording] = registry.create("reader", "pandas").recordings(frame, options | {"run": run})
+        return runs[0] if run is None else runs
 
     def __len__(self) -> int:
         return len(self.t)
@@ -214,12 +237,11 @@ class Recording:
         return f"Recording({f'{self.label!r}: ' if self.label else ''}{'; '.join(parts)})"
 
 
-def _times(t: ArrayLike) -> Floats:
+def _times(t: ArrayLike, unit: TimeUnit | None) -> tuple[Floats, TimeUnit | None]:
     stamps = np.asarray(t)
-    if stamps.dtype.kind in "OUMm" and stamps.ndim == 1:
-        from echolens.reading.dates import as_seconds
-
-        stamps = as_seconds(stamps)
+    if stamps.dtype.kind in "OUMm" and stamps.ndim == 1 and (seconds := as_seconds(stamps)) is not None:
+        unit = unit or "second"
+        stamps = converted(seconds, "second", unit)
     times = _vector(stamps, "t", ("time",))
     if not 1 <= len(times) <= limits.SAMPLES:
         raise InputError(f"A recording has 1 to {limits.SAMPLES:,} samples, not {len(times):,}.")
@@ -231,7 +253,7 @@ def _times(t: ArrayLike) -> Floats:
             "Sort the samples, or make a Recording of each run.",
             ("time",),
         )
-    return times
+    return times, unit
 
 
 def _signals(role: str, given: Mapping[str, ArrayLike] | None, samples: int) -> dict[str, Floats]:

@@ -12,7 +12,7 @@ import pluggy
 
 from echolens.errors import InputError, check_keys, unknown
 
-Kind: TypeAlias = Literal["reservoir", "system", "denoiser", "identifier", "step", "trainer", "model"]
+Kind: TypeAlias = Literal["reservoir", "system", "denoiser", "identifier", "step", "trainer", "reader", "model"]
 
 INTERFACES: dict[str, str] = {
     "reservoir": "echolens.interfaces.reservoir:Reservoir",
@@ -22,6 +22,7 @@ INTERFACES: dict[str, str] = {
     "step": "echolens.interfaces.step:Step",
     "trainer": "echolens.interfaces.trainer:Trainer",
     "model": "echolens.storage:SavedModel",
+    "reader": "echolens.interfaces.reader:Reader",
 }
 
 hookimpl = pluggy.HookimplMarker("echolens")

@@ -19,4 +19,13 @@ def echolens_components() -> list[Component]:
         Component("step", "forecast", "echolens.steps.forecast.step:ForecastStep"),
         Component("model", "observer", "echolens:Observer"),
         Component("model", "linear", "echolens:LinearModel"),
+        Component("reader", "text", f"{__name__}.readers.text:Text"),
+        Component("reader", "workbook", f"{__name__}.readers.workbook:Workbook"),
+        Component("reader", "labview", f"{__name__}.readers.labview:Labview"),
+        Component("reader", "matlab", f"{__name__}.readers.matlab:Matlab"),
+        Component("reader", "matlab_73", f"{__name__}.readers.hdf5:Matlab73"),
+        Component("reader", "numpy", f"{__name__}.readers.numpy:Numpy"),
+        Component("reader", "pandas", f"{__name__}.readers.pandas:Pandas"),
+        Component("reader", "hdf5", f"{__name__}.readers.hdf5:Hdf5"),
+        Component("reader", "tdms", f"{__name__}.readers.tdms:Tdms"),
     ]

@@ -1,23 +1,63 @@
-import datetime
 import subprocess
 import sys
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import xlwt
+from nptdms import ChannelObject, TdmsWriter
 from numpy.testing import assert_allclose, assert_array_equal
-from openpyxl import Workbook
 from scipy.io import savemat
 
 from echolens import InputError, Recording, limits
-from echolens.reading import DataOptions, read_table
+from echolens.reading import read_table
+from echolens.testing import check_reader
 
 T = np.arange(30) / 50
 Y = np.cos(T).round(3) + 1
 FRAME = pd.DataFrame({"t": T, "y": Y})
 DATED = pd.DataFrame({"y": Y}, index=pd.date_range("2024-03-14", periods=30, freq="20ms", tz="Europe/Paris"))
 RECORDS = FRAME.to_records(index=False)
+
+
+def write_hdf5(path):
+    with h5py.File(path, "w") as file:
+        file["run/time"], file["run/y"] = 1000 * T, Y
+        file["run/time"].attrs["units"] = "ms"
+
+
+def write_mat_73(path):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["run/t"], file["run/y"], file["title"] = T[None], Y[None], np.uint16([[65], [66]])
+        for name, kind in {"run": "struct", "run/t": "double", "run/y": "double", "title": "char"}.items():
+            file[name].attrs["MATLAB_class"] = np.bytes_(kind)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def write_tdms(path):
+    with TdmsWriter(path) as file:
+        waveforms = [("fast", -Y, 0.005), ("y", Y, 0.02)]
+        file.write_segment([ChannelObject("rig", name, y, {"wf_increment": dt}) for name, y, dt in waveforms])
+
+
+def write_xls(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Run")
+    for row, cells in enumerate([("t", "y"), *zip(T, Y, strict=True)]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(path)
+
+
 WRITERS = {
+    "groups.h5": write_hdf5,
+    "version73.mat": write_mat_73,
+    "waveforms.tdms": write_tdms,
+    "old.xls": write_xls,
+    "open.ods": FRAME.to_excel,
     "matrix.npy": lambda path: np.save(path, np.c_[T, Y]),
     "wide.npy": lambda path: np.save(path, [T, Y]),
     "records.npy": lambda path: np.save(path, RECORDS),
@@ -44,7 +84,7 @@ def test_binary_formats(tmp_path, name):
     assert_allclose(*recording.measured.values(), Y, rtol=1e-15)
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"waveforms.tdms", "old.xls"}))
 def test_a_truncated_file_gets_a_message(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](path)
@@ -53,38 +93,10 @@ def test_a_truncated_file_gets_a_message(tmp_path, name):
         read_table(path)
 
 
-def test_a_workbook_with_a_cover_sheet_a_title_and_durations(tmp_path):
-    book = Workbook()
-    book.active.append(["Rig", 3])
-    sheet = book.create_sheet("Run")
-    for row in [["Ring-down"], [], [None, "Time", "y"]]:
-        sheet.append(row)
-    for t, y in zip(T, Y, strict=True):
-        sheet.append([None, datetime.timedelta(seconds=t), y])
-    book.save(tmp_path / "book.xlsx")
-    assert_allclose(Recording.read(tmp_path / "book.xlsx").to_frame(), FRAME, atol=1e-12)
-    with pytest.raises(InputError, match="Did you mean 'Run'"):
-        read_table(tmp_path / "book.xlsx", DataOptions(sheet="Rum"))
-
-
 def test_an_array_of_objects_is_not_unpickled(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}, {}]))
     with pytest.raises(InputError, match="cannot be read"):
         read_table(tmp_path / "objects.npy")
-
-
-@pytest.mark.parametrize(("separator", "mark"), ["\t.", "\t,", ",."])
-@pytest.mark.parametrize("timed", [True, False])
-def test_labview(load, separator, mark, timed):
-    def segment(rows):
-        header = "Channels|1|\nX0|0.0E+0|\nDelta_X|0.000977|\n***End_of_Header***||\nX_Value|y|Comment\n"
-        return header + "".join(f"{f'{n / 1024:.6f}' if timed else ''}|{Y[n]}\n" for n in rows)
-
-    start = f"LabVIEW Measurement|\nSeparator|{'Comma' if separator == ',' else 'Tab'}\n***End_of_Header***|\n|\n"
-    text = start + segment(range(15)) + "|\n" + segment(range(15, 30))
-    recording = load(text.replace(".", mark).replace("|", separator)).recording
-    assert_allclose(recording.t, np.arange(30) / 1024, atol=5e-7)
-    assert_array_equal(recording.measured["y"], Y)
 
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
@@ -103,6 +115,43 @@ def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch, name):
     monkeypatch.setattr(limits, "FILE_BYTES", 100_000)
     with pytest.raises(InputError, match="the limit is"):
         read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"), [("groups.h5", "h5py", "hdf5"), ("waveforms.tdms", "nptdms", "tdms")]
+)
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, module, extra):
+    WRITERS[name](tmp_path / name)
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=rf"echolens\[{extra}\]"):
+        read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("reader", "name"),
+    [("hdf5", "groups.h5"), ("matlab_73", "version73.mat"), ("matlab", "vectors.mat"), ("tdms", "waveforms.tdms"),
+     ("workbook", "dated.xlsx"), ("numpy", "vectors.npz"), ("pandas", "dated.parquet")],
+)  # fmt: skip
+def test_the_shipped_readers_keep_the_contract(tmp_path, reader, name):
+    WRITERS[name](tmp_path / name)
+    check_reader(reader, tmp_path / name)
+
+
+def test_a_reader_can_be_named_with_its_options(load):
+    assert load("t;y\n0;1.250\n1;980\n", reader={"name": "text", "decimal": ","}).recording.measured["y"][0] == 1250
+    with pytest.raises(InputError, match="Did you mean 'text'") as caught:
+        load("t,y\n0,1\n1,2\n", reader="txt")
+    assert caught.value.key[0] == "reader"
+
+
+@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "awkward").iterdir()), ids=lambda path: path.name)
+def test_an_awkward_file_holds_the_ring_down(path):
+    """Each is 0.3 + 2 exp(-t / 4) cos(4πt) with noise of 0.02, in 400 samples unless its name says otherwise."""
+    recording = Recording.read(path)
+    t, [y] = recording.t - recording.t[0], recording.measured.values()
+    expected = {"gap_between_segments.lvm": 363, "two_rates.lvm": 300, "float32_overload.parquet": 398}
+    assert np.isfinite(y).sum() == expected.get(path.name, 400)
+    assert np.nanmax(np.abs(y - 0.3 - 2 * np.exp(-t / 4) * np.cos(4 * np.pi * t))) < 0.08
 
 
 def test_a_missing_file_and_a_folder(tmp_path):

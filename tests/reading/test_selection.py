@@ -38,7 +38,7 @@ def test_a_window_is_half_open_whatever_the_rounding(load):
         ({"time": "clock"}, "Unknown column 'clock'", ("time",)),
         ({"time": "t", "dt": 1}, "not both", ("dt",)),
         ({"window": [5, 6]}, "runs from 0 to 0.9", ("window",)),
-        ({"noise": {"x": 1}}, "Unknown measured signal 'x'", ("noise", "x")),
+        ({"noise": {"x": 1}}, "Unknown measured signal or input 'x'", ("noise", "x")),
     ],
 )
 def test_a_fault_names_its_key(load, options, message, key):

@@ -70,6 +70,14 @@ EXPORTS = {
     "date and clock apart": "Date;Time;y\n" + rows("14/03/2024;09:00:{t:05.2f};{y}", comma=True),
     "blank-separated stamps": "time y\n" + rows("2024-03-14 09:00:{t:05.2f} {y}"),
     "blank-separated date and clock": "date time y\n" + rows("2024-03-14 09:00:{t:05.2f} {y}"),
+    "a heading over two rows": "Time (ms),Probe,,,\n,a,b,c,y\n" + rows("{ms},1,2,3,{y}"),
+    "a unit under a heading for two": "Time,Probe,\n(ms),x,y\n" + rows("{ms},1,{y}"),
+    "Boolean cells": "t,armed,y\n" + rows("{t},TRUE,{y}"),
+    "a second clock last": "t,y,timestamp\n" + rows("{t},{y},1700000{ms:03d}"),
+    "a counter and durations": "n,time,y\n" + rows("{n},0 days 00:00:{t:05.2f},{y}"),
+    "dates at midnight beside the clock": "Date,Time,y\n" + rows("2024-03-14 00:00:00,09:00:{t:05.2f},{y}"),
+    "date and clock far apart": "Date,Rig,Time,y\n" + rows("2024-03-14,A,09:00:{t:05.2f},{y}"),
+    "a row logged twice": "t,y\n" + "".join([*LINES[:5], *LINES[4:]]),
     "Unix seconds": "t,y\n" + "".join(f"{1.7e9 + t:.2f},{y}\n" for t, y in zip(T, Y, strict=True)),
     "Unix nanoseconds": "t,y\n" + rows("1700000000{ms:03d}000000,{y}"),
 }
@@ -116,13 +124,28 @@ def test_encodings(load, encoding):
     assert recording.dt == pytest.approx(0.02)
 
 
+@pytest.mark.parametrize("others", ["Δx,Δy", "x,y", "Ω,θ (°)", "x,−y"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(load, others):
+    assert load(f"Time (μs),{others}\n" + rows("{ms}000,{n},{y}")).recording.dt == pytest.approx(0.02)
+
+
+def test_text_without_a_byte_order_mark_asks_for_its_encoding(load):
+    with pytest.raises(InputError, match="name its `encoding`"):
+        load(("t,y\n" + BODY).encode("utf-16-le"))
+
+
+def test_a_boolean_column_is_an_input(load):
+    recording = load("t,valve,y\n0,FALSE,1\n1,True,2\n2,,3\n", inputs=["valve"]).recording
+    assert_array_equal(recording.inputs["valve"], [0, 1, np.nan])
+
+
 def test_another_encoding_is_named(load):
     assert list(load(("t,Угол\n" + BODY).encode("cp1251"), encoding="cp1251").recording.measured) == ["Угол"]
     with pytest.raises(InputError, match="encoding"):
         load(BODY, encoding="klingon")
 
 
-@pytest.mark.parametrize("cell", ["", " NaN", "#N/A", "#DIV/0!", "n/a", "-", "-inf", "9.9E37", "-1.#IND"])
+@pytest.mark.parametrize("cell", ["", " NaN", "#N/A", "#DIV/0!", "n/a", "-", "-inf", "9.9E37", "-1.#IND", "-nan(ind)"])
 @pytest.mark.parametrize("row", [0, 5, 11])
 def test_a_missing_sample_keeps_its_place(load, cell, row):
     lines = [f"{t},{cell if at == row else y}\n" for at, (t, y) in enumerate(zip(T, Y, strict=True))]
@@ -173,7 +196,7 @@ def test_a_comma_that_could_mark_thousands_is_asked_about(load):
         ("t,y\n" + BODY.replace("0.905", "0,905"), "line 7: there are 3 cells for 2 columns"),
         ("t,y\n" + rows("{t:.2f},{y}", comma=True), "line 2: there are 4 cells for 2 columns"),
         ("t;y\n0;1.250\n1;980\n2;1.300\n", "line 2.*reads two ways"),
-        ("# note\nt,y\n0,1\n\n1,2\n1,3\n", "line 6, column 't': Time repeats at 1"),
+        ("# note\nn,y\n0,1\n\n1,2\n1,3\n", "line 6, column 'n': Time repeats at 1"),
         ("t,y\n" + BODY + BODY, "line 14, column 't': Time runs backwards, from 0.22 to 0.0"),
     ],
 )

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -35,6 +37,9 @@ def times(load):
         (["2024-01-01T00:00:00Z", "2023-12-31T20:30:01-03:30"], [0, 1]),
         (["2024-03-14 23:59", "2024-03-15"], [0, 60]),
         (["23:59:59,5", "00:00:00,25"], [0, 0.75]),
+        (["-00:00:01.5", "-00:00:00.5", "00:00:00.5"], [-1.5, -0.5, 0.5]),
+        (["-1 days +23:59:59", "0 days 00:00:01"], [-1, 1]),
+        (["2024-01-01T00:00:00", "2024-01-01T01:00:01+01:00", "2024-01-01T00:00:02"], [0, 1, 2]),
         (["59:59.5", "00:00.5"], [0, 1]),
         (["0 days 00:00:00", "0 days 00:00:00.500000", "1 days 00:00:00"], [0, 0.5, DAY]),
     ],
@@ -122,3 +127,35 @@ def test_unix_time_loses_no_digits(times, rate):
 )
 def test_uneven_stamps_stay_as_they_are(times, stamps):
     assert_array_equal(times(stamps), stamps)
+
+
+def test_reading_leaves_the_warning_filters_alone(times, monkeypatch):
+    """They belong to the whole process, so to change them is not safe on threads."""
+    times([0, 1])
+    with monkeypatch.context() as patch:
+        patch.delattr(warnings, "catch_warnings")
+        assert_array_equal(times(["2024-03-14T10:00:00", "2024-03-14T10:00:01"]), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("t1,x,t2,y", "{fast},{x},{slow},{y}"),
+        ("Time (ms),x,Time (s),y", "{ms},{x},{slow},{y}"),
+        ("x,Time,y,Time.1", "{x},{fast},{y},{slow}"),
+        ("t1,t2,x1,y2", "{fast},{slow},{x},{y}"),
+        ("Force time,x,Speed time,y", "{fast},{x},{slow},{y}"),
+    ],
+)
+def test_each_signal_has_the_clock_beside_it(load, header, row):
+    text = "\n".join([header, *(row.format(fast=n / 4, ms=250 * n, slow=n / 2, x=-n, y=n % 3) for n in range(6))])
+    assert_array_equal(load(text).recording.t, np.arange(6) / 2)
+    x, y = (name for name in header.split(",") if name[0] in "xy")
+    both = load(text, measured=[x, y]).recording
+    assert_array_equal(both.t, [0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5])
+    assert_array_equal(both.measured[y], [0, np.nan, 1, np.nan, 2, np.nan, 0, 1, 2])
+
+
+@pytest.mark.parametrize(("heading", "unit"), [("t", None), ("Time (ms)", "second"), ("Day", "day")])
+def test_the_recording_knows_its_unit(load, heading, unit):
+    assert load(f"{heading},y\n0,1\n1,2\n").recording.time_unit == unit

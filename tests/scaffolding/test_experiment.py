@@ -53,3 +53,33 @@ def test_a_file_without_time_is_given_an_interval_to_correct(tmp_path):
 
 def test_a_record_in_hours_stays_in_hours(tmp_path):
     assert yaml.safe_load(write(tmp_path, "t (h);y", T, Y).read_text("utf-8"))["data"]["time_unit"] == "hour"
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "expected"),
+    [
+        (
+            "name,time,value",
+            "{name},{t},{y}",
+            {"long": {"names": "name", "values": "value"}, "measured": {"a": "a", "b": "b"}},
+        ),
+        (
+            "Subject,Time,conc,Dose",
+            "{n},{t},{y},{n}.5",
+            {"run": "Subject", "conditions": {"Dose": "Dose"}, "measured": {"conc": "conc"}},
+        ),
+        ("flask,day,y", "{name},{t},{y}", {"run": "flask", "time": "day"}),
+        ("rep,t,y", "{n},{t},{y}", {"replicates": True, "run": None}),
+        ("ID,species,t,level", "{half},{name},{t},{y}", {"run": "ID", "long": {"names": "species", "values": "level"}}),
+    ],
+)
+def test_it_recognises_a_long_table_and_a_column_of_runs(tmp_path, header, row, expected):
+    rows = [
+        row.format(n=n, name="ab"[n % 2], half=n // 2, t=t, y=np.exp(-t / (n + 2)).round(3))
+        for n in range(4 if "half" in row else 2)
+        for t in (0, 1, 3, 7)
+    ]
+    (tmp_path / "study.csv").write_text("\n".join([header, *rows]))
+    data = yaml.safe_load(experiment_text(tmp_path / "study.csv"))["data"]
+    assert {key: data.get(key) for key in expected} == expected
+    assert echolens.Recording.read(data.pop("file"), **data)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from echolens.errors import InputError
 
 Experiment: TypeAlias = Annotated[str, Argument(help="A YAML file, or the name of a shipped experiment.")]
-DataFile: TypeAlias = Annotated[Path, Argument(help="Text, xlsx, MAT, NPY, NPZ, Parquet or LabVIEW.")]
+DataFile: TypeAlias = Annotated[Path, Argument(help="Text, a workbook, MAT, NumPy, Parquet, HDF5 or LabVIEW.")]
 Out: TypeAlias = Annotated[
     Path | None, Option(metavar="DIR", help="The output folder. By default a new one, NAME-results.")
 ]
@@ -30,6 +30,7 @@ READING = {
     "encoding": (str, Option(metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252.")),
     "decimal": (str, Option(metavar="MARK", help="The decimal mark, where 1,234 leaves it in doubt.")),
     "date_order": (str, Option(metavar="ORDER", help="dmy, mdy or ymd, where 01/02/2024 leaves it in doubt.")),
+    "reader": (str, Option(metavar="NAME", help="The reader to use. By default the one that knows the file.")),
     "sheet": (str, Option(metavar="NAME", help="The sheet of a workbook.")),
 }
 

@@ -17,7 +17,7 @@ from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
 from echolens.interfaces.model import CausalModel, ModelStream
 from echolens.reading import DataOptions, Table, read_table, select, stream_rows
-from echolens.reading.timing import default_time
+from echolens.reading.clocks import default_time
 from echolens.recording import Recording
 from echolens.results import side_by_side
 

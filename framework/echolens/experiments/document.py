@@ -16,7 +16,7 @@ from echolens.experiments.shipped import shipped
 from echolens.experiments.step_list import Entry
 from echolens.experiments.yaml_text import Key
 from echolens.options import plain
-from echolens.reading.formats import decode
+from echolens.reading.text import decode
 from echolens.steps import usual
 
 

@@ -1,10 +1,19 @@
-"""The one reader: a file as it was exported becomes a `Table`, and its chosen columns a `Recording`."""
+"""From a reader's `Table` to recordings, and the parsing of text, rows and arrays that readers share."""
 
-from echolens.reading.arrays import frame_table
-from echolens.reading.formats import read_table
+from echolens.reading.files import read_table, table_of
 from echolens.reading.options import DataOptions
-from echolens.reading.selection import Loaded, read_recording, select
+from echolens.reading.selection import Loaded, read_recording, select, select_runs
 from echolens.reading.stream import stream_rows
 from echolens.reading.table import Table
 
-__all__ = ["DataOptions", "Loaded", "Table", "frame_table", "read_recording", "read_table", "select", "stream_rows"]
+__all__ = [
+    "DataOptions",
+    "Loaded",
+    "Table",
+    "read_recording",
+    "read_table",
+    "select",
+    "select_runs",
+    "stream_rows",
+    "table_of",
+]

@@ -1,100 +1,91 @@
-"""Formats that hold typed arrays: MAT, NPY, NPZ, Parquet and pandas tables."""
+"""Named arrays, as MAT, NumPy and HDF5 files hold them, as a table."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from math import prod
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from echolens import limits
-from echolens.errors import InputError
-from echolens.reading.dates import as_seconds
+from echolens.errors import InputError, listed
+from echolens.reading.clocks import is_time
 from echolens.reading.table import Column, Table, numbered
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
+def table_from_arrays(variables: Mapping[str, Any] | Iterable[tuple[str, Any]], source: str) -> Table:
+    """The vectors among `variables`. Whatever else is there is named in the table's notes.
 
-def matlab_table(path: Path) -> Table:
-    from scipy.io import loadmat, matlab, whosmat
-
-    if matlab.matfile_version(path)[0] == 2:
-        raise InputError(f"{path.name} is a MAT file of version 7.3. In MATLAB, save it again with '-v7'.")
-    check_size(path, 8 * sum(prod(shape) for _, shape, _ in whosmat(path)))
-    variables = loadmat(path, simplify_cells=True)
-    return _table(path.name, [item for item in variables.items() if not item[0].startswith("__")])
-
-
-def numpy_table(path: Path) -> Table:
-    loaded = np.load(path, allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        return _table(path.name, [("", loaded)])
-    with loaded:
-        return _table(path.name, loaded.items())
-
-
-def parquet_table(path: Path) -> Table:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        check_size(path, 8 * file.metadata.num_rows * file.metadata.num_columns)
-        return frame_table(file.read().to_pandas(), path.name)
-
-
-def frame_table(frame: "DataFrame", source: str = "the table") -> Table:
-    """The columns of `frame`, after its index unless that only numbers the rows."""
-    columns = [(str(name), column) for name, column in frame.items()]
-    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
-        columns.insert(0, (str(frame.index.name or "index"), frame.index.to_series()))
-    arrays = []
-    for name, column in columns:
-        if column.dtype.kind in "iufb":
-            arrays.append((name, column.to_numpy(float, na_value=np.nan)))
-        else:
-            zoned = column.dtype.kind == "M" and column.dt.tz is not None
-            arrays.append((name, (column.dt.tz_convert(None) if zoned else column).to_numpy()))
-    return _table(source, arrays)
-
-
-def check_size(path: Path, size: int) -> None:
-    """Refuse a file that is, or would unpack to, `size` bytes if that is over the limit."""
-    if size > limits.FILE_BYTES:
-        raise InputError(
-            f"{path.name} holds {size / 1024**3:.1f} GiB; the limit is {limits.FILE_BYTES / 1024**3:g} GiB. "
-            "Split it, or keep fewer rows or columns."
-        )
-
-
-def _table(source: str, variables: Iterable[tuple[str, Any]]) -> Table:
-    columns, skipped = [], []
-    for name, value in variables:
-        found = list(_columns(name, value))
+    A mapping gives `name.field`, and the time in it is the clock of its other fields. A list gives `name_1`,
+    `name_2`, …, and so does a matrix, with time along its longer side. A `Column` keeps its unit and its clock.
+    """
+    columns: list[Column] = []
+    skipped: list[str] = []
+    for name, value in variables.items() if isinstance(variables, Mapping) else variables:
+        before = len(skipped)
+        found = list(_columns(name, value, skipped))
         columns += found
-        skipped += [] if found else [name]
+        if not found:
+            skipped[before:] = [name]
     if not columns:
-        raise InputError(f"{source} holds no vector or matrix of real numbers. Save the signals as such.")
-    notes = (f"skipped {', '.join(skipped)} (not columns of real numbers)",) if skipped else ()
+        held = f", only {listed(skipped)}" if any(skipped) else ""
+        raise InputError(f"{source} holds no vector or matrix of real numbers{held}. Save the signals as such.")
+    notes = (f"skipped {listed(skipped)} (not columns of real numbers)",) if skipped else ()
     return Table(source, columns, decimal=".", notes=notes)
 
 
-def _columns(name: str, value: Any) -> Iterator[Column]:
-    """A structure gives `name.field`, and a matrix `name_1`, `name_2`, … with time along its longer side."""
-    if getattr(getattr(value, "dtype", None), "names", None):
+def _columns(name: str, value: Any, skipped: list[str]) -> Iterator[Column]:
+    if isinstance(value, np.ndarray) and value.dtype.names:
         value = {field: value[field] for field in value.dtype.names}
-    if isinstance(value, Mapping):
-        for field, inner in value.items():
-            yield from _columns(f"{name}.{field}" if name else field, inner)
-        return
-    if not isinstance(value, np.ndarray) or value.size < 2:
-        return
-    array = value.squeeze()
+    elif isinstance(value, np.ndarray) and value.dtype.kind == "O" and not _single_values(value.flat):
+        value = list(value.flat)
+    if isinstance(value, Column):
+        yield replace(value, name=name, aliases=(value.name, *value.aliases))
+    elif isinstance(value, Mapping):
+        yield from _fields(name, value, skipped)
+    elif isinstance(value, list):
+        yield from _items(name, value, skipped)
+    elif isinstance(value, np.ndarray) and value.size > 1 and (vectors := _vectors(name, value.squeeze())):
+        yield from vectors
+    elif not (np.isscalar(value) or (isinstance(value, np.ndarray) and value.size < 2)):
+        skipped.append(name)
+
+
+def _single_values(items: Iterable[Any]) -> bool:
+    return not any(isinstance(item, Mapping | list) or np.ndim(item) or item is None for item in items)
+
+
+def _fields(name: str, structure: Mapping[str, Any], skipped: list[str]) -> list[Column]:
+    label = structure.get("label")  # as Simulink names a signal
+    columns, clocks = [], []
+    for field, value in structure.items():
+        path = f"{name}.{field}" if name else field
+        for column in _columns(path, value, skipped):
+            if name and column.name == path:
+                if is_time(Table(name, [column]), replace(column, name=field)):
+                    clocks.append(len(columns))
+                labelled = [label] if field == "values" and isinstance(label, str) and label else []
+                column = replace(column, aliases=(*labelled, field, *column.aliases))
+            columns.append(column)
+    if len(clocks) != 1:
+        return columns
+    clock = columns[clocks[0]]
+    return [
+        c if c is clock or c.clock or len(c.cells) != len(clock.cells) else replace(c, clock=clock) for c in columns
+    ]
+
+
+def _items(name: str, items: list[Any], skipped: list[str]) -> Iterator[Column]:
+    if all(isinstance(item, Mapping) and _single_values(item.values()) for item in items) and items[1:]:
+        # A structure for each sample, as a loop in MATLAB makes.
+        yield from _fields(name, {field: np.array([item[field] for item in items]) for field in items[0]}, skipped)
+    elif _single_values(items):
+        yield from _columns(name, np.array(items), skipped)
+    else:
+        for number, item in enumerate(items, 1):
+            yield from _columns(f"{name}_{number}", item, skipped)
+
+
+def _vectors(name: str, array: Any) -> list[Column]:
     if array.ndim == 2 and array.dtype.kind in "iufb":
-        for at, vector in enumerate(array.T if len(array) >= array.shape[1] else array):
-            yield Column(f"{name}_{at + 1}" if name else numbered(at), vector.astype(float))
-    elif array.ndim == 1 and array.dtype.kind in "iufb":
-        yield Column(name or numbered(0), array.astype(float))
-    elif array.ndim == 1 and array.dtype.kind in "Mm":
-        yield Column(name, as_seconds(array), unit="s")
-    elif array.ndim == 1 and array.dtype.kind in "OU" and np.ndim(array[0]) == 0:
-        yield Column(name, [str(cell) for cell in array])
+        vectors = array.T if len(array) >= array.shape[1] else array
+        return [Column(f"{name}_{at + 1}" if name else numbered(at), vector) for at, vector in enumerate(vectors)]
+    return [Column(name or numbered(0), array)] if array.ndim == 1 and array.dtype.kind in "iufbMmOUS" else []

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.reading.cells import Mark, is_moment, is_value
+from echolens.notation.cells import Mark, is_moment, is_value
 from echolens.reading.layout import Layout
 from echolens.reading.separators import split
 from echolens.reading.table import Table

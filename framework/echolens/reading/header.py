@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
+from echolens.notation.cells import is_value, is_words
 from echolens.reading import labels
-from echolens.reading.cells import is_value, is_words
 from echolens.reading.rows import COMMENT, Row, cell_at, filled_width, is_comment
 
 RULED = re.compile(r"[-=:_]{2,}")
@@ -28,7 +29,9 @@ def header_rows(above: Sequence[Row], valued: Sequence[int]) -> list[Row]:
         spans = 2 * sum(map(bool, cells)) > len(cells) or (wide and any(map(is_words, cells[1:])))
         units = wide and not block and any(map(labels.is_unit, cells))
         channel_numbers = labels.names_time(cells[0]) and all(is_words(c) or c.isdecimal() for c in cells)
-        timed = not block and filled_width(row) > 1 and labels.names_time(cells[0])
+        # A heading that spans two rows leaves the cell below it empty.
+        room = not cell_at(block[0], valued[0]) if block else filled_width(row) > 1
+        timed = room and labels.names_time(cells[0])
         if (spans or units or timed) and ((channel_numbers and not named) or not any(map(is_value, cells))):
             block.insert(0, row)
         elif block:
@@ -47,6 +50,7 @@ def roles(block: Sequence[Row], key: int) -> tuple[Row, Row, list[Row]]:
     """Which of the header's rows has the names, which the units, and the rest."""
     if not block:
         return [], [], []
+    block = [block[0], *(_under(above, row, key) for above, row in pairwise(block))]
 
     def like_names(at: int) -> tuple[bool, bool, int, int]:
         row = block[at]
@@ -56,6 +60,14 @@ def roles(block: Sequence[Row], key: int) -> tuple[Row, Row, list[Row]]:
     best = max(range(len(block)), key=like_names)
     units = next((row for row in block[best + 1 :] if _like_units(row, key)), [])
     return block[best], units, [row for row in block if row is not block[best]]
+
+
+def _under(above: Row, row: Row, key: int) -> Row:
+    """`row`, with the headings that span it too, if it names the columns of the groups in the row `above`."""
+    grouped = any(cell.strip() and not cell_at(above, at) for at, cell in enumerate(row))
+    if cell_at(row, key) or not grouped or _like_units(row, key):
+        return row
+    return [cell_at(row, at) or cell_at(above, at) for at in range(max(len(row), len(above)))]
 
 
 def _uncommented(row: Row) -> Row:

@@ -3,23 +3,9 @@
 import re
 import unicodedata
 from itertools import pairwise
-from typing import Literal, TypeAlias
 
-TimeUnit: TypeAlias = Literal[
-    "nanosecond", "microsecond", "millisecond", "second", "minute", "hour", "day", "week", "year"
-]
+from echolens.notation.dates import SECONDS, TimeUnit
 
-SECONDS: dict[TimeUnit, float] = {
-    "nanosecond": 1e-9,
-    "microsecond": 1e-6,
-    "millisecond": 1e-3,
-    "second": 1.0,
-    "minute": 60.0,
-    "hour": 3600.0,
-    "day": 86_400.0,
-    "week": 7 * 86_400.0,
-    "year": 365.25 * 86_400.0,
-}
 SPELLINGS: dict[TimeUnit, str] = {
     "nanosecond": "ns|nsecs?|nanos|nanose[ck]\\w*",
     "microsecond": "[uμ]s|[uμ]secs?|micros|mi[ck]rose[ck]\\w*",
@@ -32,7 +18,7 @@ SPELLINGS: dict[TimeUnit, str] = {
     "year": "yrs?|years?",
 }
 TIME_NAME = re.compile(
-    r"t|x axis|(.* )?(time|timestamp|datetime|date|datum|zeit|uhrzeit|temps|durée|tiempo|tempo|tijd)( .*)?"
+    r"t|tout|x axis|(.* )?(time|timestamp|datetime|date|datum|zeit|uhrzeit|temps|durée|tiempo|tempo|tijd)( .*)?"
 )
 UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°1]|.*[/^²].*|°[cf]|[kmμun]?(v|a|m|g|n|w|pa|hz|l)|cm|deg\w*|rad|rpm|volts?|bar|db|k"
@@ -67,6 +53,12 @@ def time_unit(word: str) -> TimeUnit | None:
     """The unit that `word` spells, in brackets or not."""
     bare = folded(word).strip("()[]. ")
     return next((unit for unit, spelling in SPELLINGS.items() if re.fullmatch(spelling, bare)), None)
+
+
+def seconds_in(unit: str) -> float | None:
+    """The length of the unit of time that `unit` spells, as `ms` or `Time (h)` do, if it is one."""
+    found = time_unit(unit) or time_unit_in(unit)
+    return SECONDS[found] if found else None
 
 
 def time_unit_in(heading: str) -> TimeUnit | None:

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.reading.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
+from echolens.notation.cells import Mark, decimal_mark, is_missing, is_moment, is_value, is_words
+from echolens.reading import labels
 from echolens.reading.header import header_rows, roles
 from echolens.reading.rows import Row, cell_at, filled_width, is_comment, typical_of
 from echolens.reading.table import Column, Lines, Table, counted, numbered
@@ -82,10 +83,12 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
         where = f" in its first {len(rows)} lines" if len(rows) >= ROWS_INSPECTED else ""
         raise InputError(f"{source} has no rows of numbers{where}. Check that it is the whole, exported table.")
     valued = tuple(sorted(at for at, count in votes.items() if 2 * count >= max(votes.values())))
-    dated = 2 * sum(is_moment(cell_at(row, valued[0])) for row in typical) > len(typical)
-    start = _first_data_row(rows, valued, dated)
-    block = header_rows(rows[:start], valued)
+    start, block = _start_and_header(rows, valued, typical)
     names, units, aliases = roles(block, valued[0])
+    if labelled := _labels_before_time(names, valued, typical):
+        valued = valued[labelled:]
+        start, block = _start_and_header(rows, valued, typical)
+        names, units, aliases = roles(block, valued[0])
     data = [row for row in rows[start:] if not is_comment(row) and is_value(cell_at(row, valued[0]))]
     width = max(filled_width(names), valued[-1] + 1) if names else max(map(filled_width, data or typical))
     return Layout(
@@ -98,6 +101,13 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
         decimal_mark(cell for row in data for cell in row),
         sum(any(map(str.strip, row)) for row in rows[:start]) - len(block),
     )
+
+
+def table_from_rows(rows: Sequence[Row], source: str, decimal: Mark | None = None) -> Table:
+    """The table among rows of text cells, as a sheet has them: titles, a header, the data and remarks."""
+    layout = find_layout(rows[:ROWS_INSPECTED], source)
+    layout = replace(layout, decimal=decimal or layout.decimal)
+    return from_rows(layout, enumerate(rows[layout.start :], layout.start + 1), source)
 
 
 def from_rows(layout: Layout, rows: Iterable[tuple[int, Row]], source: str) -> Table:
@@ -123,6 +133,21 @@ def too_many_cells(source: str, line: int, cells: int, columns: int) -> InputErr
         f"{source}, line {line}: there are {cells} cells for {columns} columns. If a number holds the "
         "separator, as in 1,5 or 1,000, put it in quotes or write it without. Otherwise name every column."
     )
+
+
+def _start_and_header(rows: Sequence[Row], valued: Sequence[int], typical: Sequence[Row]) -> tuple[int, list[Row]]:
+    dated = 2 * sum(is_moment(cell_at(row, valued[0])) for row in typical) > len(typical)
+    start = _first_data_row(rows, valued, dated)
+    return start, header_rows(rows[:start], valued)
+
+
+def _labels_before_time(names: Row, valued: Sequence[int], typical: Sequence[Row]) -> int:
+    """How many of the `valued` columns come before time, if the first names runs. A word there is no remark."""
+    firsts = [cell_at(row, valued[0]) for row in typical]
+    if len(set(firsts)) == len(firsts) or any(map(is_moment, firsts)):
+        return 0
+    timed = (labels.names_time(name) or labels.time_unit(name) for name in (cell_at(names, at) for at in valued[:-1]))
+    return next((place for place, named in enumerate(timed) if named), 0)
 
 
 def _first_data_row(rows: Sequence[Row], valued: Sequence[int], dated: bool) -> int:

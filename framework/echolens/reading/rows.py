@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias, TypeVar
 
-from echolens.reading.cells import is_missing
+from echolens.notation.cells import is_missing
 
 T = TypeVar("T")
 Row: TypeAlias = Sequence[str]

@@ -1,34 +1,34 @@
-"""From a table and the keys of `data` to a recording."""
+"""From tables and the keys of `data` to recordings."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import PurePath
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
-from echolens.reading import labels
+from echolens.errors import InputError, listed, unknown
+from echolens.notation.cells import CellError
+from echolens.reading.choice import choose, under
 from echolens.reading.description import describe
-from echolens.reading.formats import read_table
-from echolens.reading.options import Columns, DataOptions
-from echolens.reading.table import Column, Table
-from echolens.reading.timing import TimeAxis, default_time, is_time, time_axis
-from echolens.recording import EVEN_WITHIN, FEWEST_SAMPLES, Recording
-
-ROLES = ("measured", "inputs", "truth")
-REMARKS = re.compile(r"comments?|notes?|remarks?|markers?|events?|annotations?|status|flags?")
+from echolens.reading.files import read_table
+from echolens.reading.options import DataOptions, Deviations, by_name
+from echolens.reading.repeats import copies, has_replicates
+from echolens.reading.runs import Run, Study
+from echolens.reading.table import Table, counted
+from echolens.recording import EVEN_WITHIN, FEWEST_SAMPLES, Recording, impossible_sample
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
+    """One run."""
+
     recording: Recording
     truth: dict[str, Floats]
     description: str
-    """What was read, and anything skipped."""
+    """What was read from its table, and anything skipped. Only a table's first run has it."""
     time: str | None
     """The time column's name, if there is one."""
 
@@ -37,95 +37,52 @@ def read_recording(path: str | PathLike[str], options: DataOptions) -> Loaded:
     return select(read_table(path, options), options)
 
 
-def choose(table: Table, options: DataOptions) -> tuple[TimeAxis, dict[str, dict[str, Column]]]:
-    """The time axis, and the column of each name under `measured`, `inputs` and `truth`."""
-    chosen = {role: _find(table, role, getattr(options, role) or {}) for role in ROLES}
-    named = [column for columns in chosen.values() for column in columns.values()]
-    with _under("time"):
-        axis = _axis(table, options, named)
-    if not options.measured:
-        last = _last_signal(table, [*named, *axis.columns], len(axis.present))
-        chosen["measured"] = {last.name: last}
-    return axis, chosen
-
-
 def select(table: Table, options: DataOptions) -> Loaded:
-    """The columns and the rows of `table` that `options` ask for."""
-    axis, chosen = choose(table, options)
-    inside = within(axis.t, options.window)
-    signals: dict[str, dict[str, Floats]] = {role: {} for role in chosen}
-    for role, columns in chosen.items():
-        for name, column in columns.items():
-            with _under(role, name):
-                signals[role][name] = _samples(table, column, axis, inside)
-    recording = Recording(axis.t[inside], signals["measured"], signals["inputs"], options.noise)
-    time = axis.columns[0].name if axis.columns else None
-    return Loaded(recording, signals["truth"], describe(table, axis, chosen, recording), time)
+    """The one run that `options` ask for."""
+    first, *others = select_runs([(table, options)])
+    if others:
+        raise InputError(
+            f"{table.source} holds {len(others) + 1} runs, and this takes one. Save it on its own.", ("run",)
+        )
+    return first
 
 
-@contextmanager
-def _under(*key: str) -> Iterator[None]:
-    """Say which option a fault belongs to."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error), key) from None
+def select_runs(tables: Sequence[tuple[Table, DataOptions]]) -> list[Loaded]:
+    """The runs of one study, table by table. Each may lack some of the measured signals."""
+    studies = [Study(choose(table, options)) for table, options in tables]
+    for key, error in studies[0].choice.absent.items():
+        if all(key in study.choice.absent for study in studies):
+            raise error
+    if len(units := {study.time_unit for study in studies} - {None}) > 1:
+        both = " and ".join(sorted(f"{unit}s" for unit in units))
+        raise InputError(f"The files give time in {both}. State each unit in brackets, as in `Time (h)`.", ("file",))
+    alone = len(studies) == 1 and not studies[0].choice.run
+    windowed = [[_windowed(study, run, alone) for run in study.runs] for study in studies]
+    replicated = [has_replicates(study, run) for study, runs in zip(studies, windowed, strict=True) for run in runs]
+    loaded = []
+    for study, runs, name in zip(studies, windowed, _names([table for table, _ in tables]), strict=True):
+        if not any(replicated):  # where no replicate differs from the others, a row was logged twice
+            before = sum(len(run.t) for run in runs)
+            runs = [run.take(~copies(study, run)) for run in runs]
+            if dropped := before - sum(len(run.t) for run in runs):
+                study.notes[f"skipped {counted(dropped, 'row')} that only repeated the row before"] = None
+        loaded += _loaded(study, runs, name)
+    if alone and len(loaded[0].recording) < FEWEST_SAMPLES:
+        raise InputError(f"{tables[0][0].source} has fewer than two different rows. Check the file.", ("file",))
+    _check_every_signal(studies, loaded)
+    return loaded
 
 
-def _find(table: Table, role: str, wanted: Columns) -> dict[str, Column]:
-    found = {}
-    for name, heading in wanted.items() if isinstance(wanted, dict) else zip(wanted, wanted, strict=True):
-        with _under(role, name):
-            found[name] = table.find(heading)
-    return found
-
-
-def _axis(table: Table, options: DataOptions, named: list[Column]) -> TimeAxis:
-    if options.time is not None:
-        return time_axis(table, table.find(options.time), options.time_unit, options.date_order)
-    if options.dt is None and (table.columns[1:] or is_time(table, table.columns[0])):
-        column = default_time(table)
-        if column in named:
-            raise InputError(
-                f"{table.source} has no time column before {column.name!r}. "
-                "Name one as `time`, or give the sampling interval `dt`."
-            )
-        return time_axis(table, column, options.time_unit, options.date_order)
-    rows = len(named[0].cells) if named else max(len(column.cells) for column in table.columns)
-    notes = () if options.dt else ("with no time column and no `dt`, time counts samples",)
-    return TimeAxis(
-        np.arange(rows, dtype=float) * (options.dt or 1.0), np.full(rows, True), options.time_unit, (), notes
-    )
-
-
-def signal_columns(table: Table, taken: list[Column], rows: int) -> list[Column]:
-    """The columns that could be signals, empty ones included, apart from those `taken`."""
-    return [
-        column
-        for column in table.columns
-        if column not in taken
-        and len(column.cells) == rows
-        and column.kind in ("numbers", "nothing")
-        and not REMARKS.fullmatch(labels.folded(column.name))
-    ]
-
-
-def _last_signal(table: Table, taken: list[Column], rows: int) -> Column:
-    """The last column of numbers. If there is none, the last that is left, so that its fault is reported."""
-    left = signal_columns(table, taken, rows) or [column for column in table.columns if column not in taken]
-    if not left:
-        raise InputError(f"{table.source} has no column left for a signal. Check the file.", ("measured",))
-    return left[-1]
-
-
-def within(t: Floats, window: list[float | None] | None) -> NDArray[np.bool_]:
+def within(t: Floats, window: list[float | None] | None, fewest: int = FEWEST_SAMPLES) -> NDArray[np.bool_]:
     """Which of the times `t` lie in the half-open `window`."""
-    if len(t) < FEWEST_SAMPLES or window is None:
+    if not len(t) or window is None:
         return np.full(len(t), True)
     low, high = -np.inf if window[0] is None else window[0], np.inf if window[1] is None else window[1]
-    nudged = t + EVEN_WITHIN * np.diff(t).min()  # 0.1 × 3 is on the edge 0.3, on whichever side it rounds
+    steps = np.diff(t)
+    # 0.1 × 3 is on the edge 0.3, on whichever side it rounds.
+    nudged = t + EVEN_WITHIN * steps[steps > 0].min() if steps.any() else t
     inside: NDArray[np.bool_] = (low <= nudged) & (nudged < high)
-    if inside.sum() < FEWEST_SAMPLES:
+    if inside.sum() < fewest:
         raise InputError(
             f"The window [{low:g}, {high:g}) holds {inside.sum()} samples. "
             f"Choose one within the recording, which runs from {t[0]:g} to {t[-1]:g}.",
@@ -134,14 +91,96 @@ def within(t: Floats, window: list[float | None] | None) -> NDArray[np.bool_]:
     return inside
 
 
-def _samples(table: Table, column: Column, axis: TimeAxis, inside: NDArray[np.bool_]) -> Floats:
-    if len(column.cells) != len(axis.present):
+def _names(tables: list[Table]) -> list[str]:
+    """What each table adds to the labels of its runs: its name without the extension, if that tells it apart."""
+    if len(tables) == 1:
+        return [""]
+    stems = [PurePath(table.source).stem for table in tables]
+    return stems if len(set(stems)) == len(stems) else [f"{stem} ({at})" for at, stem in enumerate(stems, 1)]
+
+
+def _windowed(study: Study, run: Run, alone: bool) -> Run:
+    """Among several, a run may have a single row or none."""
+    if alone and len(run.t) < FEWEST_SAMPLES and (time := study.choice.time):
         raise InputError(
-            f"{table.source}: {column.name!r} has {len(column.cells):,} values, but there are "
-            f"{len(axis.present):,} times. Choose columns of one length."
+            f"{study.choice.table.source}: the time column {time[0].name!r} has fewer than two values. "
+            "Check the file, name another column as `time`, or give `dt`.",
+            ("time",),
         )
-    values = table.numbers(column)[axis.present][inside]
-    if np.isnan(values).all():
-        where = "" if inside.all() else " within the window"
-        raise InputError(f"{table.source}: the column {column.name!r} is empty{where}. Choose another.")
-    return values
+    return run.take(within(run.t, study.choice.options.window, FEWEST_SAMPLES * alone))
+
+
+def _loaded(study: Study, runs: list[Run], name: str) -> list[Loaded]:
+    """The runs of one table that measure something."""
+    choice = study.choice
+    time = choice.time[0].name if choice.time else None
+    found, empty = [], []
+    for run in runs:
+        if recording := _recording(study, run, f"{name} {run.label}".strip()):
+            truth = {name: study.values(("truth", name), run.rows["truth", name]) for name in choice.named("truth")}
+            found.append(Loaded(recording, truth, "", time))
+        else:
+            empty.append(repr(run.label))
+    if not found:
+        raise _empty(study, "measured", next(iter(choice.named("measured"))))
+    if empty:
+        study.notes[f"skipped the runs that have no sample: {listed(empty)}"] = None
+    return [replace(found[0], description=describe(study, [run.recording for run in found])), *found[1:]]
+
+
+def _recording(study: Study, run: Run, label: str) -> Recording | None:
+    choice, options = study.choice, study.choice.options
+    measured, inputs = (
+        {name: study.values((role, name), run.rows[role, name]) for name in choice.named(role)}
+        for role in ("measured", "inputs")
+    )
+    signals = [*(by_name(options.measured) or measured), *inputs]
+    measured = {name: values for name, values in measured.items() if not np.isnan(values).all()}
+    if not measured:
+        return None
+    for name in (name for name, values in inputs.items() if np.isnan(values).all()):
+        raise _empty(study, "inputs", name, run.label)
+    noise: dict[str, ArrayLike] = {}
+    for name, given in options.noise.items():
+        key = ("noise", name)
+        if name not in signals:
+            raise InputError(unknown("measured signal or input", name, signals), key)
+        if name in inputs:
+            noise[name] = given if isinstance(given, float | str) else ()
+        elif name in measured:
+            rows = run.rows["measured", name]
+            if isinstance(given, Deviations) and key not in choice.sources:
+                raise choice.absent[key]
+            noise[name] = kind = study.values(key, run.rows.get(key, rows)) if isinstance(given, Deviations) else given
+            if not isinstance(kind, float) and (fault := impossible_sample(measured[name], kind)):
+                with under(*key), choice.table.blaming(choice.sources["measured", name].column):
+                    raise CellError(rows[fault[0]], fault[1])
+    return Recording(
+        run.t,
+        measured,
+        inputs,
+        noise,
+        hold=options.hold,
+        outliers=options.outliers,
+        conditions=run.conditions,
+        label=label,
+        time_unit=study.time_unit,
+    )
+
+
+def _check_every_signal(studies: list[Study], loaded: list[Loaded]) -> None:
+    """What the user named must have a sample in some run."""
+    filled = {("measured", name) for run in loaded for name in run.recording.measured}
+    filled |= {("truth", name) for run in loaded for name, values in run.truth.items() if not np.isnan(values).all()}
+    for study in studies:
+        for role, name in study.choice.sources:
+            if role in ("measured", "truth") and getattr(study.choice.options, role) and (role, name) not in filled:
+                raise _empty(study, role, name)
+
+
+def _empty(study: Study, role: str, name: str, run: str = "") -> InputError:
+    choice = study.choice
+    where = (f" in the run {run!r}" if run else "") + (" within the window" if choice.options.window else "")
+    heading = choice.sources[role, name].heading
+    fix = "Fill it in" if run else "Choose another"
+    return InputError(f"{choice.table.source}: the column {heading!r} is empty{where}. {fix}.", (role, name))

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from echolens.reading.cells import DATE, is_value, is_words
+from echolens.notation.cells import DATE, is_value, is_words
 from echolens.reading.rows import COMMENT, Row, typical_of
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of trust; a space stands for any run of blanks

@@ -8,18 +8,17 @@ from typing import BinaryIO
 import numpy as np
 
 from echolens.errors import InputError
+from echolens.notation.cells import Mark, decimal_mark, is_moment, is_value, is_words, number
+from echolens.notation.dates import TimeUnit, converted, moments, unwrapped
 from echolens.reading import labels
-from echolens.reading.cells import Mark, decimal_mark, is_moment, is_value, is_words, number
-from echolens.reading.dates import elapsed
-from echolens.reading.formats import find_encoding
-from echolens.reading.labels import TimeUnit
+from echolens.reading.clocks import stated_unit
 from echolens.reading.layout import ROWS_INSPECTED, Layout, too_many_cells
 from echolens.reading.options import DataOptions
 from echolens.reading.rows import Row, is_comment
 from echolens.reading.separators import find_separator, split
 from echolens.reading.table import OVERLOAD, Table
 from echolens.reading.text import text_layout
-from echolens.reading.timing import CLOCK_READING, converted, stated_unit, unix_unit
+from echolens.reading.timing import CLOCK_READING, unix_unit
 
 SOURCE = "standard input"
 
@@ -81,8 +80,9 @@ class _Clock:
     def read(self, cell: str, mark: Mark | None) -> float:
         if is_moment(cell):
             self.written_in = "second"
-            step = elapsed([self.last_cell or cell, cell], self.options.date_order)[1]
-            t = round(max(self.last, 0.0) + step, 9)
+            pair = moments([self.last_cell or cell, cell], self.options.date_order)
+            before, now = unwrapped(pair.seconds, pair.period).tolist()
+            t = round(now if self.last_cell is None else self.last + (now - before), 9)
         else:
             t = number(cell, mark)
             if self.last_cell is None and t > CLOCK_READING:
@@ -96,10 +96,14 @@ class _Clock:
 
 
 def _lines(stream: BinaryIO, encoding: str | None) -> Iterator[str]:
+    from ftfy import guess_bytes
+
     buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
+    start = buffered.peek()
+    whole_lines = start[: (start.rfind(b"\n") + 1) // 2 * 2] or start  # what has come may end within a character
     try:
-        text = io.TextIOWrapper(buffered, encoding or find_encoding(buffered.peek(), SOURCE), errors="replace")
-    except LookupError as error:
+        text = io.TextIOWrapper(buffered, encoding or guess_bytes(whole_lines)[1], errors="replace")
+    except (LookupError, UnicodeError) as error:
         raise InputError(f"{error}. Correct `encoding`.", ("encoding",)) from None
     for line in text:
         yield line.rstrip("\n").removeprefix("\ufeff")

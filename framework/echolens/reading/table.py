@@ -6,19 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError, unknown
+from echolens.notation.cells import CellError, Mark, is_missing, is_moment, is_value, numbers
+from echolens.notation.dates import typed_moments
 from echolens.reading import labels
-from echolens.reading.cells import CellError, Mark, is_missing, is_moment, is_value, numbers
 
 Lines: TypeAlias = Sequence[int] | NDArray[np.intp]
 
-OVERLOAD = (9.9e37, 9.91e37)  # what SCPI instruments write for infinity and for not-a-number
+OVERLOAD = (9.8999e37, 9.9101e37)  # SCPI instruments write 9.9e37 for infinity and 9.91e37 for not-a-number
 CELLS_INSPECTED = 50
 MOST_SETTINGS = 30  # some oscilloscopes list their settings in columns beside the first rows
 
@@ -33,12 +34,33 @@ SPELLINGS: tuple[Callable[[str], str], ...] = (  # by which two names can match,
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of a table."""
+
     name: str
-    cells: Floats | Sequence[str]
-    """Numbers, or text that is read when the column is used."""
+    cells: NDArray[Any] | Sequence[str]
+    """Numbers, NumPy's dates or durations, or text that is read when the column is used."""
     unit: str = ""
     aliases: tuple[str, ...] = ()
-    """What other rows of the header call it."""
+    """Other names that find it, such as those in other rows of the header."""
+    clock: "Column | None" = None
+    """The times of its samples, where the table's columns do not all share theirs."""
+
+    def __post_init__(self) -> None:
+        cells = self.cells
+        if not isinstance(cells, np.ndarray):
+            if len(cells) and isinstance(cells[0], str):
+                return
+            cells = np.asarray(cells)
+        if cells.dtype.kind in "iufb":
+            cells = cells.astype(float, copy=False)
+        elif cells.dtype.kind not in "Mm":
+            cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells]
+        vars(self)["cells"] = cells
+
+    @property
+    def typed(self) -> str:
+        """`M` for NumPy's dates, `m` for its durations, `f` for numbers and nothing for text."""
+        return self.cells.dtype.kind if isinstance(self.cells, np.ndarray) else ""
 
     @cached_property
     def kind(self) -> str:
@@ -50,6 +72,8 @@ class Column:
             rows = list(islice(present, CELLS_INSPECTED))
         if not rows:
             return "settings" if is_value(self.unit) else "nothing"
+        if self.typed in ("M", "m"):
+            return "dates" if self.typed == "M" else "numbers"
         if rows[-1] < min(MOST_SETTINGS, len(self.cells) // 4):
             return "settings"
         filled = [str(self.cells[row]) for row in rows]
@@ -60,7 +84,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Named columns. Those of a MAT or NPZ file may differ in length."""
+    """Named columns. They may differ in length."""
 
     source: str
     """The file's name, for messages."""
@@ -90,24 +114,29 @@ class Table:
                 return self.columns[int(wanted) - 1]
         raise InputError(f"{self.source}: {unknown('column', str(name), self.names)}")
 
+    def has(self, name: str | int) -> bool:
+        return bool(self._called(str(name))) or (str(name).isdecimal() and 1 <= int(name) <= len(self.columns))
+
+    def reference(self, column: Column) -> str | int:
+        """What `find` knows it by: its name, or its number if another column has that name too."""
+        return column.name if self.names.count(column.name) == 1 else self.columns.index(column) + 1
+
     def _called(self, name: str) -> list[Column]:
-        for spelling in SPELLINGS:
-            if wanted := spelling(name):
-                named = [column for column in self.columns if spelling(column.name) == wanted]
-                if found := named or [c for c in self.columns if wanted in map(spelling, c.aliases)]:
-                    return found
-        return []
+        return [self.columns[at] for at in closest(name, self.names, [column.aliases for column in self.columns])]
 
     def column(self, name: str | int) -> Floats:
         """The numbers in the column called `name`, with NaN for a missing one."""
         return self.numbers(self.find(name))
 
     def numbers(self, column: Column) -> Floats:
-        with self.blaming(column):
-            cells = column.cells
-            values = cells if isinstance(cells, np.ndarray) else numbers(cells, self.decimal)
+        """Its cells as numbers, with NaN for a missing one. NumPy's dates and durations are seconds."""
+        if isinstance(cells := column.cells, np.ndarray):
+            values = cells if column.typed == "f" else typed_moments(cells).seconds
+        else:
+            with self.blaming(column):
+                values = numbers(cells, self.decimal)
         size = np.abs(values)
-        return np.where(np.isinf(size) | np.isin(size, OVERLOAD), np.nan, values)
+        return np.where(np.isinf(size) | ((OVERLOAD[0] < size) & (size < OVERLOAD[1])), np.nan, values)
 
     @contextmanager
     def blaming(self, column: Column) -> Iterator[None]:
@@ -117,6 +146,16 @@ class Table:
         except CellError as error:
             place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
             raise InputError(f"{self.source}, {place}, column {column.name!r}: {error}") from None
+
+
+def closest(name: str, names: Sequence[str], aliases: Sequence[Sequence[str]] = ()) -> list[int]:
+    """Which of `names`, or else of their `aliases`, match `name` by the closest spelling that any does."""
+    for spelling in SPELLINGS:
+        if wanted := spelling(name):
+            named = [at for at, other in enumerate(names) if spelling(other) == wanted]
+            if found := named or [at for at, others in enumerate(aliases) if wanted in map(spelling, others)]:
+                return found
+    return []
 
 
 def counted(count: int, thing: str) -> str:

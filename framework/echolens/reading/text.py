@@ -1,4 +1,4 @@
-"""Delimited text as a table."""
+"""Bytes as text, and delimited text as a table."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 from echolens import limits
 from echolens.errors import InputError
+from echolens.notation.cells import Mark, is_moment, is_value, is_words
 from echolens.reading.bulk import regular_table
-from echolens.reading.cells import Mark, is_moment, is_value, is_words
 from echolens.reading.layout import ROWS_INSPECTED, Layout, find_layout, from_rows, too_many_cells
 from echolens.reading.rows import COMMENT, TYPICAL_ROWS, Row, cell_at, filled_width, typical_of
 from echolens.reading.separators import between_blanks, find_separator, split
@@ -20,11 +20,33 @@ QUICK_FROM = 200_000  # characters: below this, importing Arrow takes longer tha
 QUOTED_LINE = re.compile(r'^"([^"\n]*)"$', re.MULTILINE)  # a spreadsheet took each line for one cell
 
 
-def text_table(text: str, source: str, separator: str | None = None, decimal: Mark | None = None) -> Table:
-    """The table in `text`, whose lines end in a line feed."""
+def decode(content: bytes, source: str, encoding: str | None = None) -> str:
+    """The text of the file called `source`, with a line feed at the end of each line."""
+    from ftfy import guess_bytes
+
+    try:
+        text = content.decode(encoding) if encoding else guess_bytes(content)[0]
+    except (LookupError, UnicodeError) as error:
+        message = f"{source} cannot be read as {encoding or 'text'}: {error}. Correct `encoding`."
+        raise InputError(message, ("encoding",)) from None
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")
+
+
+def table_from_text(text: str, source: str, separator: str | None = None, decimal: Mark | None = None) -> Table:
+    """The table in delimited `text`, whose lines end in a line feed. What is not given is found from the text."""
+    if not text or text.isspace():
+        raise InputError(f"{source} is empty. Check that the export finished.", ("file",))
     if len(text) > limits.SAMPLES and text.count("\n") > limits.SAMPLES + ROWS_INSPECTED:
         raise InputError(f"{source} has more than {limits.SAMPLES:,} rows. Split it, or keep fewer.")
     head = _head(text)
+    if "\0" in head[0].strip("\0"):
+        raise InputError(
+            f"{source} is in no format that has a reader, nor text in UTF-8, UTF-16 or Windows-1252. "
+            "If it is text, name its `encoding`.",
+            ("file",),
+        )
     if all(QUOTED_LINE.fullmatch(line) for line in typical_of(head) if line):
         text = QUOTED_LINE.sub(r"\1", text)
         head = _head(text)

@@ -3,8 +3,9 @@
 A broken contract raises an `AssertionError` that says what the framework relies on.
 """
 
+from echolens.testing.reader import check_reader
 from echolens.testing.reservoir import check_reservoir
 from echolens.testing.signals import check_denoiser, check_identifier
 from echolens.testing.system import check_system
 
-__all__ = ["check_denoiser", "check_identifier", "check_reservoir", "check_system"]
+__all__ = ["check_denoiser", "check_identifier", "check_reader", "check_reservoir", "check_system"]

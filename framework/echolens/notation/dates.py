@@ -1,55 +1,117 @@
 """Dates and clock times as seconds."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.reading.cells import MOMENT, CellError, is_missing, is_moment
+from echolens.notation.cells import MOMENT, CellError, is_missing, is_moment
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+Times = TypeVar("Times", float, Floats)
+TimeUnit: TypeAlias = Literal[
+    "nanosecond", "microsecond", "millisecond", "second", "minute", "hour", "day", "week", "year"
+]
 
+SECONDS: dict[TimeUnit, float] = {
+    "nanosecond": 1e-9,
+    "microsecond": 1e-6,
+    "millisecond": 1e-3,
+    "second": 1.0,
+    "minute": 60.0,
+    "hour": 3600.0,
+    "day": 86_400.0,
+    "week": 7 * 86_400.0,
+    "year": 365.25 * 86_400.0,
+}
 DAY = 86_400
 MONTHS = (  # how each starts in English, German and French
     *("jan", "feb|fév", "mar|mär|mrz", "apr|avr", "may|mai", "jun|juin"),
     *("jul|juil", "aug|aoû", "sep", "oct|okt", "nov", "dec|dez|déc"),
 )
-PLAIN_ISO = re.compile(r"(19|20)\d\d-\d\d-\d\d[T ][\d:.]+Z?")  # NumPy reads these twenty times as fast
+PLAIN_ISO = re.compile(r"(?:(?:19|20)\d\d-\d\d-\d\d[T ][\d:.]++Z?\n)++")  # NumPy reads these twenty times as fast
+UNIX_EPOCH = date(1970, 1, 1).toordinal()
 CENTURY_PIVOT = 69  # POSIX: 69 is 1969 and 68 is 2068
 
 
-def as_seconds(stamps: NDArray[Any]) -> Floats:
-    """NumPy's, pandas' or Python's dates as seconds since the first one, and durations as seconds."""
-    if stamps.dtype.kind in "OU" and len(stamps) and hasattr(stamps[0], "total_seconds"):
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A column of dates or clock times."""
+
+    seconds: Floats
+    """Since `zero`, with NaN for a missing one."""
+    zero: float | None = None
+    """The first of them, in seconds since 1970 or since midnight. None for durations, which have their own zero."""
+    period: float | None = None
+    """After how long a clock with no date starts again."""
+
+
+def converted(t: Times, source: TimeUnit, target: TimeUnit) -> Times:
+    """By a whole factor where there is one, so that 20 ms is the same float as 0.02 s."""
+    ratio = SECONDS[source] / SECONDS[target]
+    return t * round(ratio, 6) if ratio >= 1 else t / round(1 / ratio, 6)
+
+
+def as_seconds(stamps: NDArray[Any]) -> Floats | None:
+    """Dates in any form as seconds since the first one, and durations as seconds. None for anything else."""
+    if stamps.dtype.kind == "O" and len(stamps) and hasattr(stamps[0], "total_seconds"):
         stamps = stamps.astype("m8[us]")
     if stamps.dtype.kind in "Mm":
-        origin = stamps[~np.isnat(stamps)][:1] if stamps.dtype.kind == "M" else np.timedelta64(0, "s")
-        return np.asarray(
-            (stamps.astype(np.result_type(stamps, f"{stamps.dtype.kind}8[s]")) - origin) / np.timedelta64(1, "s")
-        )
+        return typed_moments(stamps).seconds
     cells = [str(stamp) for stamp in stamps]
     if not any(map(is_moment, cells)):
-        return stamps
+        return None
     try:
         return elapsed(cells)
     except CellError as error:
         raise InputError(f"t[{error.row}]: {error}", ("time",)) from None
 
 
-def elapsed(cells: Sequence[str], order: DateOrder | None = None, heading: str = "") -> Floats:
-    """Seconds since the first stamp, NaN where a cell is empty."""
-    if PLAIN_ISO.fullmatch(cells[0]) and PLAIN_ISO.fullmatch(cells[-1]):
-        with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):  # it warns of a zone
-            return as_seconds(np.array([cell.removesuffix("Z") for cell in cells], "M8[ns]"))
+def typed_moments(stamps: NDArray[Any]) -> Moments:
+    """Those of an array of NumPy's dates or durations."""
+    second, known = np.timedelta64(1, "s"), ~np.isnat(stamps)
+    if not known.any():
+        return Moments(np.full(len(stamps), np.nan))
+    stamps = stamps.astype(np.result_type(stamps, f"{stamps.dtype.kind}8[s]"))
+    if stamps.dtype.kind == "m":
+        return Moments(stamps / second)
+    first = stamps[known.argmax()]
+    return Moments((stamps - first) / second, float((first - np.datetime64(0, "s")) / second))
+
+
+def elapsed(cells: Sequence[str], order: DateOrder | None = None) -> Floats:
+    """The seconds of stamps that are in the order in which they were taken."""
+    found = moments(cells, order)
+    return unwrapped(found.seconds, found.period)
+
+
+def unwrapped(clock: Floats, period: float | None) -> Floats:
+    """With `period` added wherever a clock falls back by most of it, as it does when it passes midnight."""
+    if period is None:
+        return clock
+    known = ~np.isnan(clock)
+    turned = clock.copy()
+    turned[known] += period * np.cumsum(np.diff(clock[known], prepend=-np.inf) < -period / 2)
+    return turned
+
+
+def moments(cells: Sequence[str], order: DateOrder | None = None, heading: str = "") -> Moments:
+    """Those of a column of text."""
+    # Every cell is checked, because NumPy would answer a zone with a warning and not an error.
+    if PLAIN_ISO.fullmatch(f"{cells[0]}\n") and PLAIN_ISO.fullmatch(text := "\n".join([*filter(None, cells), ""])):
+        with suppress(ValueError):
+            return typed_moments(
+                np.array([cell.removesuffix("Z") for cell in cells] if "Z" in text else cells, "M8[ns]")
+            )
     rows, dates, clocks = [], [], []
-    minutes_first = None
+    minutes_first, signed = None, False
     for row, cell in enumerate(cells):
         found = MOMENT.fullmatch(cell.strip())
         if found is None or not (found["date"] or found["first"]):
@@ -61,15 +123,20 @@ def elapsed(cells: Sequence[str], order: DateOrder | None = None, heading: str =
         rows.append(row)
         dates.append(found["date"])
         clocks.append(_clock(found, bool(minutes_first)))
+        signed = signed or cell.lstrip()[0] in "-−"
     whole, fraction = np.array(clocks).reshape(-1, 2).T
-    seconds = (whole - whole[0]) + (fraction - fraction[0])  # apart, so that the fraction keeps its digits
-    if any(dates):
-        seconds += DAY * _days(dates, rows, seconds, order)
-    else:
-        seconds += _turns(whole, 3600 if minutes_first else DAY)
-    times = np.full(len(cells), np.nan)
-    times[rows] = seconds
-    return times
+    seconds = np.full(len(cells), np.nan)
+    if signed or not rows:
+        seconds[rows] = whole + fraction
+        return Moments(seconds)
+    seconds[rows] = (whole - whole[0]) + (fraction - fraction[0])  # apart, so that the fraction keeps its digits
+    zero = whole[0] + fraction[0]
+    if not any(dates):
+        period = 3600 if minutes_first else DAY
+        return Moments(seconds, zero, period if whole.max() <= period else None)
+    days = _days(dates, rows, seconds[rows], order)
+    seconds[rows] += DAY * (days - days[0])
+    return Moments(seconds, zero + DAY * (days[0] - UNIX_EPOCH))
 
 
 def _minutes_first(cells: Sequence[str], row: int, heading: str) -> bool:
@@ -88,7 +155,7 @@ def _minutes_first(cells: Sequence[str], row: int, heading: str) -> bool:
 
 def _clock(found: re.Match[str], minutes_first: bool) -> tuple[int, float]:
     """Whole seconds since midnight (in UTC, where there is a zone), and their fraction."""
-    _, days, first, second, third, fraction, half, zone = found.groups()
+    _, days, sign, first, second, third, fraction, half, zone = found.groups()
     if first is None:
         return 0, 0.0
     hours, minutes, seconds = map(int, (0, first, second) if minutes_first else (first, second, third or 0))
@@ -98,16 +165,12 @@ def _clock(found: re.Match[str], minutes_first: bool) -> tuple[int, float]:
     if zone:
         hours -= int(zone[:3])
         minutes -= int(zone[0] + (zone[3:].lstrip(":") or "0"))
-    return 3600 * hours + 60 * minutes + seconds, float(f"0.{fraction}") if fraction else 0.0
-
-
-def _turns(clock: Floats, period: int) -> Floats:
-    """What to add to a clock without a date, which falls back by most of `period` when it passes midnight."""
-    return np.asarray(period * np.cumsum(np.diff(clock, prepend=clock[0]) < -period / 2), float)
+    direction = -1 if sign in ("-", "−") else 1
+    return direction * (3600 * hours + 60 * minutes + seconds), direction * float(f"0.{fraction or 0}")
 
 
 def _days(dates: list[str | None], rows: list[int], clock: Floats, order: DateOrder | None) -> Floats:
-    """Days since the first date, in the one order of day and month that makes sense of the whole column."""
+    """The day number of each date, in the one order of day and month that makes sense of the whole column."""
     distinct = dict.fromkeys(dates)
     readings: list[Floats] = []
     faults = []
@@ -116,14 +179,13 @@ def _days(dates: list[str | None], rows: list[int], clock: Floats, order: DateOr
         if invalid := [text for text, ordinal in ordinals.items() if ordinal is None]:
             faults.append(dates.index(invalid[0]))
         else:
-            days = np.array([ordinals[text] for text in dates], float)
-            readings.append(days - days[0])
+            readings.append(np.array([ordinals[text] for text in dates], float))
     if not readings:
         at = max(faults)
         raise CellError(rows[at], f"{dates[at] or ''!r} is not a date like the others. Write it like 2024-03-14.")
-    first, *others = [days for days in readings if (np.diff(DAY * days + clock) >= 0).all()] or readings[:1]
+    first, *others = [days for days in readings if (np.diff(DAY * days + clock) >= 0).all()] or readings
     for other in others:
-        for at in np.flatnonzero(other != first)[:1]:
+        for at in np.flatnonzero(other - other[0] != first - first[0])[:1]:
             raise CellError(
                 rows[at],
                 f"The date {dates[at]!r} reads two ways. Set `date_order` to dmy (day first), mdy (month "

@@ -13,7 +13,7 @@ Mark: TypeAlias = Literal[".", ","]
 
 # Spreadsheet errors (#DIV/0!, in any language) and the C runtime's 1.#QNAN count as missing too.
 MISSING = re.compile(
-    r"|[-+]?(nan|inf|infinity|∞|1\.#[a-z]+0*)|n/?a|n\.a\.|nat|null|none|missing|<na>|[-–—.?]+"
+    r"|[-+]?(nan[qs]?(\(\w*\))?|inf|infinity|∞|1\.#[a-z]+0*)|n/?a|n\.a\.|nat|null|none|missing|<na>|[-–—.?]+"
     r"|#(n/?[avd]|[a-z/0¡¿]+[!?])",
     re.IGNORECASE,
 )
@@ -23,11 +23,13 @@ DATE = (
     r"|\d\d?\.?[- /][^\W\d]{3,9}\.?[- /](?:\d{4}|\d\d)|[^\W\d]{3,9}\.? (?:\d\d?,? )?\d{4}"
 )
 MOMENT = re.compile(
-    rf"(?:[^\W\d]{{3,9}},? +)??(?:(?P<date>{DATE})|(?P<days>\d{{1,9}}) days?)?(?:(?:^|T|,? +|_)"
+    rf"(?:[^\W\d]{{3,9}},? +)??(?:(?P<date>{DATE})|(?P<days>-?\d{{1,9}}) days?)?"
+    r"(?:(?:^(?P<sign>[-−+]?)|T|,? +\+?|_)"
     r"(?P<first>\d{1,9}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
 )
 GROUPED = {mark: re.compile(rf"[-+−–]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
+BOOLEANS = {"true": 1.0, "false": 0.0}
 PLAIN_SPELLING = str.maketrans("−–－＋．dD", "---+.ee", " \u00a0\u202f'’")
 
 
@@ -94,6 +96,8 @@ def number(cell: str, mark: Mark | None) -> float:
     cell = cell.strip()
     if is_missing(cell):
         return np.nan
+    if cell.lower() in BOOLEANS:
+        return BOOLEANS[cell.lower()]
     if not NUMBER.fullmatch(cell) or is_moment(cell):
         raise ValueError(f"{cell!r:.40} is not a number. Correct it, or empty the cell if the sample is missing.")
     if (mark := decimal_mark([cell]) or mark) is None and re.search("[.,]", cell):

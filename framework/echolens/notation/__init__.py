@@ -1,0 +1,1 @@
+"""How people and instruments write numbers, dates and clock times."""

@@ -1,0 +1,81 @@
+"""What rows at one time are: replicates, a step in an input, a row logged twice, or a clock with too few digits."""
+
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echolens.arrays import Floats
+from echolens.notation.cells import CellError
+from echolens.reading.choice import under
+from echolens.reading.clocks import named_time
+from echolens.reading.runs import NO_ROW, OTHER_COLUMN, Run, Study
+
+SHUFFLES = 100
+ROWS_TESTED = 5000
+SIGNIFICANT = 4.0  # standard deviations
+SAME_TICK = 0.1  # Windows' clock ticks every 15 or 16 ms
+MOSTLY = 0.8
+
+
+def has_replicates(study: Study, run: Run) -> bool:
+    """Whether a measured signal has two different samples at one time. Repeats that cannot be trusted are refused."""
+    options = study.choice.options
+    if not (run.t[1:] == run.t[:-1]).any():
+        return False
+    found = False
+    for key, clock in study.choice.clocks.items():
+        if key[0] != "measured" or clock is None:
+            continue
+        values = study.values(key, run.rows[key])
+        t, rows, values = (part[~np.isnan(values)] for part in (run.t, run.rows[key], values))
+        for row in rows[1:][(np.diff(t) == 0) & (np.diff(values) != 0)][:1]:
+            found = True
+            is_time = options.time is not None or options.run is not None or options.long or named_time([clock])
+            if options.replicates is False:
+                _refuse(study, row, "Remove the repeated row, or `replicates: false`.")
+            if options.replicates is None and not (is_time or study.choice.sources[key].column.clock):
+                _refuse(study, row, f"If these rows are replicates, name this column as `time`. {OTHER_COLUMN}")
+            if options.replicates is None and _is_coarse(t, values):
+                _refuse(
+                    study,
+                    row,
+                    f"{key[1]} moves on from row to row while time stands still, so the clock has too few digits. "
+                    "Give the sampling interval `dt`, or save time with more digits. If the rows are replicates, set "
+                    "`replicates: true`.",
+                )
+    return found or bool(options.replicates)
+
+
+def copies(study: Study, run: Run) -> NDArray[np.bool_]:
+    """Which rows repeat the time and every value of the row before."""
+    same = np.append(False, run.t[1:] == run.t[:-1])[: len(run.t)]
+    at = np.flatnonzero(same)
+    for key, rows in run.rows.items() if len(at) else ():
+        now, before = study.values(key, rows[at]), study.values(key, rows[at - 1])
+        same[at] &= (now == before) | (np.isnan(now) & np.isnan(before)) | (rows[at] == NO_ROW)
+    return same
+
+
+def _refuse(study: Study, row: int, fix: str) -> NoReturn:
+    clock = study.choice.time[-1]
+    with under("time"), study.choice.table.blaming(clock):
+        raise CellError(row, f"Time repeats at {str(clock.cells[row]).strip()}. {fix}")
+
+
+def _is_coarse(t: Floats, y: Floats) -> bool:
+    """Whether the stamps move by one tick at a time, and the order of the rows within a tick matters.
+
+    Replicates are exchangeable, so shuffling them leaves the signal as rough as it was: a permutation test.
+    """
+    end = np.flatnonzero(np.diff(t) == 0)[-1] + 2
+    t, y = t[max(end - ROWS_TESTED, 0) : end], y[max(end - ROWS_TESTED, 0) : end]
+    steps = np.diff(t)
+    ticks = steps[1:][(steps[:-1] == 0) & (steps[1:] > 0)]
+    if len(ticks) and np.mean(np.abs(ticks / np.median(ticks) - 1) <= SAME_TICK) < MOSTLY:
+        return False
+    tick = np.cumsum(np.append(0, steps > 0))
+    orders = np.argsort(tick + np.random.default_rng(0).random((SHUFFLES, len(t))), axis=1)
+    roughness = np.abs(np.diff(y[orders])).sum(axis=1)
+    spread = max(roughness.std(), 1e-9 * roughness.mean())  # rounding, where no order changes the sum
+    return bool(roughness.mean() - np.abs(np.diff(y)).sum() > SIGNIFICANT * spread)

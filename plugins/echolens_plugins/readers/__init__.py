@@ -1,0 +1,1 @@
+"""A reader for each file format. All are loaded for every file, so each imports its library only to read."""

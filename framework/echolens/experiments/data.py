@@ -73,7 +73,13 @@ class Data(DataOptions):
 
     @property
     def condition_names(self) -> list[str]:
-        return list(dict.fromkeys([*self.conditions, *(name for _, own in self.entries for name in own)]))
+        simulated = (self.simulate or {}).get("conditions")
+        sections = [
+            self.conditions,
+            simulated if isinstance(simulated, dict) else {},
+            *(own for _, own in self.entries),
+        ]
+        return list(dict.fromkeys(name for section in sections for name in section))
 
     def overridden(self, changes: Mapping[str, Any]) -> "Data":
         """With the keys of a `validation` section in place of its own."""
@@ -116,6 +122,8 @@ class Data(DataOptions):
         system.check_signals(measured, system.inputs)
         with under("simulate"):
             options = SimulationOptions.parse(self.simulate)
+            if self.conditions:
+                options = options.model_copy(update={"conditions": options.conditions | by_name(self.conditions)})
             options.check(system, measured)
         return self.model_copy(update={"simulate": options.model_dump(), "measured": measured})
 
@@ -176,7 +184,7 @@ def _simulated(data: Data, system: "PhysicsResidual", seed: int) -> Loaded:
     whole = simulation.recording
     inside = within(whole.t, data.window)
     recording = whole.take(inside).replace(
-        noise=data.noise, hold=data.hold, outliers=data.outliers, conditions=by_name(data.conditions)
+        noise=data.noise, hold=data.hold, outliers=data.outliers, conditions=(data.simulate or {}).get("conditions")
     )
     description = (
         f"Simulated {len(recording):,} samples, every {recording.dt:.6g}, with seed {seed}: "

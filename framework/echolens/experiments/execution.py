@@ -55,9 +55,8 @@ def execute(plan: Plan) -> Outcome:
 
 
 def descriptions(fitted: Records, held_out: Records | None) -> list[str]:
-    """What was read, a sentence or two for each run."""
-    validation = [f"For validation: {run.description}" for run in held_out.runs] if held_out else []
-    return [text for text in (*(run.description for run in fitted.runs), *validation) if text]
+    """What was read, a sentence or two for each file."""
+    return [*fitted.descriptions, *(f"For validation: {text}" for text in (held_out.descriptions if held_out else ()))]
 
 
 def _run_steps(plan: Plan, recordings: Sequence[Recording]) -> Done:

@@ -61,8 +61,8 @@ class Plan:
             return fitted, self._records(self.validation)
 
     def following(self, end: float) -> Records:
-        """The last run's source without its window, and simulated up to `end`: a forecast's truth."""
-        whole: dict[str, Any] = {"window": None, "file": self.data.files[-1:] or None}
+        """The data without their window, and simulated up to `end`: a forecast's truth."""
+        whole: dict[str, Any] = {"window": None}
         if options := self.data.simulate:
             whole["simulate"] = options | {"samples": max(options["samples"], round(end / options["dt"]) + 2)}
         return Records.load(self.data.model_copy(update=whole), self.system, self.seed, self.document.locate)

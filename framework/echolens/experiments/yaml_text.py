@@ -86,7 +86,9 @@ class _Builder:
         seen: list[Any] = []
         opened: list[int] = []
         anchors: dict[str | None, slice] = {}
-        for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        # libyaml refuses the escapes that stand for the bytes of a file name that is not UTF-8.
+        loader = yaml.SafeLoader if r"\uDC" in text else getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        for event in yaml.parse(text, loader):
             start = len(seen)
             if isinstance(event, yaml.AliasEvent):
                 if event.anchor not in anchors:

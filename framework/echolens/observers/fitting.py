@@ -42,6 +42,10 @@ def fit_observer(
     """
     recordings = [recording] if isinstance(recording, Recording) else list(recording)
     names, tables = _target_tables(recordings, targets)
+    for at, run in enumerate(recordings):
+        if run.repeats:  # a reservoir takes one row at each time
+            means = Recording(run.t, dict(zip(names, tables[at].T, strict=True))).distinct().measured
+            recordings[at], tables[at] = run.distinct(), np.column_stack(list(means.values()))
     recipe = as_recipe(reservoir)
     options = shared_options(recipe.settings)
     sampling = Sampling.of(recordings)

@@ -72,6 +72,7 @@ class Observer(CausalModel):
     @float64
     def apply(self, recording: Recording) -> Estimates:
         """The targets at each sample; NaN in the washout."""
+        recording = recording.distinct()
         sampling, values = self.sampling, table(recording, self.sampling.names)
         sampling.check_intervals(np.diff(recording.t))
         estimates, ticks = self._estimate(recording.t, values)

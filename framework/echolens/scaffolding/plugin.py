@@ -36,5 +36,5 @@ def plugin_files(kind: str, name: str) -> dict[str, str]:
         f"src/{package}/__init__.py": "hook.py",
         f"src/{package}/{kind}.py": f"{kind}.py",
         f"tests/test_{package}.py": "tests.py",
-    }
+    } | ({"example.json": "example.json"} if kind == "reader" else {})
     return {path: fill(f"plugin/{template}", **values) for path, template in templates.items()}

@@ -77,6 +77,7 @@ class Denoised(Result):
 def denoise(recording: Recording, denoiser: str | Denoiser | None = None, **options: Any) -> Denoised:
     """Smooth each measured signal. `denoiser` is a name, which `options` configure, or an instance."""
     chosen: Denoiser = instance("denoiser", denoiser, DEFAULT_DENOISER, options)
+    recording = recording.distinct()
     check_signals(recording, "denoise")
     if not isinstance(smooth := chosen.denoise(recording), Denoised):
         raise TypeError(f"{type(chosen).__name__}.denoise must return an echolens.Denoised.")

@@ -43,7 +43,7 @@ def forecast(
     if not sources:
         raise InputError(NO_SOURCE)
     model = next((each for each in sources if isinstance(each, IdentifiedModel)), None)
-    recordings = [each for each in sources if isinstance(each, Recording)]
+    recordings = [each.distinct() for each in sources if isinstance(each, Recording)]
 
     if method == "auto":
         method = "reservoir" if reservoir else _best(fit, model, bool(recordings))

@@ -20,5 +20,6 @@ def identify(recording: Recording, identifier: str | Identifier | None = None, *
     `identifier` is a name, which `options` configure, or an instance.
     """
     chosen: Identifier = instance("identifier", identifier, DEFAULT_IDENTIFIER, options)
+    recording = recording.distinct()
     check_signals(recording, "identify")
     return chosen.identify(recording)

@@ -24,3 +24,54 @@ def test_a_blow_up_is_reported_with_its_time():
     system = echolens.Equations(equations={"x": "x**2"}, initial={"x": 1})
     with pytest.raises(echolens.InputError, match=r"overflows at t = 1\."):
         echolens.simulate(system, integrator="rk4")
+
+
+class Undeclared(echolens.OdeSystem):
+    states = ("x",)
+
+    def rhs(self, t, y, u, params):
+        return [(t >= 1) - y[0]]
+
+
+@pytest.mark.parametrize(
+    ("system", "inputs"),
+    [
+        (echolens.Equations(equations={"x": "step(t - 1) - x"}), {}),
+        (echolens.Equations(equations={"x": "u(t - 0.25) - x"}, inputs=["u"]), {"u": "step(t - 0.75)"}),
+        (Undeclared(), {}),
+    ],
+)
+def test_a_step_from_rest(system, inputs):
+    made = echolens.simulate(system, samples=40, dt=0.07, inputs=inputs)
+    np.testing.assert_allclose(made.truth["x"], -np.expm1(-np.maximum(made.recording.t - 1, 0)), atol=1e-9)
+
+
+def test_a_pulse_between_samples_of_an_input_is_not_missed():
+    system = echolens.Equations(equations={"x": "u"}, inputs=["u"])
+    made = echolens.simulate(system, samples=4, dt=1, inputs={"u": "1e4 * step(t - 1.31) * step(1.3101 - t)"})
+    np.testing.assert_allclose(made.truth["x"], [0, 0, 1, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize(("integrator", "error"), [("auto", 1e-9), ("rk4", 1e-5)])
+def test_doses_conditions_and_the_start_time(integrator, error):
+    system = echolens.Equations(
+        equations={"x": "-x"},
+        sensors={"level": "x / dose"},
+        conditions=["dose"],
+        start_time=2,
+        initial={"x": "2 * dose"},
+        events=[{"at": [3, 4.25], "add": {"x": "dose"}}],
+    )
+    made = echolens.simulate(system, samples=30, dt=0.1, discard=5, conditions={"dose": 3}, integrator=integrator)
+    t = made.recording.t
+    exact = 2 * np.exp(2 - t) + (t > 3.01) * np.exp(3 - t) + (t > 4.25) * np.exp(4.25 - t)
+    assert (t[0], made.recording.conditions) == (2.5, {"dose": 3})
+    np.testing.assert_allclose(made.truth["level"], exact, atol=error)
+    with pytest.raises(echolens.InputError, match="needs the condition 'dose'"):
+        echolens.simulate(system)
+
+
+def test_a_solver_that_runs_out_of_steps_says_so():
+    friction = echolens.Equations(equations={"v": "-sign(v) + 0.5"}, initial={"v": 0.52})
+    with pytest.raises(echolens.InputError, match=r"too many steps to reach t = 1\.1,"):
+        echolens.simulate(friction, dt=0.1, integrator="tsit5")

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from echolens.arrays import Floats
 from echolens.dynamics.compiling import Static
 from echolens.dynamics.integrators import Method, advance
+from echolens.interfaces.system import PhysicsResidual
 
 Free = tuple[int, ...] | None
 """The parameters along which to take slopes, or None for the value alone."""
@@ -34,16 +35,19 @@ class Tangent(NamedTuple):
         return np.concatenate([self.by_state, self.by_unknown], axis=2)
 
 
-def across(static: Static, method: Method, substeps: Array, y: Array, values: Array, piece: Array) -> Array:
-    """The state at the end of a row of `Pieces.table`."""
-    end = 3 + 3 * len(static.system.forcing)
-    if static.system.events:
-        kept, added = piece[end:].reshape(2, -1)
+def unpacked(system: PhysicsResidual, piece: Array, y: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The start, length, margin and forcing in a row of `Pieces.table`, and `y` after that row's event."""
+    width = len(system.forcing)
+    if system.events:
+        kept, added = piece[3 + 3 * width :].reshape(2, -1)
         y = kept * y + added
-    moved = advance(
-        static, method, substeps, piece[0], piece[1], y, piece[3:end].reshape(3, end // 3 - 1), values, piece[2]
-    )
-    return jnp.where(piece[1] == 0, y, moved)
+    return piece[0], piece[1], piece[2], piece[3 : 3 + 3 * width].reshape(3, width), y
+
+
+def across(static: Static, method: Method, substeps: Array, y: Array, values: Array, piece: Array) -> Array:
+    """The state at the end of a piece."""
+    start, length, margin, forcing, y = unpacked(static.system, piece, y)
+    return jnp.where(length == 0, y, advance(static, method, substeps, start, length, y, forcing, values, margin))
 
 
 def step(static: Static, method: Method, free: Free, substeps: Array, rows: Array) -> Array:

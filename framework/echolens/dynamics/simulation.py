@@ -2,30 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from pydantic import Field, model_validator
 
 from echolens import limits
 from echolens.arrays import Floats
-from echolens.dynamics.compiling import Static
-from echolens.dynamics.flow import observe, propagate
-from echolens.dynamics.integrators import Scheme
+from echolens.dynamics.adaptive import Path, Solver, solve_adaptively
+from echolens.dynamics.flow import Drive, Flow, Readings, Scheme
 from echolens.errors import InputError, unknown
 from echolens.formulas.expressions import Expression
-from echolens.formulas.unknowns import numbers
+from echolens.formulas.vocabulary import Vocabulary
 from echolens.interfaces.system import OdeSystem, PhysicsResidual
 from echolens.options import Options
-from echolens.precision import float64
 from echolens.recording import Recording
 
-TOLERANCE = 1e-10  # of the adaptive solvers: far below any noise worth simulating
-MOST_STEPS_A_SAMPLE = 200  # past this an explicit solver has met stiffness, and an implicit one a blow-up
 RADAU_SUBSTEPS = 8
 
 
@@ -46,9 +38,11 @@ class SimulationOptions(Options):
     parameters: dict[str, float] = {}
     """The true values. Left out, a known parameter keeps its value and an estimated one takes its default."""
     discard: int = Field(0, ge=0, le=limits.SAMPLES)
-    """Samples to drop from the start. Time is zero at the first that is kept."""
+    """Samples to drop from the start. Time is zero at the first that is kept, unless there is a `start_time`."""
     inputs: dict[str, str | float] = {}
     """Each input as a formula in `t`."""
+    conditions: dict[str, float] = {}
+    """The value of each of the system's conditions."""
 
     @model_validator(mode="after")
     def _noise_not_negative(self) -> Self:
@@ -63,11 +57,13 @@ class SimulationOptions(Options):
         for key, what, given, valid in [
             ("initial", "state", self.initial, system.states),
             ("parameters", "parameter", self.parameters, system.defaults),
+            ("conditions", "condition", self.conditions, system.options.conditions),
             ("noise", "measured signal", self.noise if isinstance(self.noise, dict) else {}, measured),
         ]:
             for name in given:
                 if name not in valid:
                     raise InputError(unknown(what, name, valid), (key, name))
+        system.check_conditions(self.conditions)
         system.check_integrator(self.integrator)
         system.check_equations()
         if (self.samples + self.discard) * len(system.states) * 8 > limits.FILE_BYTES:
@@ -81,7 +77,6 @@ class Simulation:
     """Every state and sensor, without noise."""
 
 
-@float64
 def simulate(
     system: PhysicsResidual, *, measured: Sequence[str] | None = None, seed: int = 0, **settings: Any
 ) -> Simulation:
@@ -89,26 +84,42 @@ def simulate(
     options, measured = SimulationOptions.parse(settings), list(measured or system.states)
     options.check(system, measured)
     t = np.arange(-options.discard, options.samples, dtype=np.float64) * options.dt
-    drives = {name: Expression(str(text), [], ("inputs", name)) for name, text in options.inputs.items()}
-    inputs = {name: np.broadcast_to(drive({"t": jnp.asarray(t)}), t.shape) for name, drive in drives.items()}
-    values = system.values | {name: system.defaults[name] for name in system.unknowns} | options.parameters
-    start = dict.fromkeys(system.states, 0.0) | {**system.start, **numbers(system.options.initial), **options.initial}
+    if system.options.start_time is not None:
+        t = system.options.start_time + np.arange(len(t)) * options.dt
+    words = Vocabulary()
+    formulas = {name: words.formula(text, ("inputs", name)) for name, text in options.inputs.items()}
+    inputs = {name: words.value(formula.tree, {"t": t}) + np.zeros(len(t)) for name, formula in formulas.items()}
+    drive = Drive(t, inputs, options.conditions)
+    named = system.values | {name: system.defaults[name] for name in system.unknowns} | options.parameters
+    values = np.array(list(named.values()), float)
+    start = _start(system, options, values)
 
-    states = _solve(system, options.integrator, t, np.array(list(start.values())), values, drives, inputs)
+    states, exhausted = _solve(system, options.integrator, drive, formulas, np.array(list(start.values())), values)
     if not (finite := np.isfinite(states).all(axis=1)).all():
+        where = f"t = {t[finite.argmin()]:g}, from {start} with {named}"
         raise InputError(
-            f"The simulation gives NaN or overflows at t = {t[finite.argmin()]:g}, from {start} with {values}. "
-            "Check the equations and `initial`, or use a smaller dt or `integrator: auto`."
+            f"The solver needs too many steps to reach {where}. The equations change far faster than dt, or switch "
+            "back and forth: smooth the term, as in tanh(v / 0.001) for sign(v), or use a smaller dt or `rk4`."
+            if exhausted
+            else f"The simulation gives NaN or overflows at {where}. Check the equations and `initial`"
+            + ("." if options.integrator == "auto" else ", or use a smaller dt or `integrator: auto`.")
         )
     kept = slice(options.discard, None)
-    t, inputs = t[kept], {name: signal[kept] for name, signal in inputs.items()}
-    truth = observe(system, [*system.states, *system.sensors], t, states[kept], values, inputs)
+    t, inputs, states = t[kept], {name: signal[kept] for name, signal in inputs.items()}, states[kept]
+    sensors = Readings(system, Scheme("rk4"), [drive], tuple(system.sensors), np.zeros(len(t), np.intp), t)
+    truth = dict(zip([*system.states, *system.sensors], [*states.T, *sensors.read(states, values).T], strict=True))
     draws = np.random.default_rng(seed).standard_normal((len(t), len(measured))).T
     noisy = {
         name: truth[name] + _noise_level(options, name, truth[name]) * draw
         for name, draw in zip(measured, draws, strict=True)
     }
-    return Simulation(Recording(t, noisy, inputs), truth)
+    return Simulation(Recording(t, noisy, inputs, conditions=options.conditions), truth)
+
+
+def _start(system: PhysicsResidual, options: SimulationOptions, values: Floats) -> dict[str, float]:
+    states = zip(system.states, system.initial_states(values, options.conditions).tolist(), strict=True)
+    known = {name: value for name, value in states if name in system.options.initial}
+    return dict.fromkeys(system.states, 0.0) | {**system.start, **known, **system.initial_guesses, **options.initial}
 
 
 def _noise_level(options: SimulationOptions, name: str, signal: Floats) -> float:
@@ -121,47 +132,20 @@ def _noise_level(options: SimulationOptions, name: str, signal: Floats) -> float
 def _solve(
     system: PhysicsResidual,
     integrator: str,
-    t: Floats,
+    drive: Drive,
+    formulas: Mapping[str, Expression],
     start: Floats,
-    values: Mapping[str, float],
-    drives: Mapping[str, Expression],
-    inputs: Mapping[str, Floats],
-) -> Floats:
+    values: Floats,
+) -> Path:
     fixed = {"euler": Scheme("euler"), "rk4": Scheme("rk4"), "radau": Scheme("radau", RADAU_SUBSTEPS)}
     if integrator in fixed or not isinstance(system, OdeSystem):
-        scheme = fixed.get(integrator, fixed["radau"])
-        return np.squeeze(propagate(system, scheme, t, start[None], values, inputs), axis=0)
-    formulas = tuple(drives[name].text if name in drives else "0" for name in system.inputs)
-    for solver in ["tsit5", "kvaerno5"] if integrator == "auto" else [integrator]:
-        states = np.asarray(_adaptive(Static.of(system), solver, formulas, t, start, dict(values)))
-        if np.isfinite(states).all():
-            break
-    return states
-
-
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def _adaptive(
-    static: Static, solver: str, formulas: tuple[str, ...], t: Array, start: Array, values: dict[str, Array]
-) -> Any:
-    import diffrax
-
-    system: Any = static.system
-    drives = [Expression(formula, [], ()) for formula in formulas]
-
-    def field(t: Any, y: Array, params: dict[str, Array]) -> Array:
-        return jnp.asarray(system.rhs(t, y, jnp.array([drive({"t": t}) for drive in drives]), params))
-
-    return diffrax.diffeqsolve(
-        diffrax.ODETerm(field),
-        diffrax.Tsit5() if solver == "tsit5" else diffrax.Kvaerno5(),
-        t[0],
-        t[-1],
-        dt0=None,
-        y0=start,
-        args=values,
-        saveat=diffrax.SaveAt(ts=t),
-        stepsize_controller=diffrax.PIDController(rtol=TOLERANCE, atol=TOLERANCE**2, dtmax=t[1] - t[0]),
-        max_steps=MOST_STEPS_A_SAMPLE * max(len(t), 1000),
-        adjoint=diffrax.ForwardMode(),
-        throw=False,
-    ).ys
+        t, scheme = drive.t, fixed.get(integrator, fixed["radau"])
+        flow = Flow(system, scheme, [drive], np.zeros(len(t) - 1, np.intp), t[:-1], t[1:])
+        return Path(np.vstack([start, flow.simulate(start[None, None], values)[0]]))
+    solvers: tuple[Solver, ...] = ("tsit5", "kvaerno5")
+    for solver in solvers:
+        if integrator in ("auto", solver):
+            path = solve_adaptively(system, solver, drive, formulas, start, values)
+            if np.isfinite(path.states).all():
+                break
+    return path

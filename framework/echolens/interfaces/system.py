@@ -1,7 +1,7 @@
 """A system: the equations that a recording obeys."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import Annotated, Any, Literal, TypeAlias
@@ -123,8 +123,7 @@ class PhysicsResidual(ABC):
 
     def evaluate(self, trees: Mapping[str, Node], values: Floats, conditions: Conditions) -> dict[str, Floats]:
         """Formulas of parameters and conditions, by NumPy, over the leading axes of `values`."""
-        for name in sorted(self.vocabulary.sources(*trees.values()) - {*self.defaults, *conditions}):
-            raise InputError(f"The system needs the condition {name!r}. Add it to `conditions`.", ("conditions",))
+        self.check_conditions(conditions, self.vocabulary.sources(*trees.values()))
         scope, zero = {**conditions, **self.named(values)}, np.zeros(_leading(values, conditions))
         return {name: zero + self.vocabulary.value(tree, scope) for name, tree in trees.items()}
 
@@ -228,6 +227,12 @@ class PhysicsResidual(ABC):
         for name in self.inputs:
             if name not in inputs and name not in self.optional_inputs:
                 raise InputError(f"The system needs the input {name!r}. Add it to `inputs`.", ("inputs",))
+
+    def check_conditions(self, given: Collection[str], among: Collection[str] | None = None) -> None:
+        """Raise an `InputError` unless each of the system's conditions, or of those `among` some names, is `given`."""
+        for name in self.options.conditions:
+            if name not in given and (among is None or name in among):
+                raise InputError(f"The system needs the condition {name!r}. Add it to `conditions`.", ("conditions",))
 
     def check_equations(self) -> None:
         """Raise an `InputError` unless the equations can be compiled and give a value for each state."""

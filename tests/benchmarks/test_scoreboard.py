@@ -8,7 +8,7 @@ from benchmarks.scoreboard import Score, covers, deviations, problem
 from benchmarks.scoreboard.reconstruct import KINDS, models
 from benchmarks.scoreboard.reconstruct.information import cramer_rao
 from benchmarks.scoreboard.reconstruct.studies import Study
-from benchmarks.scoreboard.reconstruct.truth import Drive, Run
+from benchmarks.scoreboard.reconstruct.truth import Drive, Run, Waves
 from benchmarks.scoreboard.running import indices
 from benchmarks.scoreboard.tally import table
 
@@ -19,6 +19,12 @@ def test_a_late_step_gives_the_closed_form():
     step = Drive(np.array([0, 1.0]), np.array([0, 1.0]), held=True)
     run = Run(models.FIRST_ORDER, {"a": 2, "b": 3, "dead": 0.25, "y": 0}, T, {"u": step})
     assert run.states["y"] == pytest.approx(1.5 * -np.expm1(-2 * np.maximum(T - 1.25, 0)), abs=1e-9)
+
+
+def test_a_late_tone_is_integrated_from_its_first_value():
+    cosine = Waves(0, 1, [(2, np.pi / 2)])
+    run = Run(models.FIRST_ORDER, {"a": 0, "b": 1, "dead": 0.75, "y": 0}, T, {"u": cosine})
+    assert run.states["y"] == pytest.approx(np.where(T < 0.75, T, 0.75 + np.sin(2 * (T - 0.75)) / 2), abs=1e-8)
 
 
 def test_a_short_pulse_and_a_dose_each_add_their_amount():

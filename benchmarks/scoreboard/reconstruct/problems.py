@@ -9,7 +9,7 @@ from numpy.random import Generator
 import echolens
 from benchmarks.scoreboard.reconstruct.information import cramer_rao
 from benchmarks.scoreboard.reconstruct.studies import Study, noisy
-from benchmarks.scoreboard.reconstruct.truth import Signals, Unsuitable
+from benchmarks.scoreboard.reconstruct.truth import Drive, Signals, Unsuitable, Waves
 from benchmarks.scoreboard.tally import Z95, Score, covers, deviations
 
 ACCURACY = 1e-6  # of the truth, relative
@@ -145,6 +145,7 @@ def pose(
         "samples": sum(len(run.t) for run in study.runs),
         "even": bool(np.ptp(np.diff(np.unique(study.run.t))) < 1e-6 * study.dt),
         "snr_db": round(study.snr_db) if np.isfinite(study.snr_db) else None,
+        **({"input": _shape(study.run.drives["u"])} if model.inputs else {}),
         "unknowns": len(study.unknown),
         "reach": reach,
     }
@@ -158,6 +159,10 @@ def _by_run(study: Study, signals: Signals) -> list[Signals]:
         {name: signal[end - len(run.t) : end] for name, signal in signals.items()}
         for run, end in zip(study.runs, ends, strict=True)
     ]
+
+
+def _shape(drive: Drive | Waves) -> str:
+    return "smooth" if isinstance(drive, Waves) else "held" if drive.held else "ramps"
 
 
 def _rms(values: np.ndarray) -> float:

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from benchmarks.scoreboard.reconstruct.models import Model
-from benchmarks.scoreboard.reconstruct.truth import Drive, Run, Signals, Unsuitable
+from benchmarks.scoreboard.reconstruct.truth import Drive, Run, Signals, Unsuitable, Waves
 
 T = TypeVar("T")
 
 SAMPLES_A_PACE = 6  # at the least
 LONG, LONG_KEPT = 2000, 0.25  # long records cost most, so only this share of their draws is kept
 MOST_KNOTS = 80
+TONES, SAMPLES_A_TONE = 4, 15  # of a smooth input; the second is for one period, at the least
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,8 @@ def _times(rng: Generator, count: int, span: float, uneven: bool) -> np.ndarray:
 
 def _run(rng: Generator, model: Model, values: dict[str, float], t: np.ndarray) -> Run:
     start = {state: rng.uniform(*model.start.get(state, (0, 0))) for state in model.equations}
-    held = rng.random() < 0.5
-    drives = {name: _drive(rng, t, model.pace, levels, held) for name, levels in model.inputs.items()}
+    shape = pick(rng, (partial(_drive, held=True), partial(_drive, held=False), _waves))
+    drives = {name: shape(rng, t, model.pace, levels) for name, levels in model.inputs.items()}
     run = Run(model, values | start, t, drives)
     return _on_attractor(rng, run) if model.chaotic else run
 
@@ -132,6 +133,12 @@ def _drive(rng: Generator, t: np.ndarray, pace: float, levels: tuple[float, floa
     count = int(np.clip(t[-1] / pace * log_uniform(rng, 0.7, 4), 4, min(MOST_KNOTS, len(t) - 1)))
     knots = np.r_[0, np.sort(rng.choice(t[1:], count, replace=False))]
     return Drive(knots, rng.uniform(*levels, count + 1), held)
+
+
+def _waves(rng: Generator, t: np.ndarray, pace: float, levels: tuple[float, float]) -> Waves:
+    fastest = 2 * np.pi / max(pace / 2, SAMPLES_A_TONE * t[-1] / len(t))
+    tones = [(fastest * log_uniform(rng, 0.1, 1), rng.uniform(0, 2 * np.pi)) for _ in range(TONES)]
+    return Waves(sum(levels) / 2, (levels[1] - levels[0]) / (2 * TONES), tones)
 
 
 def _on_attractor(rng: Generator, run: Run) -> Run:

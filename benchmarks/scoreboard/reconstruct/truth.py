@@ -38,11 +38,28 @@ class Drive(NamedTuple):
             return self.levels[np.maximum(np.searchsorted(self.knots, t, "right") - 1, 0)]
         return np.interp(t, self.knots, self.levels)
 
-    def line(self, begin: float, end: float) -> tuple[float, float]:
-        """The value at `begin` and the slope, where no knot lies between the two times."""
-        if self.held:
-            return float(self((begin + end) / 2)), 0.0
-        return float(self(begin)), float((self(end) - self(begin)) / (end - begin))
+    def piece(self, begin: float, end: float) -> Callable[[float], float]:
+        """The input by the time since `begin`, where no knot lies between the two times."""
+        first, last = map(float, self([(begin + end) / 2] * 2 if self.held else [begin, end]))
+        slope = (last - first) / float(end - begin)
+        return lambda since: first + slope * since
+
+
+class Waves(NamedTuple):
+    """A smooth input, which its samples describe only nearly. Before time zero it has its first value."""
+
+    mean: float
+    amplitude: float
+    tones: list[tuple[float, float]]
+    """Each angular frequency, with its phase."""
+    knots: tuple[float] = (0.0,)
+
+    def __call__(self, t: Any) -> Any:
+        return self.mean + self.amplitude * sum(np.sin(omega * np.maximum(t, 0) + phase) for omega, phase in self.tones)
+
+    def piece(self, begin: float, end: float) -> Callable[[float], float]:
+        tones = [(omega * bool(begin + end > 0), phase + omega * max(float(begin), 0)) for omega, phase in self.tones]
+        return lambda since: self.mean + self.amplitude * sum(math.sin(omega * since + phase) for omega, phase in tones)
 
 
 @dataclass(frozen=True)
@@ -53,7 +70,7 @@ class Run:
     values: dict[str, float]
     """Parameters, conditions, and each state's start. Inputs act late by `dead`, if that is among them."""
     t: np.ndarray
-    drives: dict[str, Drive] = field(default_factory=dict)
+    drives: dict[str, Drive | Waves] = field(default_factory=dict)
     switches: tuple[str, ...] = ()
     """The values that are times at which a `step` switches."""
     doses: tuple[str, ...] = ()
@@ -73,8 +90,8 @@ class Run:
         for begin, end in pairwise(edges):
             y[0] += self.values["dose"] if begin in doses else 0
             rows = slice(*np.searchsorted(times, [begin, end], "right"))
-            lines = [drive.line(begin - dead, end - dead) for drive in self.drives.values()]
-            piece = partial(self._slopes, begin, (begin + end) / 2, lines)
+            inputs = [drive.piece(begin - dead, end - dead) for drive in self.drives.values()]
+            piece = partial(self._slopes, begin, (begin + end) / 2, inputs)
             path = _integrated(piece, y, np.r_[begin, times[rows], end] - begin, tolerance, floor)
             found[rows], y = path[1:-1], path[-1]
         return dict(zip(self.model.equations, found.T, strict=True))
@@ -89,11 +106,12 @@ class Run:
         names = list(self.model.equations)
         path, size = [np.array([self.values[name] for name in names], float)], [levels.get(n, 0) for n in names]
         for row, (begin, end) in enumerate(pairwise(self.t)):
-            y, lines = path[-1], [drive.line(begin, end) for drive in self.drives.values()]
+            y, inputs = path[-1], [drive.piece(begin, end) for drive in self.drives.values()]
             if control:
-                lines = [(control(row, dict(zip(names, y, strict=True))), 0.0)]
+                setting = float(control(row, dict(zip(names, y, strict=True))))
+                inputs = [lambda _, setting=setting: setting]
             steps = max(FEWEST_STEPS_A_SAMPLE, math.ceil(STEPS_A_PACE * (end - begin) / self.model.pace))
-            slopes, h = partial(self._slopes, begin, begin, lines), (end - begin) / steps
+            slopes, h = partial(self._slopes, begin, begin, inputs), (end - begin) / steps
             for step, force in enumerate(rng.standard_normal((steps, len(y))) * size / math.sqrt(h)):
                 k1 = force + slopes(y, step * h)
                 k2 = force + slopes(y + h / 2 * k1, (step + 0.5) * h)
@@ -121,11 +139,11 @@ class Run:
         body = [
             f"{', '.join(self.model.equations)}, = _y.tolist()",
             "t = _begin + _since",
-            *(f"{name} = _lines[{k}][0] + _lines[{k}][1] * _since" for k, name in enumerate(self.model.inputs)),
+            *(f"{name} = _inputs[{k}](_since)" for k, name in enumerate(self.model.inputs)),
             *(f"{name} = {text}" for name, text in self.model.define.items()),
             f"return [{', '.join(self.model.equations.values())}]",
         ]
-        source = "\n ".join(["def slopes(_begin, _middle, _lines, _y, _since):", *body])
+        source = "\n ".join(["def slopes(_begin, _middle, _inputs, _y, _since):", *body])
         source = re.sub(r"step\((.*?)\)", lambda step: "({} >= 0)".format(re.sub(r"\bt\b", "_middle", step[1])), source)
         exec(source, scope := self._scope(math))
         return scope["slopes"]

@@ -35,6 +35,11 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     return f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names[:MOST_NAMES_LISTED])}{more}."
 
 
+def cause(error: BaseException) -> str:
+    """What went wrong, for a message that carries on after it."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
 def check_keys(settings: Iterable[str], valid: Iterable[str], *others: str) -> None:
     """Refuse a key that is neither `valid` nor among the `others` that share its section."""
     names = [*others, *valid]

@@ -21,23 +21,31 @@ if TYPE_CHECKING:
 Z95 = 1.959963984540054  # standard deviations on each side of a 95% interval
 
 Verdict: TypeAlias = Literal["ok", "poor_fit", "not_identifiable", "not_converged"]
-Table: TypeAlias = Mapping[str, Any]
+Columns: TypeAlias = Mapping[str, Any]
 """Columns of one length, by name."""
 
 
-def side_by_side(*parts: Table) -> dict[str, Any]:
+class Renamed(str):
+    """The name that a column was given because its own was taken."""
+
+    @property
+    def taken(self) -> str:
+        return self.rpartition(".")[0]
+
+
+def side_by_side(*parts: Columns) -> dict[str, Any]:
     """One table that loses no column: a name that is taken gets `.1`, `.2`, … as pandas would give it."""
     table: dict[str, Any] = {}
     reserved = {name for part in parts for name in part}
     for part in parts:
         for name, column in part.items():
             others = (other for number in count(1) if (other := f"{name}.{number}") not in reserved)
-            table[free := next(others) if name in table else name] = column
+            table[free := Renamed(next(others)) if name in table else name] = column
             reserved.add(free)
     return table
 
 
-def stacked(runs: Sequence[Table]) -> dict[str, Any]:
+def stacked(runs: Sequence[Columns]) -> dict[str, Any]:
     """Tables that start with time, one under another. A column `run` counts several from 0."""
     if len(runs) == 1:
         return dict(runs[0])
@@ -86,7 +94,7 @@ class Result(ABC):
         """The few figures a person reads first, by label."""
 
     @abstractmethod
-    def columns(self) -> Table:
+    def columns(self) -> Columns:
         """The result as a table."""
 
     def charts(self) -> Iterable[Panel]:

@@ -19,7 +19,17 @@ from echolens.errors import InputError, unknown
 
 FORMAT = 1
 STAGING = ".echolens-writing-"
-_DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, MemoryError)
+_DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    MemoryError,
+)
 
 
 class SavedModel(ABC):
@@ -50,8 +60,9 @@ def archived(models: Mapping[str, SavedModel], source: Mapping[str, Any] | None 
     """A model file, with each array under `<model>/<name>`. `source` is kept for whoever reads new data."""
     names = sorted(models, key=lambda name: -models[name].preference)
     kinds = {name: models[name].kind for name in names}
-    header = {"program": "echolens", "format": FORMAT, "models": names, "kinds": kinds, "source": source}
     arrays = {f"{name}/{part}": array for name in names for part, array in models[name].to_arrays().items()}
+    header = {"program": "echolens", "format": FORMAT, "models": names, "kinds": kinds, "source": source}
+    header["shapes"] = {name: np.shape(array) for name, array in arrays.items()}
     archive = BytesIO()
     np.savez(archive, allow_pickle=False, header=json.dumps(header), **arrays)
     return archive.getvalue()
@@ -81,6 +92,8 @@ def read(path: str | PathLike[str], kind: str | None = None) -> tuple[SavedModel
             raise InputError(
                 f"It has format {header['format']}, and this version reads up to {FORMAT}. Upgrade echolens."
             )
+        if any(list(arrays[name].shape) != shape for name, shape in header.get("shapes", {}).items()):
+            raise ValueError("an array has changed its shape")
         kinds = {name: header.get("kinds", {}).get(name, name) for name in header["models"]}  # 0.1 names by kind
         chosen = [name for name in kinds if name == kind] or [name for name in kinds if kind in (None, kinds[name])]
         if kind and not chosen:

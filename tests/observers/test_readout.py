@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from echolens.observers.network import draw, drive
-from echolens.observers.readout import Lesson, regress
+from echolens.observers.readout import Split, regress
 from echolens.precision import float64
 
 
@@ -18,7 +18,7 @@ def test_the_readout_is_the_ridge_regression_of_equation_5(units):
     def ridge(rows):
         return np.linalg.solve(x[rows].T @ x[rows] + 0.1 * np.eye(units + 3), x[rows].T @ targets[rows])
 
-    regression = regress(reservoir, [Lesson(u, targets, part == 1, part == 2)])
+    regression = regress(reservoir, [Split(u, targets, part == 1, part == 2)])
     ridges, errors = regression.validate(0.1)
     np.testing.assert_allclose(regression.readout(ridges), ridge(part > 0), atol=1e-8)
     np.testing.assert_allclose(errors, np.sqrt(np.mean((x @ ridge(part == 1) - targets)[part == 2] ** 2, axis=0)))

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
-from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
 from echolens.errors import InputError
+
+if TYPE_CHECKING:
+    from echolens.experiments.folder import Folder
 
 Experiment: TypeAlias = Annotated[str, Argument(help="A YAML file, or the name of a shipped experiment.")]
 DataFile: TypeAlias = Annotated[Path, Argument(help="Text, a workbook, MAT, NumPy, Parquet, HDF5 or LabVIEW.")]
@@ -67,10 +69,9 @@ def overrides(assignments: Sequence[str] | None) -> dict[str, Any]:
     return {key: parse(text, f"--set {key}")[0] for key, text in pairs("--set", assignments).items()}
 
 
-def output_folder(out: Path | None, source: str | Path, force: bool) -> Path:
+def output_folder(out: Path | None, source: str | Path, force: bool, inputs: Sequence[Path] = ()) -> "Folder":
     """`out`, or else the first of NAME-results, NAME-results-2, … that is free."""
-    from echolens.experiments.folder import holds_files
+    from echolens.experiments.folder import Folder, NumberedFolder
 
     name = f"{Path(source).stem}-results"
-    choices = (Path(name if number == 1 else f"{name}-{number}") for number in count(1))
-    return out or next(folder for folder in choices if force or not holds_files(folder))
+    return Folder(out or name, force, inputs) if out or force else NumberedFolder(name)

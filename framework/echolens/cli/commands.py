@@ -60,7 +60,7 @@ def run(
     folder, changes = arg.output_folder(out, experiment, force), arg.overrides(assignments)
     with showing_progress():
         outcome = running.run(experiment, folder, overrides=changes, force=force, workers=workers, scheduler=scheduler)
-    show_outcome(outcome, folder)
+    show_outcome(outcome, folder.name)
     _leave(outcome.verdict)
 
 
@@ -108,7 +108,7 @@ def identify(
     folder = arg.output_folder(out, file, force)
     with showing_progress():
         outcome = running.run(document, folder, overrides=arg.overrides(assignments), force=force)
-    show_outcome(outcome, folder)
+    show_outcome(outcome, folder.name)
     _leave(outcome.verdict)
 
 
@@ -131,7 +131,6 @@ def apply(
     """Apply a saved model to new data."""
     cache_compilations()
     from echolens.experiments.applying import Application
-    from echolens.experiments.folder import Folder
 
     model = model / "model.npz" if model.is_dir() else model
     application = Application.of(model, kind, arg.pairs("--column", columns), arg.given(**reading))
@@ -139,7 +138,8 @@ def apply(
         if out or reading["window"]:
             raise InputError("A stream answers every row on standard output. Leave out --out and --window.")
         _stream(application)
-    folder = Folder(arg.output_folder(out, file, force), force, [model, Path(file)])
+    folder = arg.output_folder(out, file, force, [model, Path(file)])
+    folder.expect([application.model.table])
     with showing_progress():
         outcome = application.on_file(Path(file))
         outcome.write(folder)

@@ -63,17 +63,18 @@ class Application:
         recording = loaded.recording.distinct()
         estimates = self.model.apply(self._driving(recording) if self.model.simulates else recording)
         truth = [(recording.t, recording.measured if self.model.simulates else {})]
+        contents = Contents(tables={self.model.table: estimates.columns()})
         return Outcome(
             name=path.stem,
             verdict=estimates.verdict,
-            warnings=estimates.warnings,
+            warnings=(*estimates.warnings, *contents.renamed_columns()),
             descriptions=[loaded.description],
             sections={"apply": estimates.summary() | scores([Prediction(estimates.t, estimates.states)], truth)},
             steps={"apply": estimates},
             shown={"The model on this recording": estimates},
             main=estimates,
             truth=truth,
-            contents=Contents(tables={self.model.table: estimates.columns()}),
+            contents=contents,
         )
 
     def lines(self, source: BinaryIO, stream: ModelStream) -> Iterator[str]:

@@ -12,12 +12,12 @@ from echolens.experiments.files import renamed
 from echolens.experiments.folder import RESULT, Folder
 from echolens.experiments.tables import write_table
 from echolens.options import plain
-from echolens.results import Table
+from echolens.results import Columns, Renamed
 
 
 @dataclass(frozen=True)
 class Contents:
-    tables: Mapping[str, Table] = field(default_factory=dict)
+    tables: Mapping[str, Columns] = field(default_factory=dict)
     """By the name of their file."""
     models: Mapping[str, storage.SavedModel] = field(default_factory=dict)
     experiment: Mapping[str, Any] = field(default_factory=dict)
@@ -29,6 +29,15 @@ class Contents:
         """With the experiments' files renamed, so that they run from the output folder."""
         variants = {file: renamed(plain(settings), locate) for file, settings in self.variants.items()}
         return replace(self, experiment=renamed(dict(self.experiment), locate), variants=variants)
+
+    def renamed_columns(self) -> list[str]:
+        """A sentence for each column whose name was taken."""
+        return [
+            f"Two columns of {file} would be called {name.taken!r}, so the second is {str(name)!r}."
+            for file, table in self.tables.items()
+            for name in table
+            if isinstance(name, Renamed)
+        ]
 
     def write(self, folder: Folder, summary: Mapping[str, Any], report: str) -> None:
         with folder.writing() as new:

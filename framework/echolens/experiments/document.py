@@ -113,7 +113,9 @@ class Document:
     def _with_steps_by_id(self) -> Self:
         # A heading whose entries are all commented out has no value.
         settings = {key: value for key, value in self.settings.items() if value is not None}
-        steps, installed = settings.get("steps", [usual("system" in settings)]), registry.names("step")
+        swept = settings["sweep"] if isinstance(settings.get("sweep"), dict) else {}
+        has_system = any(str(key).partition(".")[0] == "system" for key in [*settings, *swept])
+        steps, installed = settings.get("steps", [usual(has_system)]), registry.names("step")
         places, renamed = dict(self.places), self.renamed
         with self.locating():
             for key in settings:

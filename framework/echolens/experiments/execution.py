@@ -40,17 +40,19 @@ def execute(plan: Plan) -> Outcome:
 
     shown: dict[str, Result] = {stage.title: output.result for stage, output in done} | dict(checks)
     with_system = [output for stage, output in done if stage.step.uses_system]
+    contents = _contents(plan, done, checks.get("Validation"))
+    warnings = [warning for result in shown.values() for warning in result.warnings]
     return Outcome(
         name=plan.document.name,
         verdict=worst(result.verdict for result in shown.values()),
-        warnings=tuple(dict.fromkeys(warning for result in shown.values() for warning in result.warnings)),
+        warnings=tuple(dict.fromkeys([*warnings, *contents.renamed_columns()])),
         descriptions=descriptions(fitted, held_out),
         sections=sections,
         steps={stage.id: output.result for stage, output in done},
         shown=shown,
         main=(with_system or [done[-1][1]])[0].result,
         truth=[(run.recording.t, run.truth) for run in fitted.runs],
-        contents=_contents(plan, done, checks.get("Validation")),
+        contents=contents,
     )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,14 +27,15 @@ class Folder:
         self.name, self.force, self.inputs = str(path), force, list(inputs)
         with explaining(self.name):
             self.path = Path(path).expanduser().resolve()
-            self.expect([*FILES, *self._earlier_files()])
+            self.expect()
             self._check_free()
             with self._staging():
                 pass
 
-    def expect(self, names: Iterable[str]) -> None:
-        """Refuse to write files of these names if that would replace an input."""
-        for target in (self.path / name for name in names):
+    def expect(self, names: Iterable[str] = (), inputs: Iterable[Path] = ()) -> None:
+        """Refuse to go on if the results, with files of these `names`, would replace one of the inputs."""
+        self.inputs += inputs
+        for target in (self.path / name for name in (*names, *FILES, *self._earlier_files())):
             for source in self.inputs:
                 if _same(source, target):
                     raise InputError(f"The results would replace the input {source}. Choose another --out.")
@@ -79,6 +81,39 @@ class Folder:
             return [name for name in listed if Path(name).name == name and Path(name).suffix in SUFFIXES]
         except (OSError, ValueError, LookupError, TypeError):
             return []
+
+
+class NumberedFolder(Folder):
+    """The first of NAME, NAME-2, … that is free when the results are whole, so commands that overlap lose nothing."""
+
+    def __init__(self, name: str) -> None:
+        self._names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        super().__init__(self._next_free())
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        with explaining(self.name), self._staging() as staging:
+            (new := Path(staging, "new")).mkdir()
+            yield new
+            while True:
+                try:
+                    new.rename(self.path)  # atomic, and refused where there are files
+                    return
+                except OSError:
+                    if not self.path.exists():
+                        raise
+                self.name = self._next_free()
+                self.path = self.path.with_name(self.name)
+
+    @property
+    def nearest(self) -> Path:
+        return self.path.parent
+
+    def _check_free(self) -> None:
+        """Whoever takes the name meanwhile is found out by `writing`."""
+
+    def _next_free(self) -> str:
+        return next(name for name in self._names if not Path(name).is_symlink() and not holds_files(Path(name)))
 
 
 def write_new_file(path: Path, text: str) -> None:

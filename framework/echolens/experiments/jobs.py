@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from echolens import limits
-from echolens.errors import InputError
+from echolens.errors import InputError, cause
 from echolens.experiments.document import Document
 from echolens.experiments.execution import execute
 from echolens.experiments.figures import Row, flattened, versions
@@ -63,8 +63,7 @@ def in_process(jobs: Iterable[tuple[int, Job]]) -> Generator[tuple[int, Row], No
 
 
 def failure(error: BaseException) -> Row:
-    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    return {"verdict": FAILED, "error": cause}
+    return {"verdict": FAILED, "error": cause(error)}
 
 
 def _content(path: Path, name: str) -> bytes:

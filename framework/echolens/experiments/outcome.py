@@ -15,7 +15,7 @@ from echolens.experiments.files import named_files
 from echolens.experiments.folder import Folder
 from echolens.options import plain
 from echolens.report import Section, Truth, render, with_truth
-from echolens.results import Result, Table, Verdict
+from echolens.results import Columns, Result, Verdict
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -65,7 +65,7 @@ class Outcome(Result):
             lines |= {f"{step}: {label}": text for label, text in result.headlines().items()}
         return lines | score_lines(dict(flattened(self.figures)))
 
-    def columns(self) -> Table:
+    def columns(self) -> Columns:
         return self.main.columns()
 
     def charts(self) -> Iterable[Panel]:

@@ -24,7 +24,7 @@ from echolens.experiments.sweep import Sweep
 
 def run(
     experiment: str | PathLike[str] | Mapping[str, Any] | Document,
-    out: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | Folder | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
     force: bool = False,
@@ -43,7 +43,9 @@ def run(
     sweep = _sweep(experiment, overrides)
     document = sweep.document
     inputs = [*map(document.locate, named_files(document.settings)), *filter(None, [document.path])]
-    folder = None if out is None else Folder(out, force, inputs)
+    folder = out if out is None or isinstance(out, Folder) else Folder(out, force)
+    if folder:
+        folder.expect(inputs=inputs)
     journal = Journal(folder)
     if sweep.axes:
         remote = partial(on_cluster, workers=workers and min(workers, len(sweep)), scheduler=scheduler)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from echolens import registry
 from echolens.errors import InputError
-from echolens.experiments.comparison import Comparison
+from echolens.experiments.comparison import Comparison, ranked
 from echolens.experiments.contents import Contents
 from echolens.experiments.document import Document
 from echolens.experiments.figures import Row
@@ -18,7 +18,7 @@ from echolens.experiments.journal import Journal
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
 from echolens.progress import track
-from echolens.results import worst
+from echolens.results import side_by_side, worst
 
 Executor: TypeAlias = Callable[[Iterable[tuple[int, Job]]], Generator[tuple[int, Row], None, None]]
 """Runs numbered jobs, and yields each number with its row in any order."""
@@ -101,7 +101,7 @@ class Sweep:
         with closing(self._finished(executor, journal, resumed)) as finished:
             for _ in track(range(len(self)), "sweep"):
                 rows.update([next(finished)])
-        ordered = [rows[index] | self.values(index) for index in range(len(self))]
+        ordered = ranked([_row(self.values(index), rows[index]) for index in range(len(self))], list(self.axes))
         faults = [(number, row) for number, row in enumerate(ordered, 1) if row["verdict"] != "ok"]
         counts = Counter(row["verdict"] for row in ordered)
         if counts[FAILED] == len(self):
@@ -167,6 +167,11 @@ class Sweep:
                 while known:
                     yield known.popitem()
         yield from known.items()
+
+
+def _row(point: Row, figures: Row) -> Row:
+    """A figure with the name of a swept key, such as the integrator that `auto` chose, stands beside it."""
+    return side_by_side(point, figures)
 
 
 def _wording(number: int, row: Row) -> str:

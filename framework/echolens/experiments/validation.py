@@ -9,7 +9,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.charts import BLUE, GREEN, Panel, Trace, overview, zoom
-from echolens.errors import InputError
+from echolens.errors import cause
 from echolens.estimates import Prediction
 from echolens.experiments.scoring import difference, scores
 from echolens.experiments.stage import Stage
@@ -133,8 +133,8 @@ def validate(done: Sequence[tuple[Stage, StepOutput]], runs: Sequence[Loaded], a
             trial = Trial(stage, predictor, [], [])
             try:
                 predictions = [_at_rows(predictor.predict(run.recording), run.recording.t) for run in runs]
-            except InputError as error:
-                warnings.append(f"The {trial.label} could not be validated. {error}")
+            except Exception as error:  # whatever it is, the fit is still worth having
+                warnings.append(f"The {trial.label} could not be validated. {cause(error)}")
                 continue
             misses = list(_misses(trial.label, predictions, runs, angles))
             trials.append(replace(trial, runs=predictions, misses=misses))

@@ -10,7 +10,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.estimates import Prediction
 from echolens.recording import Recording
-from echolens.results import Result, Table
+from echolens.results import Columns, Result
 from echolens.storage import SavedModel
 
 
@@ -55,7 +55,7 @@ class StepOutput:
 
     result: Result
     _: KW_ONLY
-    tables: Mapping[str, Table] = field(default_factory=dict)
+    tables: Mapping[str, Columns] = field(default_factory=dict)
     """By the name of their CSV file."""
     models: Sequence[SavedModel] = ()
     """For model.npz."""

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
-from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
-from echolens.observers.network import Network, draw
+from echolens.errors import MOST_NAMES_LISTED, InputError
+from echolens.observers.network import ReservoirNetwork, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import regress
 from echolens.observers.sampling import Sampling
+from echolens.observers.training_data import TickedRun, excerpts, scalings, split, training_washout
 from echolens.observers.tuning import shared_options, tune
 from echolens.observers.washout import measure_washout
 from echolens.precision import float64
@@ -42,23 +42,23 @@ def fit_observer(
     """
     recordings = [recording] if isinstance(recording, Recording) else list(recording)
     names, tables = _target_tables(recordings, targets)
-    for at, run in enumerate(recordings):
-        if run.repeats:  # a reservoir takes one row at each time
-            means = Recording(run.t, dict(zip(names, tables[at].T, strict=True))).distinct().measured
-            recordings[at], tables[at] = run.distinct(), np.column_stack(list(means.values()))
+    tables = [values[_last_rows(run)] for run, values in zip(recordings, tables, strict=True)]
+    recordings = [run.distinct() for run in recordings]
     recipe = as_recipe(reservoir)
     options = shared_options(recipe.settings)
     sampling = Sampling.of(recordings)
-    runs = [Run.of(*pair, sampling) for pair in zip(recordings, tables, strict=True)]
-    washout = allowance(runs, options.washout)
+    runs = [TickedRun.of(*pair, sampling) for pair in zip(recordings, tables, strict=True)]
+    washout = training_washout(runs, options.washout)
     inputs, outputs = scalings(runs, options.standardise)
     longest = max((run.u for run in runs), key=len)
 
-    def fit(settings: dict[str, Any], part: Sequence[Run], task: str | None = None) -> tuple[Network, Floats]:
+    def fit(
+        settings: dict[str, Any], part: Sequence[TickedRun], task: str | None = None
+    ) -> tuple[ReservoirNetwork, Floats]:
         drawn = draw(recipe.name, settings, len(sampling.names), seed)
-        regression = regress(drawn, lessons(part, inputs, outputs, washout), task)
+        regression = regress(drawn, split(part, inputs, outputs, washout), task)
         ridges, errors = regression.validate(options.ridge)
-        return Network(drawn, regression.readout(ridges), inputs, outputs), errors
+        return ReservoirNetwork(drawn, regression.readout(ridges), inputs, outputs), errors
 
     sample, least = excerpts(runs, washout), np.inf
 
@@ -74,12 +74,11 @@ def fit_observer(
 
     settings = tune(recipe, error, TRIALS)
     network, errors = fit(settings, runs, "fitting the observer")
+    missed = [f"{name} by {error:.0%}" for name, error in zip(names, errors, strict=True) if error > MISLEADING_ERROR]
     warnings = [
-        f"The observer misses {name} by {error:.0%} of its standard deviation on held-out samples. "
+        f"The observer misses {', '.join(missed[:MOST_NAMES_LISTED])} of its standard deviation on held-out samples. "
         "It needs a longer record, or signals that say more about it."
-        for name, error in zip(names, errors, strict=True)
-        if error > MISLEADING_ERROR
-    ]
+    ] * bool(missed)
     if options.washout is None:
         washout, enough = measure_washout(network, longest, np.maximum(errors, NEGLIGIBLE_ERROR), RESTARTS)
         if not enough:
@@ -104,10 +103,15 @@ def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple
     each = list(targets) if isinstance(targets, Sequence) else [targets]
     if not recordings or len(each) != len(recordings) or not all(hasattr(run, "keys") and len(run) for run in each):
         raise InputError('Give a mapping of targets for each recording: {"z": values}.', ("targets",))
-    if (count := min(map(len, recordings))) < FEWEST_SAMPLES:
+    if (count := min(len(run.distinct()) for run in recordings)) < FEWEST_SAMPLES:
         raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")
     names, runs = tuple(each[0].keys()), zip(each, map(len, recordings), strict=True)
     return names, [np.column_stack([_target(run, name, length) for name in names]) for run, length in runs]
+
+
+def _last_rows(recording: Recording) -> Any:
+    """Of each time."""
+    return np.append(np.diff(recording.t) > 0, True) if recording.repeats else slice(None)
 
 
 def _target(targets: Mapping[str, ArrayLike], name: str, length: int) -> Floats:

@@ -1,6 +1,7 @@
 """A reservoir with its readout, run over a record in chunks of one size, so that it compiles once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import equinox as eqx
@@ -17,6 +18,7 @@ from echolens.interfaces.reservoir import Reservoir
 
 CHUNK = 1024  # ticks; the features of 600 units then stay in the processor's cache
 LARGEST_INPUT = 1e12  # after scaling; beyond it a wild sample could overflow the state for good
+DRAWS_COMPARED = 5
 
 
 class Scaling(eqx.Module):
@@ -40,7 +42,7 @@ class Scaling(eqx.Module):
         return scaled * self.spread + self.centre
 
 
-class Network(eqx.Module):
+class ReservoirNetwork(eqx.Module):
     """Eq. 2 and 3 of Doan et al., between signals in their own units."""
 
     reservoir: Reservoir
@@ -68,11 +70,17 @@ class Network(eqx.Module):
 
     @classmethod
     def from_arrays(
-        cls, reservoir: Reservoir, arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int
-    ) -> "Network":
-        """The saved network, given a reservoir that was drawn with the same options."""
+        cls, drawn: Callable[[int], Reservoir], arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int
+    ) -> "ReservoirNetwork":
+        """The saved network, given a way to draw its reservoir from a seed."""
+        reservoir = drawn(0)
         features = jax.eval_shape(lambda: reservoir.features(reservoir.initial_state(), jnp.zeros(inputs)))
         blank = cls(reservoir, np.zeros((features.size, outputs)), Scaling.none(inputs), Scaling.none(outputs))
+
+        def varies(path: Any) -> bool:
+            """Whether the array's shape is left to chance, as that of a sparse matrix may be."""
+            draws = (replace(blank, reservoir=drawn(seed)).to_arrays() for seed in range(DRAWS_COMPARED))
+            return len({each[_name(path)].shape for each in draws}) > 1
 
         def restore(path: Any, leaf: Any) -> Any:
             if not eqx.is_array_like(leaf):
@@ -80,16 +88,16 @@ class Network(eqx.Module):
             saved = arrays.get(_name(path))
             if (
                 saved is None
-                or saved.ndim != np.ndim(leaf)
-                or (path[0].name != "reservoir" and saved.shape != leaf.shape)
+                or saved.dtype.kind != np.asarray(leaf).dtype.kind
+                or (saved.shape != np.shape(leaf) and not varies(path))
             ):
                 raise InputError(
-                    f"Its array {_name(path)!r} does not fit the installed reservoir plugin. "
-                    "Install the plugin's version that wrote the model, or train again."
+                    f"Its array {_name(path)!r} is damaged, or does not fit the installed reservoir plugin. "
+                    "Copy the file again, install the plugin's version that wrote it, or train again."
                 )
             return jnp.asarray(saved) if isinstance(leaf, Array) else saved if eqx.is_array(leaf) else saved.item()
 
-        network: Network = jax.tree.map_with_path(restore, blank)
+        network: ReservoirNetwork = jax.tree.map_with_path(restore, blank)
         return network
 
 

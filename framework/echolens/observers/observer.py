@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from echolens.errors import InputError
 from echolens.estimates import Estimates
 from echolens.interfaces.model import CausalModel
 from echolens.observers.envelope import BLOCK, Envelope, allowed_miss, miss_warning
-from echolens.observers.network import Network, draw
+from echolens.observers.network import ReservoirNetwork, draw
 from echolens.observers.sampling import Sampling, input_warnings, table
 from echolens.observers.stream import Stream
 from echolens.observers.ticks import Ticker, Ticks
@@ -37,7 +38,7 @@ class Observer(CausalModel):
     preference: ClassVar[int] = 1
     table: ClassVar[str] = "observer.csv"
 
-    network: Network
+    network: ReservoirNetwork
     recipe: Recipe
     """The plugin, with every option as given or tuned."""
     sampling: Sampling
@@ -71,8 +72,9 @@ class Observer(CausalModel):
 
     @float64
     def apply(self, recording: Recording) -> Estimates:
-        """The targets at each sample; NaN in the washout."""
-        recording = recording.distinct()
+        """The targets at each sample; NaN in the washout. Samples at one time are read as their mean."""
+        times, recording = recording.t, recording.distinct()
+        rows = np.searchsorted(recording.t, times) if len(times) > len(recording) else slice(None)
         sampling, values = self.sampling, table(recording, self.sampling.names)
         sampling.check_intervals(np.diff(recording.t))
         estimates, ticks = self._estimate(recording.t, values)
@@ -85,9 +87,9 @@ class Observer(CausalModel):
                 "before its first. Give it a longer record, or train it on one with similar gaps."
             )
         return Estimates(
-            t=recording.t,
-            states=dict(zip(self.targets, estimates.T, strict=True)),
-            outside=np.asarray(outside.any(axis=1)),
+            t=times,
+            states=dict(zip(self.targets, estimates[rows].T, strict=True)),
+            outside=np.asarray(outside.any(axis=1))[rows],
             verdict=worst([self.verdict, "poor_fit" if warnings else "ok"]),
             warnings=(*self.warnings, *warnings),
             time_unit=recording.time_unit,
@@ -151,11 +153,14 @@ class Observer(CausalModel):
                 f"The model needs the reservoir plugin {recipe.name!r}. Install the package that offers it; "
                 "`echolens list` shows any that failed to load."
             )
-        reservoir = draw(recipe.name, recipe.settings, len(sampling.names), seed=0)
+        reservoir = partial(draw, recipe.name, recipe.settings, len(sampling.names))
         plain = {name: header[name] for name in _PLAIN_FIELDS}
         plain |= {name: tuple(value) for name, value in plain.items() if isinstance(value, list)}
-        network = Network.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
+        network = ReservoirNetwork.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
         envelope = header["envelope"] and Envelope(**header["envelope"])
+        signals, targets = [sampling.low, sampling.high], vars(envelope).values() if envelope else []
+        if {*map(len, signals)} - {len(sampling.names)} or {*map(len, targets)} - {len(plain["targets"])}:
+            raise ValueError("each signal and each target has a range")
         return cls(network=network, recipe=recipe, sampling=sampling, envelope=envelope, **plain)
 
     def summary(self) -> dict[str, Any]:

@@ -19,12 +19,12 @@ from echolens.dynamics.compiling import Static
 from echolens.dynamics.flow import input_table
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
-from echolens.observers.lessons import Run, allowance, excerpts, lessons, scalings
-from echolens.observers.network import CHUNK, Network, Scaling, draw
+from echolens.observers.network import CHUNK, ReservoirNetwork, Scaling, draw
 from echolens.observers.observer import Observer
 from echolens.observers.pool import POOL, Pool, balanced, decorrelating, pairs
 from echolens.observers.readout import regress
 from echolens.observers.sampling import Sampling, table
+from echolens.observers.training_data import TickedRun, excerpts, scalings, split, training_washout
 from echolens.observers.tuning import complete, shared_options
 from echolens.precision import float64
 from echolens.progress import track
@@ -68,18 +68,18 @@ def fit_to_equations(
     sampling = Sampling.of(recordings)
     measured = list(sampling.measured)
     runs = [
-        Run.of(run, np.c_[table(run, measured), input_table(system, run.t, run.inputs), run.t], sampling).ahead()
+        TickedRun.of(run, np.c_[table(run, measured), input_table(system, run.t, run.inputs), run.t], sampling).ahead()
         for run in recordings
     ]
-    washout = allowance(runs, shared.washout)
+    washout = training_washout(runs, shared.washout)
     inputs, outputs = scalings(runs, shared.standardise)
-    taught = lessons(runs, inputs, outputs, washout)
-    sample = lessons(excerpts(runs, washout), inputs, outputs, washout)
+    splits = split(runs, inputs, outputs, washout)
+    sample = split(excerpts(runs, washout), inputs, outputs, washout)
     reservoir = min(
         (draw(recipe.name, settings, len(sampling.names), DRAWS * seed + index) for index in range(DRAWS)),
         key=lambda drawn: regress(drawn, sample).validate(shared.ridge)[1][: len(measured)].sum(),
     )
-    regression = regress(reservoir, taught)
+    regression = regress(reservoir, splits)
     fitted = regression.readout(regression.validate(shared.ridge)[0])
 
     measured_states = np.eye(len(outputs.centre), len(measured)) @ np.equal.outer(measured, list(system.states))
@@ -87,7 +87,7 @@ def fit_to_equations(
     known = fitted * outputs.spread @ measured_states
     whitening = decorrelating(regression.fitted + regression.held_out)
     pools = []
-    for pair, targets in pairs(reservoir, taught, np.hstack([whitening, known]), random):
+    for pair, targets in pairs(reservoir, splits, np.hstack([whitening, known]), random):
         features, y = np.split(pair[0] if forward else pair.mean(axis=0), [len(known)], axis=1)
         slopes, dydt = np.split((pair[1] - pair[0]) / sampling.dt, [len(known)], axis=1)
         columns = outputs.undo(targets[0] if forward else targets.mean(axis=0))
@@ -99,7 +99,7 @@ def fit_to_equations(
     size = float(outputs.spread[: len(measured)].mean())
     best = _minimise(system, tuple(measured), hidden, pool, size, Descent(steps, learning_rate, batch), random)
     observer = Observer(
-        network=Network(reservoir, known + whitening @ (balancing @ best.rows) @ hidden, inputs, states),
+        network=ReservoirNetwork(reservoir, known + whitening @ (balancing @ best.rows) @ hidden, inputs, states),
         recipe=Recipe(recipe.name, settings),
         sampling=sampling,
         targets=tuple(system.states),

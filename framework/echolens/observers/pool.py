@@ -10,7 +10,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.network import chunks
-from echolens.observers.readout import Lesson, Moments, blocks
+from echolens.observers.readout import Moments, Split, blocks
 
 POOL = 20_480  # pairs of ticks that the batches come from; fixed, so that any record compiles once
 FAINTEST = 1e-11  # of the features' mean variance; fainter directions are float32 rounding
@@ -52,14 +52,14 @@ def balanced(pools: Sequence[Pool], random: np.random.Generator) -> tuple[Pool, 
 
 
 def pairs(
-    reservoir: Reservoir, taught: Sequence[Lesson], mixing: Floats, random: np.random.Generator
+    reservoir: Reservoir, splits: Sequence[Split], mixing: Floats, random: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:
     """By chunk, features @ mixing and the targets at up to `POOL` ticks, stacked on those one tick later."""
-    usable = [rows for lesson in taught for rows in chunks(lesson.fitted | lesson.held_out)]
+    usable = [rows for part in splits for rows in chunks(part.fitted | part.held_out)]
     starts = np.array([rows[:-1] & rows[1:] for rows in usable])
     if not starts.any():
         raise InputError("No two consecutive samples are complete. Use the trajectory trainer instead.")
     starts[starts] = random.permutation(int(starts.sum())) < POOL
-    for rows, (features, targets, _) in zip(starts, blocks(reservoir, taught), strict=True):
+    for rows, (features, targets, _) in zip(starts, blocks(reservoir, splits), strict=True):
         both = np.flatnonzero(rows) + np.array([[0], [1]])
         yield np.asarray(features @ mixing)[both], targets[both]

@@ -30,8 +30,8 @@ AMPLE_ROWS = 6  # for each feature
 SLOW_CHANGE = 0.15  # of each target's standard deviation, in a tick
 
 
-class Lesson(NamedTuple):
-    """One run's ticks, scaled."""
+class Split(NamedTuple):
+    """One run's ticks, scaled, and split into those that are fitted and those held out."""
 
     u: Floats
     targets: Floats
@@ -99,13 +99,13 @@ class Regression(NamedTuple):
         return readout
 
 
-def regress(reservoir: Reservoir, lessons: Sequence[Lesson], task: str | None = None) -> Regression:
-    """Run the reservoir over `lessons` and sum the moments, without ever holding all the features."""
+def regress(reservoir: Reservoir, splits: Sequence[Split], task: str | None = None) -> Regression:
+    """Run the reservoir over `splits` and sum the moments, without ever holding all the features."""
     sums: list[list[Array]] = [[], []]
-    counts, stride, each = [0, 0], 0, blocks(reservoir, lessons)
+    counts, stride, each = [0, 0], 0, blocks(reservoir, splits)
     for features, targets, parts in track(each, task) if task else each:
         size = features.shape[1] + targets.shape[1]
-        stride = stride or _stride(lessons, features.shape[1])
+        stride = stride or _stride(splits, features.shape[1])
         for part, rows in enumerate(parts):
             ticks = np.flatnonzero(rows)[::stride]
             counts[part] += stride * len(ticks)
@@ -116,18 +116,18 @@ def regress(reservoir: Reservoir, lessons: Sequence[Lesson], task: str | None = 
     return Regression(*map(Moments, products, [features.shape[1]] * 2, counts))
 
 
-def blocks(reservoir: Reservoir, lessons: Sequence[Lesson]) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:
+def blocks(reservoir: Reservoir, splits: Sequence[Split]) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:
     """For each chunk, its features, its targets, and which of its ticks are fitted and held out."""
-    for u, *columns in lessons:
+    for u, *columns in splits:
         for (_, features), targets, *parts in zip(drive(reservoir, u), *map(chunks, columns), strict=True):
             yield features, targets, parts
 
 
-def _stride(lessons: Sequence[Lesson], features: int) -> int:
+def _stride(splits: Sequence[Split], features: int) -> int:
     """Two where XXᵀ is most of the work and neighbouring ticks teach nearly the same; otherwise one."""
-    if features < MANY_FEATURES or sum(lesson.fitted.sum() for lesson in lessons) < AMPLE_ROWS * features:
+    if features < MANY_FEATURES or sum(part.fitted.sum() for part in splits) < AMPLE_ROWS * features:
         return 1
-    changes = np.concatenate([np.diff(lesson.targets, axis=0)[lesson.fitted[1:]] for lesson in lessons])
+    changes = np.concatenate([np.diff(part.targets, axis=0)[part.fitted[1:]] for part in splits])
     return 2 if np.nanmean(changes**2, axis=0).max() < SLOW_CHANGE**2 else 1
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.observers.network import Network
+from echolens.observers.network import ReservoirNetwork
 
 LONGEST = 4096  # ticks, and at most a third of the record
 MARGIN = 1.25  # a start elsewhere may take longer than the slowest that was tried
@@ -18,7 +18,7 @@ class Washout(NamedTuple):
     """False if the start still matters after the longest washout that the record allows."""
 
 
-def measure_washout(network: Network, u: Floats, errors: Floats, restarts: int) -> Washout:
+def measure_washout(network: ReservoirNetwork, u: Floats, errors: Floats, restarts: int) -> Washout:
     """The ticks until a restarted network agrees with a running one to within its scaled `errors`."""
     limit = min(len(u) // 3, LONGEST)
     running = network.run(u[: 3 * limit])

@@ -14,7 +14,7 @@ PLAIN_WORDS: dict[Verdict, tuple[str, str]] = {
     "ok": ("These results can be used.", "They passed every check of fit and convergence that applies."),
     "poor_fit": (
         "Do not rely on these results: the model does not fit the data.",
-        "The misfit is large enough to mislead. The residuals below show where it is.",
+        "The misfit is large enough to mislead. The notes below say where it is.",
     ),
     "not_identifiable": (
         "Do not rely on all of these results: the data cannot determine some of them.",
@@ -29,6 +29,13 @@ SOME_POINTS = (
     "Do not rely on every point of this sweep.",
     "This is the worst of their verdicts. The table gives each point's own.",
 )
+WITH_NOTES = ("These results can be used, with the notes below.", PLAIN_WORDS["ok"][1])
+LARGE_ERRORS = (
+    "The data are fitted, but some errors below are large.",
+    "The verdict never looks at the truth, and allows a prediction the error that its own band admits. "
+    "These exceed half their signal's standard deviation: {}.",
+)
+LARGE = 0.5
 SCORE = re.compile(r"(.*\.)?(n?rmse\..*|valid_time)")
 MOST_ROWS = 200
 MOST_SCORES = 24
@@ -58,7 +65,8 @@ def render(
     """The page. `summary` is `result.json`, flattened."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    scores = [(key, "null" if x is None else f"{x:.5g}") for key, x in summary.items() if SCORE.fullmatch(key)]
+    numbers = {key: x for key, x in summary.items() if isinstance(x, float | None)}
+    scores = [(key, "null" if x is None else f"{x:.5g}") for key, x in numbers.items() if SCORE.fullmatch(key)]
     if scores:
         remark = f"These are the first {MOST_SCORES} of {len(scores):,}. result.json has them all."
         facts, heading = scores[:MOST_SCORES], "Errors against truth and unfitted data"
@@ -73,7 +81,7 @@ def render(
     return environment.get_template("report.html").render(
         title=title,
         verdict=verdict,
-        words=SOME_POINTS if "sweep.points" in summary and verdict != "ok" else PLAIN_WORDS[verdict],
+        words=_banner(verdict, warnings, summary),
         warnings=warnings[:MOST_ROWS],
         descriptions=descriptions[:MOST_ROWS],
         sections=sections,
@@ -82,3 +90,19 @@ def render(
         draw=svg.draw,
         colours={"positive": BLUE, "negative": RED},
     )
+
+
+def _banner(verdict: Verdict, warnings: Sequence[str], summary: Mapping[str, Any]) -> tuple[str, str]:
+    """The verdict in words that the rest of the page bears out."""
+    if verdict != "ok":
+        return SOME_POINTS if "sweep.points" in summary else PLAIN_WORDS[verdict]
+    relative = {key: error for key, error in summary.items() if ".nrmse." in key and isinstance(error, float | None)}
+    # A null nrmse beside a finite rmse belongs to a constant signal, and is no sign of trouble.
+    large = [
+        key
+        for key, x in relative.items()
+        if (x or 0) > LARGE or summary.get(key.replace(".nrmse.", ".rmse.", 1), 0) is None
+    ]
+    if large:
+        return LARGE_ERRORS[0], LARGE_ERRORS[1].format(", ".join(large[:MOST_SCORES]))
+    return WITH_NOTES if warnings else PLAIN_WORDS[verdict]

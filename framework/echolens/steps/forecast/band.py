@@ -27,7 +27,7 @@ def band(errors: Floats, paths: Floats, loop: Loop) -> Floats:
     rms = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
     sd = np.maximum.accumulate(np.where(counts > 0, rms, unskilled) + np.finfo(float).tiny)
 
-    # Past the rehearsal the error keeps its rate of growth, linear at the least, until no skill is left.
+    # Past the backtest the error keeps its rate of growth, linear at the least, until no skill is left.
     later = np.arange(len(sd) + 1, paths.shape[1] + 1)[:, None] / len(sd)
     growth = np.maximum(np.log(later), 2 * (later - 1) * (np.log(sd[-1]) - np.log(sd[len(sd) // 2])))
     beyond = np.exp(np.minimum(np.log(sd[-1]) + growth, np.log(np.maximum(unskilled, sd[-1]))))

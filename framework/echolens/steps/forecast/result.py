@@ -71,10 +71,11 @@ class Forecast(Result):
         }
 
     def headlines(self) -> dict[str, str]:
+        unit = f" {self.time_unit}s" if self.time_unit else ""
         return {
             "method": self.method,
-            "span": f"t = {self.t[0]:.10g} to {self.t[-1]:.10g}",
-            "expected valid time": f"{self.expected_valid_time:.4g}",
+            "span": f"t = {self.t[0]:.10g} to {self.t[-1]:.10g}{unit}",
+            "expected valid time": f"{self.expected_valid_time:.4g}{unit}",
         }
 
     def columns(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """`reconstruct` as a step of an experiment: its tables, its models and what is scored."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +14,7 @@ from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
 from echolens.results import stacked
 from echolens.steps.reconstruct.free_running import free_run
+from echolens.steps.reconstruct.observing import of_run, without_observer
 from echolens.steps.reconstruct.options import ReconstructOptions
 from echolens.steps.reconstruct.result import Reconstruction
 from echolens.steps.reconstruct.training import train
@@ -37,31 +37,29 @@ class ReconstructStep(Step):
 
     def run(self, context: StepContext) -> StepOutput:
         fit = train(context.recordings, context.system, self.options, context.seed)
-        signals = fit.fitted | fit.states
-        runs = [fit.run == run for run in range(len(context.recordings))]
+        runs = []
+        try:
+            runs = [_observed(fit.observer, recording) for recording in context.recordings] if fit.observer else []
+        except Exception as error:
+            fit = without_observer(fit, error)
         output = StepOutput(
             fit,
             tables={"states.csv": fit.columns()},
-            estimates={"": [Prediction(fit.t[rows], {name: y[rows] for name, y in signals.items()}) for rows in runs]},
+            estimates={"": [of_run(fit, run) for run in range(len(context.recordings))]},
             predictors=[Predictor("fitted equations", partial(_free_run, fit), "free_run")],
             angles=angles(context.system),
         )
-        return _with_observer(output, fit, context.recordings)
-
-
-def _with_observer(output: StepOutput, fit: Reconstruction, recordings: Sequence[Recording]) -> StepOutput:
-    if (observer := fit.observer) is None:
-        return output
-    runs = [_observed(observer, recording) for recording in recordings]
-    return replace(
-        output,
-        tables={**output.tables, "observer.csv": stacked([run.columns() for run in runs])},
-        models=[observer],
-        figures={"observer": observer.summary()},
-        estimates={**output.estimates, "observer": runs},
-        predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
-        chosen={"reservoir": observer.recipe.written()},
-    )
+        if (observer := fit.observer) is None:
+            return output
+        return replace(
+            output,
+            tables={**output.tables, "observer.csv": stacked([run.columns() for run in runs])},
+            models=[observer],
+            figures={"observer": observer.summary()},
+            estimates={**output.estimates, "observer": runs},
+            predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
+            chosen={"reservoir": observer.recipe.written()},
+        )
 
 
 def _applied(observer: CausalModel, recording: Recording) -> Prediction:

@@ -11,7 +11,7 @@ from echolens.interfaces.trainer import Trainer, Training
 from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.registry import DEFAULT_RECIPE, Recipe, as_recipe
-from echolens.results import worst
+from echolens.steps.reconstruct.observing import with_observer
 from echolens.steps.reconstruct.options import TRAINERS, ReconstructOptions
 from echolens.steps.reconstruct.result import Reconstruction
 
@@ -62,27 +62,4 @@ def train(
     fit = replace(fit, time_unit=recordings[0].time_unit)
     if options.reservoir is None or trainer.trains_reservoir:
         return fit
-    return _with_observer(fit, recordings, options.reservoir, seed)
-
-
-def _with_observer(fit: Reconstruction, recordings: Sequence[Recording], recipe: Recipe, seed: int) -> Reconstruction:
-    """Fit the observer to the runs that can teach it. Its faults do not change the states' verdict."""
-    from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer  # Equinox loads only for a reservoir
-
-    longest = max(recordings, key=len)
-    runs = [
-        index
-        for index, run in enumerate(recordings)
-        if len(run) >= FEWEST_SAMPLES and run.measured.keys() == longest.measured.keys()
-    ]
-    if not runs:
-        return fit
-    targets = [{name: state[fit.run == index] for name, state in fit.states.items()} for index in runs]
-    try:
-        observer = fit_observer([recordings[index] for index in runs], targets, recipe, seed)
-    except InputError as error:
-        return replace(fit, warnings=(*fit.warnings, f"There is no observer. {error}"))
-    warnings = fit.warnings + observer.warnings
-    if fit.verdict != "ok":  # it has learned those states, so whoever applies it later must hear of that
-        observer = replace(observer, verdict=worst([fit.verdict, observer.verdict]), warnings=warnings)
-    return replace(fit, observer=observer, warnings=warnings)
+    return with_observer(fit, recordings, options.reservoir, seed)

@@ -3,9 +3,11 @@ from . import limits as limits
 from . import testing as testing
 from .arrays import Floats as Floats
 from .dynamics.equations import Equations as Equations
+from .dynamics.flow import Drive as Drive
+from .dynamics.flow import Flow as Flow
+from .dynamics.flow import Readings as Readings
+from .dynamics.flow import Tangent as Tangent
 from .dynamics.flow import angles as angles
-from .dynamics.flow import observe as observe
-from .dynamics.flow import propagate as propagate
 from .dynamics.integrators import Scheme as Scheme
 from .dynamics.simulation import Simulation as Simulation
 from .dynamics.simulation import simulate as simulate

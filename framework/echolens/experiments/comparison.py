@@ -88,7 +88,7 @@ class Comparison(Result):
         if self.ranking:
             keys = ["rank", "probability", str(_evidence_key(self.rows)), "verdict", *self.swept]
             rows = [[str(n), *(setting(row[key]) for key in keys)] for n, row in self.ranking[:MOST_ROWS]]
-            caption = "The evidence weighs each system's fit against its freedom. The probability takes one of them to be true."
+            caption = "The evidence weighs a system's fit against its freedom. The probabilities take one to be true."
             yield Panel("Ranking", caption, [Listing("", rows, ["point", *keys])], wide=True)
         yield sweep_panel(self.to_frame().assign(**self._labels), self.swept, self.figures)
         keys = [*self.swept, *self.figures, "verdict", *["error"] * any("error" in row for row in self.rows)]

@@ -16,7 +16,7 @@ from jax import Array
 
 from echolens.arrays import Floats
 from echolens.dynamics.compiling import Static
-from echolens.dynamics.flow import input_table
+from echolens.dynamics.flow import Drive, Scheme, forcing_table
 from echolens.errors import InputError
 from echolens.interfaces.system import PhysicsResidual
 from echolens.observers.network import CHUNK, ReservoirNetwork, Scaling, draw
@@ -65,12 +65,13 @@ def fit_to_equations(
 ) -> tuple[Observer, dict[str, float]]:
     """An observer of every state, and the unknown parameters. `forward` holds the equations at the ticks."""
     random, shared, settings = np.random.default_rng(seed), shared_options(recipe.settings), complete(recipe)
-    sampling = Sampling.of(recordings)
+    recordings = [run.distinct() for run in recordings]
+    sampling, guess = Sampling.of(recordings), np.array([system.values[name] for name in system.defaults], float)
     measured = list(sampling.measured)
-    runs = [
-        TickedRun.of(run, np.c_[table(run, measured), input_table(system, run.t, run.inputs), run.t], sampling).ahead()
-        for run in recordings
-    ]
+    runs = []
+    for run in recordings:
+        forcing = forcing_table(system, Scheme("euler"), Drive.of(run), run.t, guess)
+        runs.append(TickedRun.of(run, np.c_[table(run, measured), forcing, run.t], sampling).ahead())
     washout = training_washout(runs, shared.washout)
     inputs, outputs = scalings(runs, shared.standardise)
     splits = split(runs, inputs, outputs, washout)
@@ -91,8 +92,8 @@ def fit_to_equations(
         features, y = np.split(pair[0] if forward else pair.mean(axis=0), [len(known)], axis=1)
         slopes, dydt = np.split((pair[1] - pair[0]) / sampling.dt, [len(known)], axis=1)
         columns = outputs.undo(targets[0] if forward else targets.mean(axis=0))
-        samples, u, t = np.split(columns, [len(measured), -1], axis=1)
-        pools.append(Pool(features.astype("f4"), slopes.astype("f4"), states.undo(y), dydt, t[:, 0], u, samples))
+        samples, forcing, t = np.split(columns, [len(measured), -1], axis=1)
+        pools.append(Pool(features.astype("f4"), slopes.astype("f4"), states.undo(y), dydt, t[:, 0], forcing, samples))
     pool, balancing = balanced(pools, random)
 
     hidden = np.eye(len(system.states))[[name not in measured for name in system.states]]
@@ -129,7 +130,7 @@ def _minimise(
     sizes = Trainable(np.full(len(hidden), size), np.where(values == 0, 1, np.abs(values)))
     moments = optax.scale_by_adam().init(point)
     some = np.asarray(pool.features)[:CHUNK]
-    descend = partial(_descend, Static.of(system), measured, options.batch, hidden, pool)
+    descend = partial(Static.of(system).compiled(_descend, POOL, measured, options.batch), hidden, pool)
     for index, share in enumerate(track(RATES, "training by Adam")):
         steps = (options.steps + index) // len(RATES)
         point, moments = descend(point, moments, sizes, (low, high), share * options.learning_rate, steps)
@@ -145,15 +146,17 @@ def _minimise(
 
 def _loss(static: Static, measured: tuple[str, ...], hidden: Array, point: Trainable, batch: Pool) -> Array:
     """E_d + E_p of eq. 4."""
-    rows, params, system = point.rows.astype(jnp.float32), static.named(point.parameters), static.system
-    y = batch.y + batch.features @ rows @ hidden
-    dydt = batch.dydt + batch.slopes @ rows @ hidden
-    predicted = jax.vmap(lambda t, y, u: system.observe(measured, t, y, u, params))(batch.t, y, batch.u)
-    residual = jnp.asarray(jax.vmap(system.residual, (0, 0, 0, 0, None))(batch.t, y, dydt, batch.u, params))
+    rows, system = point.rows.astype(jnp.float32), static.system
+
+    def terms(t: Array, y: Array, dydt: Array, forcing: Array) -> tuple[Array, Array]:
+        u, params = system.arguments(forcing, point.parameters)
+        return system.observe(measured, t, y, u, params), jnp.asarray(system.residual(t, y, dydt, u, params))
+
+    y, dydt = batch.y + batch.features @ rows @ hidden, batch.dydt + batch.slopes @ rows @ hidden
+    predicted, residual = jax.vmap(terms)(batch.t, y, dydt, batch.forcing)
     return jnp.mean((predicted - batch.samples) ** 2) + jnp.mean(residual**2)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
 def _descend(
     static: Static,
     measured: tuple[str, ...],

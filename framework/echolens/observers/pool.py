@@ -28,7 +28,7 @@ class Pool(NamedTuple):
     """The measured states there, zero for the hidden."""
     dydt: Any
     t: Any
-    u: Any
+    forcing: Any
     samples: Any
 
 

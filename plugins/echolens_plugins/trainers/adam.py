@@ -7,16 +7,18 @@ import numpy as np
 from pydantic import Field
 
 from echolens import (
+    Drive,
     Estimate,
     Floats,
     InputError,
+    Observer,
+    PhysicsResidual,
+    Readings,
     Reconstruction,
-    Scheme,
     Trainer,
     Training,
     angles,
     fit_to_equations,
-    observe,
     train_trajectory,
     whole_turns,
     worst,
@@ -49,6 +51,7 @@ class AdamTrainer(Trainer):
         recordings, system, options, seed = training.recordings, training.system, self.options, training.seed
         if training.reservoir is None:
             raise InputError("The adam trainer trains a reservoir. Give it one.", ("reservoir",))
+        _check_scope(system)
         reference = train_trajectory(recordings, system, training.integrator, seed)
         forward = options.difference == "forward" or (
             options.difference == "auto" and reference.scheme.method == "euler"
@@ -61,31 +64,58 @@ class AdamTrainer(Trainer):
             forward=forward,
             seed=seed,
         )
-        estimates = [observer.apply(recording) for recording in recordings]
-        states = {name: np.concatenate([run[name] for run in estimates]) for name in system.states}
+        states, fitted = _along_runs(observer, training, reference, parameters)
 
         misfits = _misfits(states, parameters, reference)
         verdict = worst([reference.verdict, "poor_fit" if misfits else "ok"])
-        warnings = (*reference.warnings, *misfits)
-        path = np.column_stack(list(states.values()))
-        observer = observer.calibrated(recordings[0], [path])
+        weighed = any(run.deviations or run.distributions for run in recordings)
+        note = "The adam trainer weighs all samples alike. The stated noise served only the solve that checks it."
+        warnings = (*reference.warnings, *misfits, *[note] * weighed)
+        observer = observer.calibrated(recordings[0].distinct(), [np.column_stack(list(states.values()))])
         return Reconstruction(
             system=system,
             t=reference.t,
             run=reference.run,
             states=states,
             measured=reference.measured,
-            fitted=observe(
-                system, list(reference.measured), reference.t, path, system.values | parameters, reference.inputs
-            ),
+            fitted=fitted,
             inputs=reference.inputs,
-            scheme=Scheme("euler") if forward else reference.scheme,
+            scheme=replace(reference.scheme, method="euler", substeps=1) if forward else reference.scheme,
             verdict=verdict,
             warnings=warnings,
             parameters={name: Estimate(value, np.nan, np.nan) for name, value in parameters.items()},
             unidentifiable=reference.unidentifiable,
             observer=replace(observer, verdict=verdict, warnings=warnings),
         )
+
+
+def _check_scope(system: PhysicsResidual) -> None:
+    """Refuse what eq. 4 has no place for."""
+    unknowns = system.unknowns.items()
+    faults = {
+        "events, since a readout cannot jump": system.events,
+        "a parameter for each run, since all runs share one readout": any(given.per_run for _, given in unknowns),
+        "priors, since its loss is no likelihood": any(given.prior for _, given in unknowns),
+        "an estimated delay or switching time, in which its loss has no slope": system.timing & system.unknowns.keys(),
+    }
+    for fault in (text for text, present in faults.items() if present):
+        raise InputError(f"The adam trainer cannot take {fault}. Use `trainer: trajectory`.", ("trainer",))
+
+
+def _along_runs(
+    observer: Observer, training: Training, reference: Reconstruction, parameters: dict[str, float]
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The states, within their bounds, and what the sensors would read, at the rows of `reference`."""
+    system, runs = training.system, []
+    for number, recording in enumerate(training.recordings):
+        estimates = observer.apply(recording)
+        rows = np.searchsorted(recording.t, reference.t[reference.run == number])
+        runs.append(np.column_stack([estimates[name][rows] for name in system.states]))
+    path, sensors = np.vstack(runs).clip(*system.state_bounds), tuple(reference.measured)
+    drives = [Drive.of(recording) for recording in training.recordings]
+    values = np.array([(system.values | parameters)[name] for name in system.defaults], float)
+    readings = Readings(system, reference.scheme, drives, sensors, reference.run, reference.t).read(path, values)
+    return dict(zip(system.states, path.T, strict=True)), dict(zip(sensors, readings.T, strict=True))
 
 
 def _misfits(states: dict[str, Floats], parameters: dict[str, float], reference: Reconstruction) -> list[str]:

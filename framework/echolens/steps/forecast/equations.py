@@ -1,9 +1,11 @@
-"""A forecast by the equations, with a band from an ensemble of starts, parameters and model errors."""
+"""A forecast by the equations, with a band from an ensemble of starts, parameters and process noise."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.dynamics.flow import propagate
+from echolens.dynamics.flow import Drive, Flow
 from echolens.errors import InputError
 from echolens.progress import track
 from echolens.steps.forecast.request import ForecastOptions, Future
@@ -11,45 +13,51 @@ from echolens.steps.forecast.result import Forecast
 from echolens.steps.reconstruct.result import Reconstruction
 
 MEMBERS = 200  # leaves five beyond each end of a 95% band
-KICKS = 8  # the model error of a stretch of steps is added at once, at its start
+STRETCHES = 32  # within each, the process noise spreads by the equations linearised along the forecast
 LONGEST_STRETCH = 512  # steps; bounds the ensemble's memory
 RECENT = 50  # intervals that set the step, where a record's sampling changes along the way
 
 
 def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Forecast:
     """Integrate from the last reconstructed state, with the scheme that the reconstruction used."""
-    last, names, random = fit.run == fit.run[-1], fit.system.states, np.random.default_rng(seed)
-    past, history = fit.t[last], {name: fit.states[name][last] for name in names}
+    system, last, random = fit.system, fit.run == fit.run[-1], np.random.default_rng(seed)
+    system.check_equations()
+    past, history = fit.t[last], {name: fit.states[name][last] for name in system.states}
+    if past[-1] == past[0]:
+        raise InputError("The last run has one time, which gives a forecast no interval. Put a longer run last.")
     known = {name: values[last] for name, values in fit.inputs.items()}
-    future = Future.after(past, float(np.median(np.diff(past)[-RECENT:])), known, options)
+    future = Future.after(past, float(np.median(np.diff(np.unique(past))[-RECENT:])), known, options)
+    inputs = {name: np.append(known[name], u) for name, u in future.inputs.items()}  # a delay reaches into the record
+    drive = Drive(np.append(past, future.t), inputs, fit.recordings[-1].conditions if fit.recordings else {})
     t = np.append(past[-1], future.t)
-    inputs = {name: np.append(known[name][np.isfinite(known[name])][-1], u) for name, u in future.inputs.items()}
+    flow = Flow(system, fit.scheme, [drive], np.zeros(len(future.t), np.intp), t[:-1], t[1:])
 
-    y, values = _ensemble(fit, random)
-    model_error = np.array([fit.model_error.get(name, 0.0) for name in names])
-    stretch, parts = min(-(-len(future.t) // KICKS), LONGEST_STRETCH), []
-    for first in track(range(0, len(future.t), stretch), "forecasting"):
-        rows = slice(first, first + stretch + 1)
-        y[1:] += model_error * np.sqrt(len(t[rows]) - 1) * random.normal(size=y[1:].shape)
-        paths = propagate(fit.system, fit.scheme, t[rows], y, values, {k: u[rows] for k, u in inputs.items()})
-        y, ordered = paths[:, -1].copy(), np.sort(paths[1:, 1:], axis=0)
-        tail = MEMBERS // 40
-        parts.append([paths[0, 1:], ordered[tail - 1], ordered[-tail]])
+    starts, values = _ensemble(fit, random)
+    spread = np.array([fit.model_error.get(name, 0.0) for name in system.states])
+    tail, parts = MEMBERS // 40, []
+    for paths in _stretches(flow, starts, values, spread, random):
+        ordered = np.sort(paths[1:], axis=0)
+        parts.append([paths[0], ordered[tail - 1], ordered[-tail]])
     best, low, high = np.concatenate(parts, axis=1)
 
-    warnings = list(future.warnings)
+    # What would be said of any path, such as that a dose lies outside these times, is not about the forecast.
+    general = system.remarks(drive, future.t, np.nan * best, values[0])
+    warnings = [
+        *future.warnings,
+        *(text for text in system.remarks(drive, future.t, best, values[0]) if text not in general),
+    ]
     if fit.end_covariance is None:
         low = high = np.full_like(best, np.nan)
-        warnings.append("The forecast has no band, because the adam trainer gives no intervals.")
+        warnings.append("The forecast has no band, because the trainer gave no intervals.")
     if lost := not np.isfinite(best).all():
         when = future.t[np.isfinite(best).all(axis=1).argmin()]
         warnings.append(f"The equations overflow or give NaN at t = {when:.10g}. Shorten the horizon.")
     return Forecast(
         method="equations",
         t=future.t,
-        states=dict(zip(names, best.T, strict=True)),
-        low=dict(zip(names, np.minimum(low, best).T, strict=True)),
-        high=dict(zip(names, np.maximum(high, best).T, strict=True)),
+        states=dict(zip(system.states, best.T, strict=True)),
+        low=dict(zip(system.states, np.minimum(low, best).T, strict=True)),
+        high=dict(zip(system.states, np.maximum(high, best).T, strict=True)),
         history_t=past,
         history=history,
         verdict="not_converged" if lost else "ok",
@@ -57,10 +65,26 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     )
 
 
-def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats, dict[str, Floats | float]]:
-    """Last states and parameters: the estimate, then draws from its covariance."""
-    size = len(fit.system.states)
-    best = [*(fit.states[name][-1] for name in fit.system.states), *(p.value for p in fit.parameters.values())]
+def _stretches(flow: Flow, y: Floats, values: Floats, spread: Floats, random: np.random.Generator) -> Iterator[Floats]:
+    """The paths of all members, (members, steps, states), a stretch at a time. The first member has no noise."""
+    bounds, length = flow.system.state_bounds, min(-(-len(flow) // STRETCHES), LONGEST_STRETCH)
+    for first in track(range(0, len(flow), length), "forecasting"):
+        links = flow[first : first + length]
+        paths = links.simulate(y[:, None], values[:, None])
+        if spread.any():
+            slopes = links.linearise(np.vstack([y[:1], paths[0, :-1]]), values[0], ()).by_state
+            disturbance = np.zeros_like(y[1:])
+            for step, slope in enumerate(slopes):
+                disturbance = disturbance @ slope.T + spread * random.normal(size=disturbance.shape)
+                paths[1:, step] += disturbance
+        yield (paths := paths.clip(*bounds))
+        y = paths[:, -1]
+
+
+def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Last states and all parameters, a row a member: the estimate, then draws from its covariance."""
+    system, size = fit.system, len(fit.system.states)
+    best = [*(fit.states[name][-1] for name in system.states), *(p.value for p in fit.parameters.values())]
     if not np.isfinite(best).all():
         raise InputError("The last sample has no reconstructed state. End the record before its last gap.")
     members = np.tile(best, (MEMBERS + 1, 1))
@@ -69,5 +93,7 @@ def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats,
         sd = np.sqrt(np.abs(covariance.diagonal()))
         powers, directions = np.linalg.eigh(covariance / np.outer(*[np.where(sd > 0, sd, 1)] * 2))
         members[1:] += sd * (random.normal(size=(MEMBERS, len(best))) * np.sqrt(powers.clip(0)) @ directions.T)
-    drawn = zip(fit.parameters, members[:, size:].T, strict=True)
-    return members[:, :size], fit.values | {name: p.clip(*fit.system.unknowns[name].bounds) for name, p in drawn}
+    values = np.tile(np.array([system.values[name] for name in system.defaults], float), (MEMBERS + 1, 1))
+    for name, drawn in zip(fit.parameters, members[:, size:].T, strict=True):
+        values[:, list(system.defaults).index(name)] = drawn.clip(*system.unknowns[name].bounds)
+    return members[:, :size].clip(*system.state_bounds), values

@@ -1,6 +1,6 @@
 """What a reconstruction returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from echolens.arrays import Floats
 from echolens.charts import Panel
 from echolens.dynamics.integrators import Scheme
 from echolens.interfaces.system import PhysicsResidual
+from echolens.recording import Recording
 from echolens.results import Estimate, Result, Verdict, side_by_side
 from echolens.steps.reconstruct.charts import panels
 
@@ -51,6 +52,8 @@ class Reconstruction(Result):
     """Of the last sample's states followed by `parameters`."""
     observer: "Observer | None" = None
     time_unit: str | None = None
+    recordings: Sequence[Recording] = ()
+    """The runs. `reconstruct` fills in this and `time_unit`."""
 
     @property
     def values(self) -> dict[str, float]:

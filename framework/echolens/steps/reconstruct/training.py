@@ -59,7 +59,7 @@ def train(
     fit = trainer.train(Training(recordings, system, integrator, options.reservoir, seed))
     if not isinstance(fit, Reconstruction):
         raise TypeError(f"{type(trainer).__name__}.train must return an echolens.Reconstruction.")
-    fit = replace(fit, time_unit=recordings[0].time_unit)
+    fit = replace(fit, recordings=tuple(recordings), time_unit=recordings[0].time_unit)
     if options.reservoir is None or trainer.trains_reservoir:
         return fit
     return with_observer(fit, recordings, options.reservoir, seed)

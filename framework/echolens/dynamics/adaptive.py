@@ -121,7 +121,9 @@ def _solve(
         floor = STAGE_FLOOR * jnp.abs(y).max() + TOLERANCE**2
         solution = diffrax.diffeqsolve(
             diffrax.ODETerm(slope),
-            diffrax.Tsit5() if solver == "tsit5" else diffrax.Kvaerno5(root_finder=diffrax.VeryChord(STAGE_TOLERANCE, floor)),
+            diffrax.Tsit5()
+            if solver == "tsit5"
+            else diffrax.Kvaerno5(root_finder=diffrax.VeryChord(STAGE_TOLERANCE, floor)),
             t0=0.0,
             t1=jnp.where((length != 0) & jnp.isfinite(y).all(), 1.0, 0.0),
             dt0=1 / jnp.maximum(steps - 0.5, 1),

@@ -12,6 +12,7 @@ from jax import Array
 from echolens.arrays import Floats
 from echolens.interfaces.system import Parameters, PhysicsResidual
 from echolens.precision import float64
+from echolens.programs import as_one_kernel
 from echolens.threads import in_parallel
 
 SYSTEMS_KEPT = 16  # each holds some megabytes of machine code
@@ -36,11 +37,17 @@ class Static:
     def named(self, values: Array) -> Parameters:
         return dict(zip(self.system.defaults, values, strict=True))
 
-    def compiled(self, kernel: Callable[..., Any], shape: Hashable, *settings: Hashable) -> Callable[..., Any]:
-        """`kernel(self, *settings, ...)`, for arrays of the one `shape`, so that it is traced only once."""
+    def compiled(
+        self, kernel: Callable[..., Any], shape: Hashable, *settings: Hashable, fused: bool = False
+    ) -> Callable[..., Any]:
+        """`kernel(self, *settings, ...)`, for arrays of the one `shape`, so that it is traced only once.
+
+        A `fused` kernel loops and calls no library, so it can be one function if the equations can.
+        """
         kept, key = _kernels(self.structure), (kernel, shape, settings)
         if key not in kept:
-            kept[key] = jax.jit(partial(kernel, self, *settings))
+            compiler = as_one_kernel if fused and self.system.program.inline else jax.jit
+            kept[key] = compiler(partial(kernel, self, *settings))
         return kept[key]
 
 
@@ -71,7 +78,7 @@ def in_chunks(compiled: Callable[[Floats], Array], chunk: int, shape: tuple[int,
         rows[high - low :] = rows[0]
         results = [compiled(rows[first - low : first - low + chunk]) for first in firsts]  # JAX works ahead
         for first, result in zip(firsts, results, strict=True):
-            table[first : first + chunk] = np.asarray(result)[: count - first]
+            table[first : first + chunk] = (np.asarray(result).T if few else np.asarray(result))[: count - first]
 
     firsts = range(0, count, chunk)
     batches = [firsts[k : k + QUEUED] for k in range(0, len(firsts), QUEUED)]

@@ -1,6 +1,7 @@
 """A system written as text."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from jax import Array
@@ -9,6 +10,7 @@ from pydantic import Field
 from echolens.formulas.syntax import Node
 from echolens.formulas.unknowns import numbers
 from echolens.interfaces.system import OdeSystem, Parameters, Vector
+from echolens.programs import Program
 
 
 class Equations(OdeSystem):
@@ -39,10 +41,11 @@ class Equations(OdeSystem):
     def trees(self) -> list[Node]:
         return [*super().trees, *(derivative.tree for derivative in self.derivatives.values())]
 
-    def _traced(self) -> bytes:
+    @cached_property
+    def program(self) -> Program:
         if type(self) is not Equations:
-            return super()._traced()
-        return repr(self.options.equations).encode()
+            return super().program
+        return Program(repr(self.options.equations).encode(), (len(self.states),), inline=True)
 
     def _defined(self) -> Mapping[str, str | float]:
         return dict(self.options.define)

@@ -92,32 +92,23 @@ class Flow:
         """
         (members, runs, size), count, run = starts.shape, len(self), self._links.run
         values = np.broadcast_to(values, (members, runs, len(self.system.defaults)))
-        out = np.empty((members * count + 1, size))
-        if count and members:
-            edges = np.flatnonzero(np.diff(run, prepend=-1, append=-1))
-            member, chain = np.divmod(np.arange(members * (len(edges) - 1)), len(edges) - 1)
-            links, slots, moving = np.stack([edges[chain], edges[chain + 1]]), member * count, values[..., self._moving]
-            if (moving == moving[0, 0]).all():
-                pieces = self._pieces(values[0, 0])
-            else:
-                each = values[:, run].reshape(members * count, -1)
-                pieces, links, slots = (
-                    self._links[np.tile(np.arange(count), members)].cut(each),
-                    links + slots,
-                    0 * slots,
-                )
-            lanes = member, run[edges[chain]]
-            solve_chains(
-                self._static,
-                self.scheme,
-                pieces,
-                links,
-                slots,
-                starts[lanes].astype(float),
-                values[lanes].astype(float),
-                out,
-            )
-        return out[:-1].reshape(members, count, size)
+        if not count or not members:
+            return np.empty((members, count, size))
+        opens = np.diff(run, prepend=-1) != 0
+        edges, chain, moving = np.append(np.flatnonzero(opens), count), np.cumsum(opens) - 1, values[..., self._moving]
+        if (moving == moving[0, 0]).all():
+            pieces, shift = self._pieces(values[0, 0]), np.zeros((1, 1), np.intp)
+        else:  # each member has links of its own
+            pieces = self._links[np.tile(np.arange(count), members)].cut(values[:, run].reshape(members * count, -1))
+            shift = count * np.arange(members)[:, None]
+        bounds = pieces.first[edges + shift]
+        first, counts = (
+            np.broadcast_to(part, (members, len(edges) - 1)).ravel() for part in (bounds[:, :-1], np.diff(bounds))
+        )
+        each = (part[:, run[opens]].reshape(len(first), part.shape[2]).astype(float) for part in (starts, values))
+        states, origins, stride = solve_chains(self._static, self.scheme, pieces.table, first, counts, *each)
+        last = pieces.first[np.arange(1, count + 1) + shift] - 1 - bounds[:, chain]
+        return states.take(origins.reshape(members, -1).take(chain, axis=1) + stride * last, axis=0)
 
     def fault(self, states: Floats, values: Floats) -> str | None:
         """A message about the first equation that gives NaN or has no finite slope at the start of a link, if any."""
@@ -143,7 +134,9 @@ class Flow:
         """The states after each link's pieces or, given `free`, the columns of their `Tangent`."""
         count, size = states.shape
         chunk, shape = chunk_for(count, size), (size,) if free is None else (size, size + len(free) + 1)
-        step = partial(self._static.compiled(kernels.step, chunk, self.scheme.method, free), self.scheme.substeps)
+        method = self.scheme.method
+        compiled = self._static.compiled(kernels.step, chunk, method, free, fused=method == "rk4")
+        step = partial(compiled, self.scheme.substeps)
         result = in_chunks(step, chunk, shape, states, values, pieces.rounds[0][1])
         for links, table in pieces.rounds[1:]:
             before, each = result[links], values if values.ndim == 1 else values[links]

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from echolens.arrays import Floats
-from echolens.dynamics.compiling import Static
+from echolens.dynamics.compiling import FEW_STATES, Static
 from echolens.dynamics.integrators import Method, advance
 from echolens.interfaces.system import PhysicsResidual
 
@@ -103,4 +103,5 @@ def _each(static: Static, free: Free, rows: Array, function: Callable[[Array, Ar
         value, slopes = jax.vmap(along, out_axes=(None, 1))(basis[:, :size], basis[:, size:])
         return jnp.concatenate([slopes, value[:, None]], axis=1)
 
-    return jax.vmap(one)(rows[:, :size], rows[:, size : size + count], rows[:, size + count :])
+    results = jax.vmap(one)(rows[:, :size], rows[:, size : size + count], rows[:, size + count :])
+    return results.T if size <= FEW_STATES else results  # in the order in which `in_chunks` keeps them

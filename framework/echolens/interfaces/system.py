@@ -23,7 +23,7 @@ from echolens.formulas.tables import Table, TableOptions
 from echolens.formulas.unknowns import Bounds, Guess, Unknown, numbers
 from echolens.formulas.vocabulary import Vocabulary
 from echolens.interfaces.drive import Drive
-from echolens.precision import traced
+from echolens.programs import Program, traced
 
 Level: TypeAlias = Annotated[float, Field(ge=0)] | Literal["auto"]
 Conditions: TypeAlias = Mapping[str, float | Floats]
@@ -213,7 +213,7 @@ class PhysicsResidual(ABC):
         tables = {name: table.knots.tolist() for name, table in self.tables.items()}
         names = self.states, list(self.defaults), self.inputs, self.forcing
         text = repr([names, formulas, tables, bool(self.events), isinstance(self, OdeSystem)])
-        return sha256(text.encode() + self._traced()).hexdigest()
+        return sha256(text.encode() + self.program.key).hexdigest()
 
     def check_signals(self, measured: Sequence[str], inputs: Sequence[str]) -> None:
         """Raise an `InputError` unless a recording with these names belongs to this system."""
@@ -236,7 +236,8 @@ class PhysicsResidual(ABC):
 
     def check_equations(self) -> None:
         """Raise an `InputError` unless the equations can be compiled and give a value for each state."""
-        vars(self).pop("structure", None)  # the code may read a global that has changed since
+        for name in "program", "structure":  # the code may read a global that has changed since
+            vars(self).pop(name, None)
         _ = self.structure
 
     def check_integrator(self, integrator: str) -> None:
@@ -250,21 +251,22 @@ class PhysicsResidual(ABC):
         scope = self._scope(t, y, u, params)
         return jnp.array([self.sensors[name](scope) if name in self.sensors else scope[name] for name in names])
 
-    def _traced(self) -> bytes:
-        """The operations and constants of the equations as they are now."""
+    @cached_property
+    def program(self) -> Program:
+        """The operations and constants of the equations."""
 
         def equations(t: Array, y: Array, dydt: Array, forcing: Array, values: Array) -> Array:
             return self._equations(t, y, dydt, *self.arguments(forcing, values))
 
         size, kind = len(self.states), type(self).__name__
         try:
-            program, shape = traced(equations, (), (size,), (size,), (len(self.forcing),), (len(self.defaults),))
+            program = traced(equations, (), (size,), (size,), (len(self.forcing),), (len(self.defaults),))
         except Exception as error:
             cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
             fix = "Use jax.numpy's functions, jnp.where in place of `if`, and only the parameters in `defaults`."
             raise InputError(f"The equations of {kind} failed with {cause.rstrip('.')}. {fix}") from error
-        if shape != (size,):
-            raise InputError(f"{kind} has {size} states and returns shape {shape}. Return one value for each.")
+        if program.shape != (size,):
+            raise InputError(f"{kind} has {size} states and returns shape {program.shape}. Return one value for each.")
         return program
 
     def _equations(self, t: Array, y: Array, dydt: Array, u: Array, params: Parameters) -> Array:

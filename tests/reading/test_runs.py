@@ -100,6 +100,11 @@ def test_runs_named_by_numbers_and_words_and_dated(tmp_path):
     assert [(run.label, run.t.tolist()) for run in runs] == [(label, [0, 1, 4]) for label in ["ctrl", *"12345"]]
 
 
+def test_labels_that_look_the_same_are_one_run():
+    frame = pd.DataFrame({"pot": ["é 1", "e\u0301  1", "é\xa0１ ", "É 1", "É 1"], "t": range(5), "y": range(5)})
+    assert [len(run) for run in Recording.from_frame(frame, run="pot")] == [3, 2]
+
+
 def test_two_columns_may_name_a_run_and_a_window_cuts_each():
     runs = Recording.from_frame(WIDE, run=["subject", "dose"], measured=["parent"], window=[1, 4])
     assert [(run.label, run.t.tolist()) for run in runs] == [("A 4", [2]), ("B 8", [1, 3])]
@@ -121,6 +126,7 @@ def test_two_columns_may_name_a_run_and_a_window_cuts_each():
         ("A,0,1,5\nA,1,,4", {"noise": {"y": {"column": "u"}}}, "line 3.*no positive standard deviation", "noise"),
         ("A,0,1,5\nA,1,1,4", {"noise": {"y": "u"}}, "column: NAME", "noise"),
         ("A,0,1,5\nA,1,1,4", {"inputs": ["u"], "noise": {"u": "poisson"}}, "one level", "noise"),
+        ("a,0,1,5\nA,1,1,4\nA,2,1,3\nA,3,1,2", {}, "line 2.*'a' is almost 'A'", "run"),
         ("A,0,1,5\n,1,1,4", {}, "line 3.*belongs to no run", "run"),
         ("A,0,1,5\nA,1,1,4\nA,0,2,6", {"inputs": ["u"]}, "line 4.*both 1 and 2", "inputs"),
         ("A,0,1,5\nB,0,,4", {"inputs": ["u"]}, "'u' is empty in the run 'B'", "inputs"),
@@ -136,6 +142,14 @@ def test_a_fault_is_named_with_its_line_and_key(load, rows, keys, message, key):
 def test_a_column_of_runs_is_not_taken_for_time(load):
     with pytest.raises(InputError, match="column 'Time': Time runs backwards"):
         load("Subject,Time,y\n" + "".join(f"{n // 3},{n % 3},{n}\n" for n in range(12)))
+
+
+@pytest.mark.parametrize(("heading", "labels"), [("name", ["parent", "m1"]), ("Subject", [7, 9]), ("dose", [2.5, 5])])
+def test_interleaved_runs_or_signals_are_not_taken_for_replicates(load, heading, labels):
+    body = "".join(f"{t},{label},{t + at}.5\n" for t in (0, 1, 3, 7) for at, label in enumerate(labels))
+    with pytest.raises(InputError, match=f"line 3.*'{heading}' tells such rows apart.*`run`.*`long`"):
+        load(f"t,{heading},y\n{body}")
+    assert len(load(f"t,replicate,y\n{body}").recording) == 8
 
 
 def test_a_repeated_time_in_an_input_is_a_step(load):

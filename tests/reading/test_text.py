@@ -77,6 +77,7 @@ EXPORTS = {
     "a counter and durations": "n,time,y\n" + rows("{n},0 days 00:00:{t:05.2f},{y}"),
     "dates at midnight beside the clock": "Date,Time,y\n" + rows("2024-03-14 00:00:00,09:00:{t:05.2f},{y}"),
     "date and clock far apart": "Date,Rig,Time,y\n" + rows("2024-03-14,A,09:00:{t:05.2f},{y}"),
+    "the day beside the seconds": "Date,t,y\n" + rows("2024-03-14,{t},{y}"),
     "a row logged twice": "t,y\n" + "".join([*LINES[:5], *LINES[4:]]),
     "Unix seconds": "t,y\n" + "".join(f"{1.7e9 + t:.2f},{y}\n" for t, y in zip(T, Y, strict=True)),
     "Unix nanoseconds": "t,y\n" + rows("1700000000{ms:03d}000000,{y}"),

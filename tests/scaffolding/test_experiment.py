@@ -1,3 +1,4 @@
+import os
 import re
 
 import numpy as np
@@ -34,6 +35,14 @@ def test_it_runs_as_written_whatever_the_columns_are_called(tmp_path, heading, n
     experiment = write(tmp_path, f"Time (ms);x;{heading}", 1000 * T, T**2, Y)
     assert list(yaml.safe_load(experiment.read_text("utf-8"))["data"]["measured"]) == [name]
     assert echolens.run(experiment)["identify.modes.0.frequency_hz.value"] == pytest.approx(2, rel=1e-3)
+
+
+def test_a_file_name_that_is_not_utf_8(tmp_path):
+    data = tmp_path / os.fsdecode(b"caf\xe9.csv")
+    np.savetxt(data, np.c_[T, Y])
+    (tmp_path / "run.yaml").write_text(experiment_text(data, folder=tmp_path), "utf-8")
+    echolens.run(tmp_path / "run.yaml", out=tmp_path / "out")
+    assert echolens.run(tmp_path / "out" / "experiment.yaml")["identify.order"] == 2
 
 
 def test_its_commented_equations_run_too(tmp_path):

@@ -29,6 +29,7 @@ READING = {
     "dt": (float, Option("--dt", metavar="X", help="The sampling interval, in place of a time column.")),
     "window": (tuple[float, float], Option(metavar="FROM TO", help="Use only this span of time.")),
     "time_unit": (str, Option(metavar="UNIT", help="The unit of time in results. By default the second.")),
+    "run": (str, Option(metavar="COL", help="The column that splits the table into runs.")),
     "encoding": (str, Option(metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252.")),
     "decimal": (str, Option(metavar="MARK", help="The decimal mark, where 1,234 leaves it in doubt.")),
     "date_order": (str, Option(metavar="ORDER", help="dmy, mdy or ymd, where 01/02/2024 leaves it in doubt.")),

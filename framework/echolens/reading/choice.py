@@ -4,14 +4,15 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echolens.errors import InputError, unknown
-from echolens.notation.cells import CellError
 from echolens.reading import labels
+from echolens.reading.categories import checked_categories
 from echolens.reading.clocks import date_and_clock, default_time, is_time, named_time, own_clocks
 from echolens.reading.options import DataOptions, Deviations, by_name
 from echolens.reading.table import Column, Table, closest
@@ -21,7 +22,6 @@ Key: TypeAlias = tuple[str, str]
 
 SIGNALS = ("measured", "inputs", "truth")
 REMARKS = re.compile(r"comments?|notes?|remarks?|markers?|events?|annotations?|status|flags?")
-WITH_EXPONENT = re.compile(r"-?\d\.\d{16}e[-+]\d+")  # as a workbook's numbers are passed on
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Choice:
     def named(self, role: str) -> dict[str, Source]:
         return {name: source for (under, name), source in self.sources.items() if under == role}
 
-    @property
+    @cached_property
     def time(self) -> list[Column]:
         """The columns that give times."""
         clocks = filter(None, dict.fromkeys(self.clocks.values()))
@@ -61,8 +61,16 @@ class Choice:
         long = [self.table.find(self.options.long.names)] if self.options.long else []
         return [*self.time, *self.run, *long, *(source.column for source in self.sources.values())]
 
+    @cached_property
+    def unused(self) -> list[Column]:
+        used = set(self.used)
+        return [column for column in self.table.columns if column not in used]
+
 
 def choose(table: Table, options: DataOptions) -> Choice:
+    wanted = {(role, name): heading for role in SIGNALS for name, heading in by_name(getattr(options, role)).items()}
+    wanted |= {("noise", name): noise.column for name, noise in options.noise.items() if isinstance(noise, Deviations)}
+    wanted |= {("conditions", name): at for name, at in by_name(options.conditions).items() if isinstance(at, str)}
     with under("run"):
         run = tuple(map(table.find, options.run if isinstance(options.run, list) else filter(None, [options.run])))
     names, taken = {}, [*run]
@@ -71,12 +79,10 @@ def choose(table: Table, options: DataOptions) -> Choice:
             naming = table.find(options.long.names)
         with under("long", "values"):
             values = table.find(options.long.values)
-        found, codes = categories(table, naming, "long", "names")
+        with under("long", "names"):
+            found, codes = checked_categories(table, naming, meant=[*map(str, wanted.values())])
         names = {name: Source(name, values, codes == code) for code, name in enumerate(found) if name}
         taken += [naming, values]
-    wanted = {(role, name): heading for role in SIGNALS for name, heading in by_name(getattr(options, role)).items()}
-    wanted |= {("noise", name): noise.column for name, noise in options.noise.items() if isinstance(noise, Deviations)}
-    wanted |= {("conditions", name): at for name, at in by_name(options.conditions).items() if isinstance(at, str)}
     sources, absent = {}, {}
     for (role, name), heading in wanted.items():
         try:
@@ -116,17 +122,6 @@ def under(*key: str) -> Iterator[None]:
         raise InputError(str(error), key) from None
 
 
-def categories(table: Table, column: Column, *key: str) -> tuple[list[str], NDArray[np.intp]]:
-    """The distinct labels in `column` as they first appear, and the number of each row's. A blank one is ""."""
-    cells = column.cells.tolist() if isinstance(column.cells, np.ndarray) and column.typed == "f" else column.cells
-    seen: dict[str, int] = {}
-    codes = np.array([seen.setdefault(_label(cell), len(seen)) for cell in cells], np.intp)
-    if not any(seen):
-        with under(*key), table.blaming(column):
-            raise CellError(0, "The column is empty. Choose another.")
-    return list(seen), codes
-
-
 def signal_columns(table: Table, taken: Collection[Column], rows: int | None) -> list[Column]:
     """The columns that could be signals, empty ones included: those with a clock or `rows` rows, and not `taken`."""
     clocks = {column.clock for column in table.columns}
@@ -139,13 +134,6 @@ def signal_columns(table: Table, taken: Collection[Column], rows: int | None) ->
         and column.kind in ("numbers", "nothing")
         and not REMARKS.fullmatch(labels.folded(column.name))
     ]
-
-
-def _label(cell: object) -> str:
-    if isinstance(cell, float):
-        return "" if np.isnan(cell) else repr(cell).removesuffix(".0")
-    text = str(cell).strip()
-    return _label(float(text)) if WITH_EXPONENT.fullmatch(text) else text
 
 
 def _find(table: Table, names: dict[str, Source], heading: str | int) -> Source:

@@ -25,9 +25,8 @@ def default_time(table: Table) -> Column:
     usable = [column for column in table.columns if column.kind in ("numbers", "dates")]
     if not usable or (labels.time_unit_in(usable[0].name) and mostly_rises(table, usable[0])):
         return (usable or table.columns)[0]
-    for column in usable:
-        if is_time(table, column):
-            return column
+    if timed := [column for column in usable if is_time(table, column)]:
+        return min(timed, key=lambda column: _doubts(table, column, column is usable[0]))
     if (_first_steps(table, usable[0]) <= 0).any() and (named := named_time(usable)):
         return named  # it starts again with each run
     if len(usable) > 2 and usable[0].name == numbered(0):
@@ -104,6 +103,14 @@ def date_and_clock(table: Table, column: Column) -> tuple[Column, ...]:
             if _half(other) not in (None, half) and len(other.cells) == len(column.cells):
                 return (column, other) if half == "date" else (other, column)
     return (column,)
+
+
+def _doubts(table: Table, column: Column, first: bool) -> tuple[bool, bool, bool]:
+    """What speaks against one of several time columns, gravest first."""
+    maybe_temperature = _stem(column) == "T" and not first
+    head = column.cells[:ROWS_INSPECTED]
+    stands_still = 2 * len(set(head)) <= len(head) and len(date_and_clock(table, column)) == 1
+    return maybe_temperature, stands_still, column.typed in ("M", "m") and not labels.names_time(column.name)
 
 
 def _half(column: Column) -> str | None:

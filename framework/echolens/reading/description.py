@@ -18,7 +18,8 @@ def describe(study: Study, recordings: Sequence[Recording]) -> str:
     rows = f"{kept:,}" + (f" of {whole:,}" if kept < whole else "")
     shape = ""
     if choice.run:
-        shape = f", in {counted(len(recordings), 'run')} by {' and '.join(repr(column.name) for column in choice.run)}"
+        columns = " and ".join(repr(column.name) for column in choice.run)
+        shape = f", in {counted(len(recordings), 'run')} by {columns} ({listed(run.label for run in recordings)})"
     elif first.t[-1] > first.t[0]:
         unit = {None: "", "second": " s"}.get(first.time_unit, f" {first.time_unit}{'' if first.dt == 1 else 's'}")
         shape = f", {'every' if first.uniform else 'unevenly spaced, typically every'} {first.dt:.6g}{unit}"
@@ -37,10 +38,11 @@ def describe(study: Study, recordings: Sequence[Recording]) -> str:
 
 def _omissions(study: Study, recordings: Sequence[Recording]) -> Iterator[str]:
     choice = study.choice
-    used = {*choice.used, *choice.sources.values()}
-    unused = [repr(column.name) for column in choice.table.columns if column not in used]
-    if unused := [repr(name) for name, source in choice.names.items() if source not in used] + unused:
-        yield f"not used: {listed(unused)}"
+    clocks = {column.clock for column in choice.table.columns}
+    unused = [name for name, source in choice.names.items() if source not in choice.sources.values()]
+    unused += [column.name for column in choice.unused if column not in clocks]
+    if unused:
+        yield f"not used: {listed(map(repr, unused))}"
     if absent := [name for role, name in choice.absent if role == "measured"]:
         yield f"not in this file: {listed(absent)}"
     gaps: Counter[str] = Counter()

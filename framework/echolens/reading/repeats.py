@@ -1,5 +1,6 @@
 """What rows at one time are: replicates, a step in an input, a row logged twice, or a clock with too few digits."""
 
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -7,15 +8,18 @@ from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.notation.cells import CellError
-from echolens.reading.choice import under
+from echolens.reading.categories import REPLICATES, RUNS, called, categories
+from echolens.reading.choice import REMARKS, under
 from echolens.reading.clocks import named_time
-from echolens.reading.runs import NO_ROW, OTHER_COLUMN, Run, Study
+from echolens.reading.runs import NO_ROW, OTHER_COLUMN, Rows, Run, Study
+from echolens.reading.table import Column
 
 SHUFFLES = 100
 ROWS_TESTED = 5000
 SIGNIFICANT = 4.0  # standard deviations
 SAME_TICK = 0.1  # Windows' clock ticks every 15 or 16 ms
 MOSTLY = 0.8
+FEWEST_REPEATS = 3  # at fewer times, any column may differ by chance
 
 
 def has_replicates(study: Study, run: Run) -> bool:
@@ -36,6 +40,13 @@ def has_replicates(study: Study, run: Run) -> bool:
                 _refuse(study, row, "Remove the repeated row, or `replicates: false`.")
             if options.replicates is None and not (is_time or study.choice.sources[key].column.clock):
                 _refuse(study, row, f"If these rows are replicates, name this column as `time`. {OTHER_COLUMN}")
+            if options.replicates is None and (column := _telling_apart(study, t, rows)):
+                _refuse(
+                    study,
+                    row,
+                    f"The column {column.name!r} tells such rows apart. Name it as `run` if they are separate runs, or "
+                    "under `long` if they are separate signals. If they are replicates, set `replicates: true`.",
+                )
             if options.replicates is None and _is_coarse(t, values):
                 _refuse(
                     study,
@@ -61,6 +72,23 @@ def _refuse(study: Study, row: int, fix: str) -> NoReturn:
     clock = study.choice.time[-1]
     with under("time"), study.choice.table.blaming(clock):
         raise CellError(row, f"Time repeats at {str(clock.cells[row]).strip()}. {fix}")
+
+
+def _telling_apart(study: Study, t: Floats, rows: Rows) -> Column | None:
+    """An unused column with a few labels that differ between the rows at one time, as those of runs would."""
+    t, rows = t[:ROWS_TESTED], rows[:ROWS_TESTED]
+    _, slots, counts = np.unique(t, return_inverse=True, return_counts=True)
+    if np.sum(counts > 1) < FEWEST_REPEATS:
+        return None
+    for column in study.choice.unused:
+        if len(column.cells) <= rows.max() or called(column, REPLICATES) or called(column, REMARKS):
+            continue
+        labels, codes = categories(replace(column, cells=[column.cells[row] for row in rows]))
+        few = len(t) / 2 if column.kind == "words" or called(column, RUNS) else counts.max()
+        mixed = np.unique(slots[1:][(np.diff(slots) == 0) & (np.diff(codes) != 0)])
+        if len(labels) <= few and len(mixed) >= MOSTLY * np.sum(counts > 1):
+            return column
+    return None
 
 
 def _is_coarse(t: Floats, y: Floats) -> bool:

@@ -13,7 +13,8 @@ from echolens.errors import InputError
 from echolens.notation.cells import CellError
 from echolens.notation.dates import TimeUnit, converted, unwrapped
 from echolens.reading import labels
-from echolens.reading.choice import Choice, Key, categories, under
+from echolens.reading.categories import checked_categories
+from echolens.reading.choice import Choice, Key, under
 from echolens.reading.options import by_name
 from echolens.reading.table import Column
 from echolens.reading.timing import Stamps, read_stamps
@@ -71,11 +72,11 @@ class Study:
     @cached_property
     def time_unit(self) -> TimeUnit | None:
         """That of the runs' times, where it is known. A heading such as `Day` names it."""
+        named = self.choice.options.time_unit
         for stamps in self.stamps.values():
-            return self.choice.options.time_unit or (
-                "second" if stamps.written_in else labels.time_unit(stamps.columns[0].name)
-            )
-        return self.choice.options.time_unit
+            heading = stamps.columns[0].name  # a bare `h` or `d` may be a height or a distance
+            return named or ("second" if stamps.written_in else labels.time_unit(heading) if heading[1:] else None)
+        return named
 
     def values(self, key: Key, rows: Rows) -> Floats:
         numbers = self.numbers[self.choice.sources[key].column]
@@ -104,7 +105,8 @@ class Study:
         if not choice.run:
             yield "", None
             return
-        parts = [categories(choice.table, column, "run") for column in choice.run]
+        with under("run"):
+            parts = [checked_categories(choice.table, column) for column in choice.run]
         filled = np.logical_or.reduce([~np.isnan(self.numbers[choice.sources[key].column]) for key in choice.clocks])
         labelled = np.full(len(filled), True)
         for column, (names, codes) in zip(choice.run, parts, strict=True):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.notation.dates import unwrapped
 from echolens.reading import DataOptions, Table, labels
-from echolens.reading.choice import REMARKS, categories
+from echolens.reading.categories import REPLICATES, RUNS, called, categories
+from echolens.reading.choice import REMARKS
 from echolens.reading.clocks import named_time
 from echolens.reading.options import by_name
 from echolens.reading.table import Column
@@ -19,8 +20,6 @@ NAMES = re.compile(
     r"names?|var(iable)?|signal|species|analyte|compound|param(eter)?|observable|channel|sensor|tag|quantity"
 )
 VALUES = re.compile(r"values?|val|measurement|reading|result")
-RUNS = re.compile(r"run|subject|id|patient|trial|exp(eriment)?|batch|animal|well|series|case")
-REPLICATES = re.compile(r"rep(l|eat|licate)?")
 
 
 def guess_design(table: Table, options: DataOptions) -> dict[str, Any]:
@@ -42,8 +41,8 @@ def guess_design(table: Table, options: DataOptions) -> dict[str, Any]:
             if table.has(at)
         ),
     }
-    free = [c for c in table.columns if c not in named and c.kind != "nothing" and not _called(c, REMARKS)]
-    codes = {column: categories(table, column)[1][timed] for column in free}
+    free = [c for c in table.columns if c not in named and c.kind != "nothing" and not called(c, REMARKS)]
+    codes = {column: categories(column)[1][timed] for column in free}
     groups = {column: code for column, code in codes.items() if 2 <= len(set(code.tolist())) <= len(t) / 2}
     design: dict[str, Any] = {}
     series = np.zeros(len(t), np.intp)
@@ -53,11 +52,11 @@ def guess_design(table: Table, options: DataOptions) -> dict[str, Any]:
         design["long"] = dict(zip(("names", "values"), map(table.reference, long), strict=True))
         series = groups.pop(long[0])
         groups.pop(long[1], None)
-    runs = [column for column in groups if _called(column, RUNS)] or [
-        column for column in groups if not _called(column, REPLICATES) and _tells_apart(t, groups[column], series)
+    runs = [column for column in groups if called(column, RUNS)] or [
+        column for column in groups if not called(column, REPLICATES) and _tells_apart(t, groups[column], series)
     ]
     if not runs:
-        return design | ({"replicates": True} if any(_called(column, REPLICATES) for column in groups) else {})
+        return design | ({"replicates": True} if any(called(column, REPLICATES) for column in free) else {})
     run = groups[runs[0]]
     signals = [column for column in free if column.kind == "numbers" and column is not runs[0]]
     constant = [
@@ -66,19 +65,15 @@ def guess_design(table: Table, options: DataOptions) -> dict[str, Any]:
     return design | {"run": table.reference(runs[0]), "conditions": {c.name: str(table.reference(c)) for c in constant}}
 
 
-def _called(column: Column, pattern: re.Pattern[str]) -> bool:
-    return any(map(pattern.fullmatch, labels.words(labels.without_unit(column.name))))
-
-
 def _long(groups: list[Column], numbers: list[Column]) -> tuple[Column, Column] | None:
     """The columns of names and of values, if the heading of either says what it is."""
-    words = [column for column in groups if column.kind == "words" and not _called(column, RUNS)]
+    words = [column for column in groups if column.kind == "words" and not called(column, RUNS)]
     names = [
         column
         for column in groups
-        if _called(column, NAMES) and (column in words or "observable" in labels.words(column.name))
+        if called(column, NAMES) and (column in words or "observable" in labels.words(column.name))
     ]
-    values = [column for column in numbers if _called(column, VALUES)]
+    values = [column for column in numbers if called(column, VALUES)]
     if not (numbers and (names or (values and words))):
         return None
     return (names or words)[0], (values or numbers)[-1]

@@ -85,10 +85,17 @@ def test_waveforms_keep_their_starts_and_a_spectrum_is_named(tmp_path):
     [
         {"day": pd.array([date(2024, 3, 1 + n) for n in range(3)], pd.ArrowDtype(pa.date32()))},
         {"ended": pd.Series([pd.NaT] * 3, dtype="M8[ns]"), "when": pd.date_range("2024-03-01", periods=3, tz="UTC")},
+        {"saved": pd.date_range("2024-03-01", periods=3, freq="s"), "t": [0, 1, 2]},
         {"n": [1, 2, 3], "since": pd.to_timedelta([0, 1, 2], "D")},
         {"date": pd.date_range("2024-03-01", periods=3), "since": pd.to_timedelta([0, 1, 2], "D")},
     ],
-    ids=["date32", "an empty column of dates", "durations after a counter", "durations beside dates"],
+    ids=[
+        "date32",
+        "an empty column of dates",
+        "dates beside a column named as time",
+        "durations after a counter",
+        "durations beside dates",
+    ],
 )
 def test_typed_time_in_a_frame(columns):
     frame = pd.DataFrame(columns | {"y": [1.0, 3, 2], "trace": [[1], [2], [3]]})

@@ -95,3 +95,22 @@ def test_missing_files_folders_and_kinds_are_named(tmp_path):
         echolens.load(FORMAT_1).save(tmp_path / "nowhere" / "model.npz")
     with pytest.raises(InputError, match="Choose from: observer"):
         echolens.load(rewritten(tmp_path, models=["observer"]), "linear")
+
+
+def arrays_of(kind):
+    with np.load(FORMAT_1) as archive:
+        return [name for name in archive if name.startswith(kind) and archive[name].ndim and len(archive[name])]
+
+
+@pytest.mark.parametrize("release", ["format 1", "this"])
+@pytest.mark.parametrize("name", arrays_of("observer"))
+def test_an_array_of_the_wrong_length_is_refused(tmp_path, name, release):
+    path = tmp_path / "model.npz"
+    path.write_bytes(FORMAT_1.read_bytes())
+    if release == "this":
+        echolens.load(path).save(path)
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    np.savez(path, **arrays | {name: np.concatenate([arrays[name], arrays[name][:1]])})
+    with pytest.raises(InputError, match="damaged"):
+        echolens.load(path)

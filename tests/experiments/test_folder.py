@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from echolens import InputError
+from echolens.cli.arguments import output_folder
 from echolens.experiments.folder import Folder
 
 EARLIER = {"result.json": json.dumps({"files": ["states.csv", "forecast.csv", "notes.txt"]})}
@@ -91,3 +92,12 @@ def test_an_interrupt_while_files_are_moved_puts_them_back(earlier, monkeypatch,
     with pytest.raises(KeyboardInterrupt):
         write(Folder(earlier, force=True))
     assert contents(earlier) == EARLIER
+
+
+def test_commands_that_start_together_each_get_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = [output_folder(None, "ring.csv", force=False) for _ in range(3)]
+    for folder in reversed(folders):
+        write(folder)
+    assert [folder.name for folder in folders] == ["ring-results-3", "ring-results-2", "ring-results"]
+    assert sorted(path.parent.name for path in tmp_path.glob("*/states.csv")) == sorted(f.name for f in folders)

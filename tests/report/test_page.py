@@ -132,3 +132,11 @@ def test_a_failed_fit_still_has_a_page(value):
     page = page_of(identify=dataclasses.replace(model, fitted={"y": value * np.sign(np.sin(t) - 2)}))
     assert "<path" in page
     assert "nan" not in page
+
+
+def test_the_banner_of_an_ok_result_owns_up_to_large_errors():
+    page = render("run", "ok", [], [], [], {"fit.rmse.z": 9.0, "fit.nrmse.z": 2.0, "fit.nrmse.x": 0.01})
+    banner = page.partition("<body>")[2].partition("</header>")[0]
+    assert "can be used" not in banner
+    assert "fit.nrmse.z" in banner
+    assert "fit.nrmse.x" not in banner

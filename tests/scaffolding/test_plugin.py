@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
+from jsonschema import Draft202012Validator
 
 from echolens import InputError
-from echolens.registry import INTERFACES
 from echolens.scaffolding import plugin_files
+from echolens.scaffolding.plugin import KINDS
 
 INSTALL = "pip install --no-index --no-deps --no-build-isolation --disable-pip-version-check --target site"
 
@@ -33,15 +35,48 @@ def python(folder):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    for kind in INTERFACES:
+    for kind in KINDS:
         run(f"echolens new plugin {kind} my_{kind}")
-    run(" ".join([INSTALL, *(f"./my_{kind}" for kind in INTERFACES)]))
+    run(" ".join([INSTALL, *(f"./my_{kind}" for kind in KINDS)]))
     return run
 
 
 def test_each_kind_passes_its_own_tests_which_use_it_from_yaml(python):
-    assert "8 passed" in python(" ".join(["pytest -p no:cacheprovider", *(f"my_{kind}" for kind in INTERFACES)]))
-    assert {f"my_{kind}" for kind in INTERFACES} <= set(python("echolens list").split())
+    assert f"{2 * len(KINDS)} passed" in python(
+        " ".join(["pytest -p no:cacheprovider", *(f"my_{kind}" for kind in KINDS)])
+    )
+    assert {f"my_{kind}" for kind in KINDS} <= set(python("echolens list").split())
+
+
+def test_one_experiment_uses_an_installed_reader_trainer_and_step(python, folder):
+    experiment = {
+        "system": {
+            "equations": {"x": "v", "v": "-k * x - c * v"},
+            "parameters": {"k": {"guess": 21}, "c": {"guess": 1}},
+        },
+        "data": {"file": "my_reader/example.json"},
+        "steps": [
+            {"reconstruct": {"trainer": "my_trainer", "my_trainer": {"substeps": 3}, "reservoir": None}},
+            "my_step",
+            {"my_step": {"id": "curved", "degree": 3}},
+        ],
+    }
+    (folder / "all.yaml").write_text(json.dumps(experiment))
+    python("echolens run all.yaml --set curved.degree=2 --out all")
+    out = folder / "all"
+    assert json.loads((out / "result.json").read_text())["reconstruct"]["parameters"]["c"]["value"] == pytest.approx(
+        0.6, rel=0.1
+    )
+    x = np.array(json.loads((folder / "my_reader" / "example.json").read_text())["channels"]["x"])
+    t = np.arange(len(x)) / 10
+    for file, degree in ("my_step.csv", 1), ("curved_my_step.csv", 2):
+        np.testing.assert_allclose(pd.read_csv(out / file)["x"], np.polyval(np.polyfit(t, x, degree), t), atol=1e-9)
+    assert (out / "report.html").read_text().count("<h3>Trends</h3>") == 2
+    (folder / "opens.py").write_text(
+        "import echolens; print(echolens.load('all/model.npz', 'curved').curves['x'].degree())"
+    )
+    assert python("opens") == "2\n"
+    Draft202012Validator(json.loads(python("echolens schema"))).validate(experiment)
 
 
 @pytest.mark.slow
@@ -82,6 +117,7 @@ def test_an_awkward_name_gives_valid_python(name):
         ("system", "../spring", "cannot name a plugin"),
         ("system", 'a"b', "cannot name a plugin"),
         ("system", "lorenz", "taken by echolens"),
+        ("step", "data", "taken by echolens"),
         ("system", "systems", "taken by echolens"),
     ],
 )

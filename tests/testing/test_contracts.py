@@ -10,10 +10,15 @@ import echolens
 from echolens import testing
 from echolens.registry import catalogue
 
-SHIPPED = [component for component, package in catalogue().offers if package == "echolens"]
+# Readers are checked with their sample files, and models with the steps that make them.
+SHIPPED = [
+    pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name in ("adam", "reconstruct", "forecast")))
+    for each, package in catalogue().offers
+    if package == "echolens" and each.kind not in ("reader", "model")
+]
 
 
-@pytest.mark.parametrize("component", SHIPPED, ids=lambda component: component.name)
+@pytest.mark.parametrize("component", SHIPPED)
 def test_every_shipped_component_keeps_its_contract(component):
     getattr(testing, f"check_{component.kind}")(component.name)
 
@@ -110,8 +115,74 @@ def test_a_faulty_denoiser_is_caught(smooth, demand):
 def test_an_identifier_that_ignores_the_time_stamps_is_caught():
     class Faulty(echolens.Identifier):
         def identify(self, recording):
-            even = echolens.Recording(recording.dt * np.arange(len(recording)), recording.measured)
+            even = echolens.Recording(recording.t[0] + recording.dt * np.arange(len(recording)), recording.measured)
             return dataclasses.replace(echolens.identify(even), verdict="ok")
 
     with pytest.raises(AssertionError, match="With gaps"):
         testing.check_identifier(Faulty)
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Mean(echolens.Result):
+    value: object
+    verdict: str = "ok"
+    warnings: tuple = ()
+
+    def summary(self):
+        return {"mean": self.value}
+
+    def headlines(self):
+        return {}
+
+    def columns(self):
+        return {"mean": [self.value]}
+
+
+class Forgetful(echolens.SavedModel):
+    kind = "forgetful"
+    value = 1.0
+
+    def to_arrays(self):
+        return {"value": np.array(self.value)}
+
+    @classmethod
+    def from_arrays(cls, arrays):
+        vars(model := cls()).update(value=0.0)
+        return model
+
+
+@pytest.mark.parametrize(
+    ("output", "demand"),
+    [
+        (lambda: Mean(1.0), "must return an echolens.StepOutput"),
+        (lambda: echolens.StepOutput(Mean(1j)), "result.json"),
+        (lambda: echolens.StepOutput(Mean(np.random.default_rng().normal())), "same result"),
+        (lambda: echolens.StepOutput(Mean(1.0, "poor_fit")), "needs a warning"),
+        (lambda: echolens.StepOutput(Mean(1.0), tables={"mean.csv": {"a": [1]}}), "`files` must list"),
+        (lambda: echolens.StepOutput(Mean(1.0), models=[Forgetful()]), "loaded from"),
+    ],
+)
+def test_a_faulty_step_is_caught(output, demand):
+    with pytest.raises(AssertionError, match=demand):
+        testing.check_step(type("Faulty", (echolens.Step,), {"run": lambda self, context: output()}))
+
+
+def test_a_trainer_that_keeps_the_guess_is_caught():
+    class Faulty(echolens.Trainer):
+        def train(self, training):
+            [recording], guess = training.recordings, training.system.values["k"]
+            x = recording.measured["x"]
+            return echolens.Reconstruction(
+                system=training.system,
+                scheme=echolens.Scheme("rk4"),
+                t=recording.t,
+                run=np.zeros(len(x), int),
+                states={"x": x, "v": np.gradient(x, recording.t)},
+                measured={"x": x},
+                fitted={"x": x},
+                inputs={},
+                parameters={"k": echolens.Estimate(guess, guess, guess)},
+            )
+
+    with pytest.raises(AssertionError, match="must find k"):
+        testing.check_trainer(Faulty)

@@ -34,7 +34,7 @@ def experiment(
 
 @new.command()
 def plugin(
-    kind: Annotated[str, Argument(help="reservoir, system, denoiser or identifier.")],
+    kind: Annotated[str, Argument(help="system, reservoir, denoiser, identifier, trainer, reader or step.")],
     name: Annotated[str, Argument(help="What experiments will call it, and its folder here.")],
 ) -> None:
     """Write an installable package with a working example and its tests."""

@@ -60,7 +60,7 @@ class Application:
         measured = {name: place for name in self.columns if (place := self._place(table, name))}
         chosen = {"measured": measured or None, **self._clock(table, list(measured.values()))}
         loaded = select(table, options.model_copy(update=chosen))
-        recording = loaded.recording.distinct()
+        recording = loaded.recording.distinct() if self.model.simulates else loaded.recording
         estimates = self.model.apply(self._driving(recording) if self.model.simulates else recording)
         truth = [(recording.t, recording.measured if self.model.simulates else {})]
         contents = Contents(tables={self.model.table: estimates.columns()})

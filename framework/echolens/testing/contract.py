@@ -24,14 +24,20 @@ def requiring(demand: str) -> Iterator[None]:
         raise AssertionError(f"{demand} {type(error).__name__}: {error}") from error
 
 
-def configured(kind: str, plugin: type | str, settings: Mapping[str, Any]) -> tuple[Any, Any]:
-    """The plugin's class and its options, once both have passed the checks that all kinds share."""
+def implementation(kind: str, plugin: type | str) -> Any:
+    """The plugin's class, once it is known to implement its interface."""
     found: Any = registry.find(kind, plugin) if isinstance(plugin, str) else plugin
     interface = resolve_name(registry.INTERFACES[kind])
     base = interface.__name__
     require(isinstance(found, type) and issubclass(found, interface), f"A {kind} subclasses echolens.{base}.")
     require(not inspect.isabstract(found), f"It must define {', '.join(sorted(found.__abstractmethods__))}.")
     require(issubclass(found.Options, interface.Options), f"Its Options must subclass {base}.Options.")
+    return found
+
+
+def configured(kind: str, plugin: type | str, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The plugin's class and its options, once both have passed the checks that all kinds share."""
+    found = implementation(kind, plugin)
     for name, field in found.Options.model_fields.items():
         require(not field.is_required(), f"The option {name!r} needs a default.")
     options = found.Options.parse(settings)

@@ -64,3 +64,32 @@ def test_the_papers_case_is_right_at_600_units_and_flagged_at_50():
     large, small = (echolens.run("lorenz_adam", overrides={"reconstruct.reservoir.units": n}) for n in (600, 50))
     assert large["reconstruct.rmse.z"] <= 0.6 < small["reconstruct.rmse.z"]
     assert (large.verdict, small.verdict) == ("ok", "poor_fit")
+
+
+@pytest.mark.slow
+def test_it_takes_conditions_tables_and_a_known_delay():
+    x, v, _ = driven(T)
+    recording = Recording(T, {"x": x}, {"u": driven(T + 0.1)[2] / 2}, conditions={"gain": 2})
+    system = echolens.Equations(
+        equations={"x": "v", "v": "gain * u(t - 0.1) - drag(v) - k * x"},
+        parameters={"k": {"guess": 3}},
+        tables={"drag": {"x": [-10, 10], "y": [-5, 5]}},
+        inputs=["u"],
+        conditions=["gain"],
+    )
+    fit = adam(recording, system)
+    assert fit.parameters["k"].value == pytest.approx(4, rel=0.02)
+    assert np.sqrt(np.nanmean((fit.states["v"] - v) ** 2)) < 0.05 * v.std()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"events": [{"at": 1, "add": {"x": 1}}]}, "events"),
+        ({"stiffness": {"guess": 3, "per_run": True}}, "a parameter for each run"),
+        ({"stiffness": {"prior": {"mean": 3, "sd": 1}}}, "priors"),
+    ],
+)
+def test_what_its_loss_has_no_place_for_is_refused(settings, message):
+    with pytest.raises(InputError, match=f"cannot take {message}.*trainer: trajectory"):
+        adam(Recording(T, {"x": np.sin(T)}), oscillator(**settings))

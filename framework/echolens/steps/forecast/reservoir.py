@@ -38,7 +38,7 @@ BACKTEST_SHARE = 0.125  # of the record; a longer backtest would run mostly over
 def state_recordings(fit: "Reconstruction") -> list[Recording]:
     """The reconstructed states, as though all had been measured."""
     return [
-        Recording(fit.t[rows], *({k: v[rows] for k, v in part.items()} for part in (fit.states, fit.inputs)))
+        Recording(fit.t[rows], *({k: v[rows] for k, v in part.items()} for part in (fit.states, fit.inputs))).distinct()
         for rows in (fit.run == run for run in np.unique(fit.run))
     ]
 
@@ -48,7 +48,6 @@ def by_reservoir(
     recordings: Sequence[Recording], options: ForecastOptions, reservoir: Recipe | str | None, seed: int
 ) -> Forecast:
     """Tune on held-out forecasts, whose errors also give the band, then run on from the last sample."""
-    recordings = [recording.distinct() for recording in recordings]
     last = recordings[-1]
     recordings = [
         run for run in recordings if run.measured.keys() == last.measured.keys() and (len(run) > 1 or run is last)

@@ -1,0 +1,57 @@
+"""Forecasts from a fit that is known exactly, against closed forms."""
+
+import numpy as np
+import pytest
+
+import echolens
+from echolens import Recording
+
+T = np.arange(101) * 0.1
+
+
+def fit(start, recording=None, level=0.0, **settings):
+    """x has been `start` all along, with no doubt about it. `level` is the process noise per √time."""
+    recording, x = recording or Recording(T, {"x": 0 * T}), {"x": np.full(len(T), float(start))}
+    return echolens.Reconstruction(
+        system=echolens.Equations(**settings),
+        scheme=echolens.Scheme("rk4", 4),
+        t=T,
+        run=np.zeros(len(T), np.intp),
+        states=x,
+        measured=x,
+        fitted=x,
+        inputs=recording.inputs,
+        recordings=[recording],
+        model_error={"x": level * np.sqrt(0.1)},
+        end_covariance=np.zeros((1, 1)),
+    )
+
+
+def test_a_later_dose_of_the_runs_own_size_is_given():
+    recording = Recording(T, {"x": 0 * T}, conditions={"dose": 3})
+    events = [{"at": [1, 12.05], "add": {"x": "dose"}}]
+    ahead = echolens.forecast(fit(0, recording, equations={"x": "-x"}, conditions=["dose"], events=events), 5)
+    np.testing.assert_allclose(ahead["x"], np.where(ahead.t > 12.05, 3 * np.exp(12.05 - ahead.t), 0), atol=1e-6)
+    assert ahead.warnings == ()
+
+
+def test_a_delayed_input_comes_from_the_record_and_then_from_its_future():
+    recording = Recording(T, {"x": 0 * T}, {"u": np.ones(len(T))})
+    ahead = echolens.forecast(fit(0, recording, equations={"x": "u(t - 2)"}, inputs=["u"]), 5, inputs={"u": 0})
+    np.testing.assert_allclose(ahead["x"], np.minimum(ahead.t - 10, 2), atol=0.06)
+
+
+@pytest.mark.parametrize("horizon", [5, 200])
+def test_the_band_is_that_of_an_ornstein_uhlenbeck_process(horizon):
+    ahead = echolens.forecast(fit(0, level=0.4, equations={"x": "-0.5 * x"}), horizon)
+    sd = 0.4 * np.sqrt(1 - np.exp(10 - ahead.t))
+    assert np.mean((ahead.high["x"] - ahead.low["x"]) / (2 * 1.96 * sd)) == pytest.approx(1, abs=0.1)
+
+
+def test_the_band_keeps_within_a_states_bounds_and_a_table_that_is_left_is_named():
+    tables = {"rate": {"x": [0.5, 2], "y": [0.1, 0.4]}}
+    ahead = echolens.forecast(
+        fit(1, level=0.5, equations={"x": "-rate(x)"}, tables=tables, bounds={"x": {"min": 0}}), 20
+    )
+    assert ahead.low["x"].min() == ahead["x"].min() == 0
+    assert "outside the table rate" in ahead.warnings[0]

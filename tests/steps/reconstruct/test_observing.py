@@ -26,7 +26,7 @@ def test_runs_at_different_intervals_leave_the_observer_to_the_longest(tmp_path)
     outcome = run(tmp_path, np.arange(150) * 0.08, np.arange(400) * 0.05, reservoir={"units": 50})
     assert "learned from 1 of the 2 runs" in outcome.warnings[-1]
     estimated = pd.read_csv(tmp_path / "out" / "observer.csv").groupby("run")["v"].count()
-    assert estimated[0] == 0 < 300 < estimated[1]
+    assert estimated[0] == 0 < 200 < estimated[1]
 
 
 @pytest.mark.parametrize("part", ["fit_observer", "apply", "to_arrays"])

@@ -55,7 +55,8 @@ def _single_values(items: Iterable[Any]) -> bool:
 
 def _fields(name: str, structure: Mapping[str, Any], skipped: list[str]) -> list[Column]:
     label = structure.get("label")  # as Simulink names a signal
-    columns, clocks = [], []
+    columns: list[Column] = []
+    clocks = []
     for field, value in structure.items():
         path = f"{name}.{field}" if name else field
         for column in _columns(path, value, skipped):

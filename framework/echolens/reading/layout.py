@@ -15,6 +15,7 @@ from echolens.reading.table import Column, Lines, Table, counted, numbered
 
 ROWS_INSPECTED = 1000
 SHORTEST_TABLE = 5  # a shorter run of numbers above a header is metadata
+SUMMARY = re.compile(r"\s*(total|sum|mean|average|avg|median|min|max|sd|std\w*|sem)\W*", re.IGNORECASE)
 STARTS_AS_NUMBER = re.compile(r" *[-+]?[0-9][-+0-9.,:/eET ]*$")
 
 
@@ -32,10 +33,14 @@ class Layout:
     decimal: Mark | None
     skipped: int
     """The number of filled rows above the data that are not the header."""
+    numbered_runs: bool = False
+    """Whether a column of runs comes first, in which words may stand among the numbers."""
 
     def is_data(self, row: Row) -> bool:
         """Whether a row below the header is a sample, be it damaged, rather than a remark or a total."""
         key = self.valued[0]
+        if self.numbered_runs and any(map(SUMMARY.fullmatch, row[:key])):
+            return False
         if key < len(row) and STARTS_AS_NUMBER.match(row[key]) and row[0][:1] not in ("#", "%", "/"):
             return True
         if not row or is_comment(row):
@@ -100,6 +105,7 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
         aliases,
         decimal_mark(cell for row in data for cell in row),
         sum(any(map(str.strip, row)) for row in rows[:start]) - len(block),
+        labelled > 0,
     )
 
 
@@ -146,7 +152,8 @@ def _labels_before_time(names: Row, valued: Sequence[int], typical: Sequence[Row
     firsts = [cell_at(row, valued[0]) for row in typical]
     if len(set(firsts)) == len(firsts) or any(map(is_moment, firsts)):
         return 0
-    timed = (labels.names_time(name) or labels.time_unit(name) for name in (cell_at(names, at) for at in valued[:-1]))
+    headings = [cell_at(names, at) for at in valued[:-1]]
+    timed = (name == "t" or (name[1:] and (labels.names_time(name) or labels.time_unit(name))) for name in headings)
     return next((place for place, named in enumerate(timed) if named), 0)
 
 

@@ -1,7 +1,6 @@
 """What rows at one time are: replicates, a step in an input, a row logged twice, or a clock with too few digits."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +8,10 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.notation.cells import CellError
 from echolens.reading.categories import REPLICATES, RUNS, called, categories
-from echolens.reading.choice import REMARKS, under
+from echolens.reading.choice import REMARKS, Key, under
 from echolens.reading.clocks import named_time
-from echolens.reading.runs import NO_ROW, OTHER_COLUMN, Rows, Run, Study
+from echolens.reading.merging import NO_ROW, Rows
+from echolens.reading.runs import OTHER_COLUMN, Run, Study
 from echolens.reading.table import Column
 
 SHUFFLES = 100
@@ -29,32 +29,13 @@ def has_replicates(study: Study, run: Run) -> bool:
         return False
     found = False
     for key, clock in study.choice.clocks.items():
-        if key[0] != "measured" or clock is None:
-            continue
-        values = study.values(key, run.rows[key])
-        t, rows, values = (part[~np.isnan(values)] for part in (run.t, run.rows[key], values))
-        for row in rows[1:][(np.diff(t) == 0) & (np.diff(values) != 0)][:1]:
-            found = True
-            is_time = options.time is not None or options.run is not None or options.long or named_time([clock])
-            if options.replicates is False:
-                _refuse(study, row, "Remove the repeated row, or `replicates: false`.")
-            if options.replicates is None and not (is_time or study.choice.sources[key].column.clock):
-                _refuse(study, row, f"If these rows are replicates, name this column as `time`. {OTHER_COLUMN}")
-            if options.replicates is None and (column := _telling_apart(study, t, rows)):
-                _refuse(
-                    study,
-                    row,
-                    f"The column {column.name!r} tells such rows apart. Name it as `run` if they are separate runs, or "
-                    "under `long` if they are separate signals. If they are replicates, set `replicates: true`.",
-                )
-            if options.replicates is None and _is_coarse(t, values):
-                _refuse(
-                    study,
-                    row,
-                    f"{key[1]} moves on from row to row while time stands still, so the clock has too few digits. "
-                    "Give the sampling interval `dt`, or save time with more digits. If the rows are replicates, set "
-                    "`replicates: true`.",
-                )
+        if key[0] == "measured" and clock:
+            t, rows, values = study.samples(key, run.t, run.rows[key])
+            for row in rows[1:][(np.diff(t) == 0) & (np.diff(values) != 0)][:1]:
+                found = True
+                if not options.replicates and (doubt := _doubt(study, key, clock, t, rows)):
+                    with under("time"), study.choice.table.blaming(clock):
+                        raise CellError(row, f"Time repeats at {str(clock.cells[row]).strip()}. {doubt}")
     return found or bool(options.replicates)
 
 
@@ -68,10 +49,25 @@ def copies(study: Study, run: Run) -> NDArray[np.bool_]:
     return same
 
 
-def _refuse(study: Study, row: int, fix: str) -> NoReturn:
-    clock = study.choice.time[-1]
-    with under("time"), study.choice.table.blaming(clock):
-        raise CellError(row, f"Time repeats at {str(clock.cells[row]).strip()}. {fix}")
+def _doubt(study: Study, key: Key, clock: Column, t: Floats, rows: Rows) -> str | None:
+    """Why a signal's samples at one time may be no replicates, and what to do."""
+    options, otherwise = study.choice.options, "If they are replicates, set `replicates: true`."
+    if options.replicates is False:
+        return "Remove the repeated row, or `replicates: false`."
+    chosen = options.time is not None or options.run is not None or options.long
+    if not (chosen or named_time([clock]) or study.choice.sources[key].column.clock):
+        return f"If these rows are replicates, name this column as `time`. {OTHER_COLUMN}"
+    if column := _telling_apart(study, t, rows):
+        return (
+            f"The column {column.name!r} tells such rows apart. Name it as `run` if they are separate runs, or under "
+            f"`long` if they are separate signals. {otherwise}"
+        )
+    if _is_coarse(t, study.values(key, rows)):
+        return (
+            f"{key[1]} moves on between such rows, so the clock has too few digits. Give the sampling interval `dt`, "
+            f"or save time with more digits. {otherwise}"
+        )
+    return None
 
 
 def _telling_apart(study: Study, t: Floats, rows: Rows) -> Column | None:

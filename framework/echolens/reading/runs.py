@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +14,11 @@ from echolens.notation.dates import TimeUnit, converted, unwrapped
 from echolens.reading import labels
 from echolens.reading.categories import checked_categories
 from echolens.reading.choice import Choice, Key, under
+from echolens.reading.merging import NO_ROW, Rows, changes, merged
 from echolens.reading.options import by_name
 from echolens.reading.table import Column
 from echolens.reading.timing import Stamps, read_stamps
 
-Rows: TypeAlias = NDArray[np.intp]
-
-NO_ROW = -1
-SAME_TIME = 1e-3  # of the shortest interval: two clocks that agree this well took their samples together
 OTHER_COLUMN = "If this column is not time, name another as `time` or give the sampling interval `dt`."
 
 
@@ -81,6 +77,12 @@ class Study:
     def values(self, key: Key, rows: Rows) -> Floats:
         numbers = self.numbers[self.choice.sources[key].column]
         return np.where(rows == NO_ROW, np.nan, numbers[rows]) if len(numbers) else np.full(len(rows), np.nan)
+
+    def samples(self, key: Key, t: Floats, rows: Rows) -> tuple[Floats, Rows, Floats]:
+        """The times, rows and values of a signal, without those that are missing."""
+        values = self.values(key, rows)
+        known = ~np.isnan(values)
+        return t[known], rows[known], values[known]
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -165,7 +167,9 @@ class Study:
             series[key] = t, own
         if len(axes) == 1 and not choice.names:
             return t, {key: own for key, (_, own) in series.items()}
-        return self._merged(series, tolerant=len(axes) > 1)
+        held = {key for key in series if key[0] in ("inputs", "truth")}
+        series |= {key: changes(*self.samples(key, *series[key])) for key in held}
+        return merged(series, held, exact=len(axes) == 1)
 
     def _axis(self, clock: Column | None, rows: Rows | None) -> tuple[Floats, Rows, float | None]:
         """The rising times of those `rows` that have one, the rows in that order, and the moment they count from."""
@@ -224,8 +228,7 @@ class Study:
         """Rows that had to be sorted do not tell which of an input's two values at one time came first."""
         if (rows[1:] > rows[:-1]).all():
             return
-        values = self.values(key, rows)
-        t, rows, values = (part[~np.isnan(values)] for part in (t, rows, values))
+        t, rows, values = self.samples(key, t, rows)
         if self.choice.names and self.choice.sources[key].rows is None:  # each name may go through the times anew
             firsts = rows[np.append(True, np.diff(t) > 0)]
             if (np.diff(firsts) > 0).all():
@@ -240,34 +243,3 @@ class Study:
                     "out of order. If that is a step, sort the rows by time. If they are two runs, name their column "
                     "as `run`.",
                 )
-
-    def _merged(self, series: dict[Key, tuple[Floats, Rows]], tolerant: bool) -> tuple[Floats, dict[Key, Rows]]:
-        """One axis for signals that each have their own times. A time gets as many rows as any signal has at it."""
-        steps = np.concatenate([np.diff(t) for t, _ in series.values()])
-        slack = SAME_TIME * steps[steps > 0].min() if tolerant and steps.any() else 0.0
-        times = np.unique(np.concatenate([t for t, _ in series.values()]))
-        times = times[np.diff(times, prepend=-np.inf) > slack]
-        slots, counts = {}, np.ones(len(times), np.intp)
-        for key, (t, rows) in series.items():
-            slot = np.searchsorted(times, t, "right") - 1
-            if key[0] != "measured" and key[0] != "noise":
-                slot, rows = _changes(slot, rows, self.values(key, rows))
-            slots[key] = slot, rows
-            counts = np.maximum(counts, np.bincount(slot, minlength=len(times)))
-        starts, slot_of_row = np.cumsum(counts) - counts, np.repeat(np.arange(len(times)), counts)
-        merged = {}
-        for key, (slot, rows) in slots.items():
-            merged[key] = np.full(counts.sum(), NO_ROW)
-            if key[0] != "measured" and key[0] != "noise":  # its last value at a time holds for the replicates too
-                last = np.full(len(times), NO_ROW)
-                last[slot] = rows
-                merged[key] = last[slot_of_row]
-            merged[key][starts[slot] + np.arange(len(slot)) - np.searchsorted(slot, slot)] = rows
-        return times[slot_of_row], merged
-
-
-def _changes(slot: Rows, rows: Rows, values: Floats) -> tuple[Rows, Rows]:
-    """The first of the `rows` with each value at each time."""
-    known = np.flatnonzero(~np.isnan(values))
-    kept = known[np.sort(np.unique(np.column_stack([slot, values])[known], axis=0, return_index=True)[1])]
-    return slot[kept], rows[kept]

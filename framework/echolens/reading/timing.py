@@ -41,7 +41,7 @@ class Stamps:
         """A run's distinct, rising `values` in `unit`, and whether they had to be put back on an even grid."""
         first = 0.0 if self.origin(values[0]) is None else values[0]
         if self.zero is not None and self.written_in == "second":
-            values, first = np.round(values - first, 9), 0.0  # the digits that the stamps had
+            values, first = (values - first).round(9), 0.0  # the digits that the stamps had
         grid = evened(values, first) if len(values) > 1 else None
         t = values - first if grid is None else grid
         return converted(t, self.written_in, unit or "second") if self.written_in else t, grid is not None

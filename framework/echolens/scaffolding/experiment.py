@@ -105,7 +105,7 @@ def _example_figures(recording: Recording) -> dict[str, float]:
     """Numbers of the right size for the commented lines, so that those run too."""
     t, y = recording.t, next(iter(recording.measured.values()))
     rest, span = float(np.nanmean(y)), t[-1] - t[0] or 1.0
-    cycles = max(np.argmax(np.abs(np.fft.rfft(np.nan_to_num(y - rest)))), 1)
+    cycles = int(np.argmax(np.abs(np.fft.rfft(np.nan_to_num(y - rest))))) or 1
     omega = 2 * np.pi * cycles / span
     return {"start": t[0], "end": t[-1], "horizon": span / 10, "stiffness": omega**2, "damping": 1 / span, "rest": rest}
 

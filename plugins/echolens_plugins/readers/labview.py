@@ -91,7 +91,7 @@ class Labview(Reader):
         if not segments:
             raise InputError(f"{path.name} ends before its data, which follows a line X_Value. Export it again.")
         channels: dict[tuple[str, int], Channel] = {}
-        spectra = {}
+        spectra: dict[str, None] = {}
         for segment, cells in zip(segments, _numbers(segments, lines, separator, path.name), strict=True):
             headings = segment.tags["X_Value"]
             for at, heading in enumerate(headings):

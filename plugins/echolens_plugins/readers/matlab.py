@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Matlab(Reader):
             return table_from_arrays(_variables(path, file), path.name)
 
 
-def _variables(path: Path, file: BinaryIO) -> Iterator[tuple[str, Any]]:
+def _variables(path: Path, file: Any) -> Iterator[tuple[str, Any]]:
     """One at a time, because SciPy can neither list a file that holds an object nor tell two objects apart."""
     from scipy.io import loadmat, matlab, whosmat
 
@@ -35,6 +35,7 @@ def _variables(path: Path, file: BinaryIO) -> Iterator[tuple[str, Any]]:
         yield from loadmat(file, simplify_cells=True).items()
         return
     size = 0
+    alone: Any
     for name, alone in matlab.varmats_from_mat(file):
         if name == "None":  # a table, a timeseries or a string, whose contents are undocumented
             opaque: Any = loadmat(alone)[name]

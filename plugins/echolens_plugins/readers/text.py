@@ -7,6 +7,7 @@ from echolens import InputError, Reader, Table, decode, table_from_text
 
 UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     (b"\x1f\x8b", b"PK\x03\x04"): "compressed, or a damaged workbook. Unpack it, or save it again",
+    b"LabVIEW Measurement": "a LabVIEW file. Set `reader` to labview",  # as when it comes through a pipe
     b"RIFF": "a sound or video file. Save its samples as CSV or NPY",
     (b'{"', b"{\n", b"{\r", b"[{", b"[[", b"[\n", b"[\r"): "JSON. Save the signals as CSV",
     (b"<?xml", b"<!DOCTYPE", b"<!doctype", b"<html"): "XML or a web page. Save the table as CSV",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from echolens import limits, registry
-from echolens.errors import InputError
+from echolens.errors import InputError, under
 
 FIRST_BYTES = 1024
 SHARED_KEYS = ("encoding", "decimal", "sheet")  # of `data`: each goes to the readers that have such an option
@@ -21,11 +21,9 @@ def find_reader(path: Path, settings: Mapping[str, Any]) -> Any:
     with opening(path):
         check_size(path, path.stat().st_size)
         name = own.pop("name", None) or _recognised(path)
-    try:
+    with under("reader"):
         reader = registry.find("reader", name)
         reader.Options.parse(own)
-    except InputError as error:
-        raise InputError(str(error), ("reader", *error.key)) from None
     shared = {key: settings[key] for key in SHARED_KEYS if key in reader.Options.model_fields and settings.get(key)}
     return reader(reader.Options.parse(shared | own))
 

@@ -95,9 +95,22 @@ def test_runs_named_by_numbers_and_words_and_dated(tmp_path):
     rows = [
         f"{run},{day + start}/03/2024,{day}" for start, run in enumerate(["ctrl", *"12345"]) for day in (13, 14, 17)
     ]
-    (tmp_path / "study.csv").write_text("\n".join(["pot,date,y", *rows]))
+    (tmp_path / "study.csv").write_text("\n".join(["pot,date,y", *rows, "Mean,16/03/2024,15"]))
     runs = Recording.read(tmp_path / "study.csv", run="pot", time_unit="day")
     assert [(run.label, run.t.tolist()) for run in runs] == [(label, [0, 1, 4]) for label in ["ctrl", *"12345"]]
+
+
+@pytest.mark.parametrize(
+    ("clocks", "hours"),
+    [
+        (["0:15:00", "24:00:00", "0:30:00", "2:00:00"], [[0.25, 24], [0.5, 2]]),
+        (["23:30:00", "0:30:00", "9:00:00", "11:00:00"], [[0, 1], [0, 2]]),
+    ],
+    ids=["durations", "times of day"],
+)
+def test_durations_keep_their_zero_and_times_of_day_count_from_each_start(clocks, hours):
+    frame = pd.DataFrame({"id": [1, 1, 2, 2], "time": clocks, "y": range(4)})
+    assert [run.t.tolist() for run in Recording.from_frame(frame, run="id", time_unit="hour")] == hours
 
 
 def test_labels_that_look_the_same_are_one_run():
@@ -127,6 +140,7 @@ def test_two_columns_may_name_a_run_and_a_window_cuts_each():
         ("A,0,1,5\nA,1,1,4", {"noise": {"y": "u"}}, "column: NAME", "noise"),
         ("A,0,1,5\nA,1,1,4", {"inputs": ["u"], "noise": {"u": "poisson"}}, "one level", "noise"),
         ("a,0,1,5\nA,1,1,4\nA,2,1,3\nA,3,1,2", {}, "line 2.*'a' is almost 'A'", "run"),
+        ("A,0,1,5\n,1,1,4", {"run": None, "long": {"names": "run", "values": "y"}}, "line 3.*has no name", "long"),
         ("A,0,1,5\n,1,1,4", {}, "line 3.*belongs to no run", "run"),
         ("A,0,1,5\nA,1,1,4\nA,0,2,6", {"inputs": ["u"]}, "line 4.*both 1 and 2", "inputs"),
         ("A,0,1,5\nB,0,,4", {"inputs": ["u"]}, "'u' is empty in the run 'B'", "inputs"),

@@ -132,8 +132,7 @@ def moments(cells: Sequence[str], order: DateOrder | None = None, heading: str =
     seconds[rows] = (whole - whole[0]) + (fraction - fraction[0])  # apart, so that the fraction keeps its digits
     zero = whole[0] + fraction[0]
     if not any(dates):
-        period = 3600 if minutes_first else DAY
-        return Moments(seconds, zero, period if whole.max() <= period else None)
+        return Moments(seconds, zero, 3600 if minutes_first else DAY)
     days = _days(dates, rows, seconds[rows], order)
     seconds[rows] += DAY * (days - days[0])
     return Moments(seconds, zero + DAY * (days[0] - UNIX_EPOCH))

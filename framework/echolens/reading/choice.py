@@ -1,8 +1,7 @@
 """Where in a table each thing that the keys of `data` name is to be found."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -10,7 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from echolens.errors import InputError, unknown
+from echolens.errors import InputError, under, unknown
+from echolens.notation.cells import CellError, is_missing
 from echolens.reading import labels
 from echolens.reading.categories import checked_categories
 from echolens.reading.clocks import date_and_clock, default_time, is_time, named_time, own_clocks
@@ -72,7 +72,8 @@ def choose(table: Table, options: DataOptions) -> Choice:
     wanted |= {("noise", name): noise.column for name, noise in options.noise.items() if isinstance(noise, Deviations)}
     wanted |= {("conditions", name): at for name, at in by_name(options.conditions).items() if isinstance(at, str)}
     with under("run"):
-        run = tuple(map(table.find, options.run if isinstance(options.run, list) else filter(None, [options.run])))
+        given = [] if options.run is None else options.run
+        run = tuple(map(table.find, given if isinstance(given, list) else [given]))
     names, taken = {}, [*run]
     if options.long:
         with under("long", "names"):
@@ -81,6 +82,10 @@ def choose(table: Table, options: DataOptions) -> Choice:
             values = table.find(options.long.values)
         with under("long", "names"):
             found, codes = checked_categories(table, naming, meant=[*map(str, wanted.values())])
+            for row in np.flatnonzero(codes == found.index("")) if "" in found else ():
+                if not is_missing(str(values.cells[row])):
+                    with table.blaming(naming):
+                        raise CellError(row, "This value has no name. Write the name in each of its rows.")
         names = {name: Source(name, values, codes == code) for code, name in enumerate(found) if name}
         taken += [naming, values]
     sources, absent = {}, {}
@@ -111,15 +116,6 @@ def choose(table: Table, options: DataOptions) -> Choice:
         if key[0] in SIGNALS or (key[0] == "noise" and source.rows is not None)
     }
     return Choice(table, options, sources, clocks, run, names, absent)
-
-
-@contextmanager
-def under(*key: str) -> Iterator[None]:
-    """Say which option a fault belongs to."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error), key) from None
 
 
 def signal_columns(table: Table, taken: Collection[Column], rows: int | None) -> list[Column]:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
+from echolens.errors import under
 from echolens.notation.cells import CellError
 from echolens.reading.categories import REPLICATES, RUNS, called, categories
-from echolens.reading.choice import REMARKS, Key, under
+from echolens.reading.choice import REMARKS, Key
 from echolens.reading.clocks import named_time
 from echolens.reading.merging import NO_ROW, Rows
 from echolens.reading.runs import OTHER_COLUMN, Run, Study

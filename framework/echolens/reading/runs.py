@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
+from echolens.errors import InputError, under
 from echolens.notation.cells import CellError
 from echolens.notation.dates import TimeUnit, converted, unwrapped
 from echolens.reading import labels
 from echolens.reading.categories import checked_categories
-from echolens.reading.choice import Choice, Key, under
+from echolens.reading.choice import Choice, Key
 from echolens.reading.merging import NO_ROW, Rows, changes, merged
 from echolens.reading.options import by_name
 from echolens.reading.table import Column
@@ -49,7 +49,10 @@ class Study:
         table, options = self.choice.table, self.choice.options
         with under("time"):
             clocks = filter(None, dict.fromkeys(self.choice.clocks.values()))
-            return {clock: read_stamps(table, clock, options.time_unit, options.date_order) for clock in clocks}
+            found = {clock: read_stamps(table, clock, options.time_unit, options.date_order) for clock in clocks}
+        if self.choice.run or self.choice.names:
+            return {clock: stamps.from_own_zero() for clock, stamps in found.items()}
+        return found
 
     @cached_property
     def numbers(self) -> dict[Column, Floats]:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from echolens.arrays import Floats
-from echolens.errors import InputError, listed, unknown
+from echolens.errors import InputError, listed, under, unknown
 from echolens.notation.cells import CellError
-from echolens.reading.choice import choose, under
+from echolens.reading.choice import choose
 from echolens.reading.description import describe
 from echolens.reading.files import read_table
 from echolens.reading.options import DataOptions, Deviations, by_name

@@ -1,6 +1,6 @@
 """What a time column says: its numbers, their unit, and where they count from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,19 @@ class Stamps:
         if self.zero is None and first <= CLOCK_READING:
             return None
         return (self.zero or 0.0) + first * SECONDS[self.written_in or "second"]
+
+    def from_own_zero(self) -> "Stamps":
+        """Clock times as durations, if they start near zero and do not pass midnight, or go on past 24 hours.
+
+        Runs that were first sampled at 0:15 and at 0:30 after a dose then keep those times.
+        """
+        if self.period is None or self.zero is None:
+            return self
+        clock, hour = self.zero + self.values, self.period / 24
+        late = (self.period - hour < clock) & (clock < self.period)
+        if np.nanmax(clock) > self.period or (np.nanmin(clock) <= hour and not late.any()):
+            return replace(self, values=clock.round(9), zero=None, period=None)
+        return self
 
     def times(self, values: Floats, unit: TimeUnit | None) -> tuple[Floats, bool]:
         """A run's distinct, rising `values` in `unit`, and whether they had to be put back on an even grid."""

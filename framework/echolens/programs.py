@@ -25,6 +25,8 @@ class Program(NamedTuple):
     """Of the result."""
     inline: bool
     """Whether it is plain arithmetic, which `as_one_kernel` can hold."""
+    rounded: bool = False
+    """Whether a constant lost digits to single precision."""
 
 
 @float64
@@ -32,9 +34,11 @@ def traced(function: Callable[..., jax.Array], *shapes: tuple[int, ...]) -> Prog
     """What `function` computes now from arrays of these shapes."""
     program = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(shape, float) for shape in shapes))
     parts = list(_parts(program))
-    constants = [part.tobytes() for part in parts if isinstance(part, np.ndarray)]  # the text leaves arrays out
+    constants = [part for part in parts if isinstance(part, np.ndarray)]
+    key = b"".join([str(program).encode(), *(part.tobytes() for part in constants)])  # the text leaves arrays out
+    rounded = any((part.astype(str).astype(float) != part).any() for part in constants if part.dtype == np.float32)
     inline = {part for part in parts if isinstance(part, str)} <= set(_INLINE.split())
-    return Program(b"".join([str(program).encode(), *constants]), program.out_avals[0].shape, inline)
+    return Program(key, program.out_avals[0].shape, inline, rounded)
 
 
 def _parts(part: Any) -> Iterator[str | np.ndarray]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from echolens.cli import process as settings
+from echolens import compile_cache as settings
 
 NAMING_JAX = """import atexit, sys
 atexit.register(lambda: 'jax' in sys.modules and print('JAX was imported', file=sys.stderr))"""
@@ -61,7 +61,7 @@ def test_ctrl_c_at_an_awkward_moment_takes_effect_just_after(process, moment):
     assert (done.returncode, done.stdout, done.stderr) == (130, "1\n", "")
 
 
-def test_compilations_are_cached_and_a_damaged_cache_does_no_harm(process, environment):
+def test_compilations_are_cached_and_a_damaged_entry_is_replaced(process, environment):
     Path("a.yaml").write_text(SIMULATION)
     assert process("validate", "a.yaml").returncode == 0
     entries = list(Path(environment["XDG_CACHE_HOME"], "echolens", "jax").iterdir())
@@ -70,6 +70,7 @@ def test_compilations_are_cached_and_a_damaged_cache_does_no_harm(process, envir
         entry.write_bytes(entry.read_bytes()[:20])
     done = process("validate", "a.yaml")
     assert (done.returncode, done.stderr) == (0, "")
+    assert all(entry.stat().st_size > 20 for entry in entries)
 
 
 def test_the_cache_is_left_off_where_it_cannot_be_written(folder, monkeypatch):

@@ -8,10 +8,14 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
+import cloudpickle
+import dask
 import psutil
 import pytest
 
 import echolens
+from echolens.experiments.cluster import on_cluster
+from echolens.experiments.jobs import Job
 
 SYSTEM = """from echolens import OdeSystem
 
@@ -112,3 +116,21 @@ def test_a_scheduler_whose_workers_cannot_see_the_files(expected, tmp_path, tmp_
         wait_for(lambda: announced.exists() and announced.read_text().endswith("}"))
         echolens.run("sweep.yaml", "out", scheduler=json.loads(announced.read_text())["address"])
     assert (tmp_path / "out" / "sweep.csv").read_text() == expected
+
+
+class Fatal:
+    """A job that ends the worker that looks at its files."""
+
+    @property
+    def files(self):
+        os._exit(1)
+
+
+@pytest.mark.slow
+def test_one_worker_outlives_a_point_that_kills_it_and_only_that_point_fails(ring_down):
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    sound = Job({"data": {"file": "a.csv"}}, {"a.csv": ring_down().read_bytes()})
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}):  # as if restarting took long
+        rows = dict(on_cluster(enumerate([Fatal(), sound, sound]), 1, None))
+    assert [rows[number]["verdict"] for number in range(3)] == ["failed", "ok", "ok"]
+    assert "died" in rows[0]["error"]

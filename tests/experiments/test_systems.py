@@ -1,6 +1,9 @@
 import pytest
 
+import echolens
 from echolens import InputError
+from echolens.experiments.document import Document
+from echolens.experiments.plan import Plan
 from echolens.experiments.systems import build_system
 
 SPRING = """from echolens import OdeSystem
@@ -50,3 +53,20 @@ def test_one_of_several_classes_is_named_after_a_colon(local):
 def test_a_fault_in_the_file_is_one_message(local, source, name, message):
     with pytest.raises(InputError, match=message):
         local(source, name)
+
+
+def test_a_constant_of_a_local_file_has_double_precision(tmp_path):
+    (tmp_path / "tenth.py").write_text(
+        "import jax.numpy as jnp, echolens\nRATE = jnp.array([0.1])\n"
+        "class Tenth(echolens.OdeSystem):\n    states = ('x',)\n    def rhs(self, t, y, u, params): return RATE\n"
+    )
+    system, _ = build_system("tenth.py", [], tmp_path.joinpath)
+    assert echolens.simulate(system, samples=2, dt=1, integrator="euler").truth["x"][1] == 0.1
+
+
+def test_a_simulation_too_large_to_solve_is_refused_before_it_is_made():
+    settings = {"system": "lorenz96", "data": {"simulate": {"samples": 1_000_000}}}
+    with pytest.raises(echolens.InputError, match="1,000,000 samples of 40 states need about 64 GB"):
+        Plan.of(Document.load(settings))
+    settings["data"]["window"] = [9990, None]
+    assert Plan.of(Document.load(settings)).data.window

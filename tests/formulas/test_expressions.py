@@ -1,13 +1,15 @@
 import math
+import re
 from contextlib import suppress
 
 import jax
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echolens import InputError, limits
-from echolens.formulas.expressions import Expression
+from echolens.formulas.expressions import Expression, evaluate
 
 
 def value(text, **scope):
@@ -54,6 +56,7 @@ def test_any_identifier_is_an_ordinary_name(name):
         ("sin(x, x)", "takes 1 argument"),
         ("1e999", "too large"),
         ("-" * (limits.EXPRESSION_DEPTH + 2) + "x", "nested"),
+        ("sin(1+x*" * 150 + "x" + ")" * 150, "nested"),
         ("x+" * limits.EXPRESSION_CHARACTERS + "x", "characters"),
     ],
     ids=lambda text: text[:20],
@@ -62,6 +65,19 @@ def test_anything_else_is_refused_with_its_cause(text, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         value(text, x=1.0, sigma=1.0)
     assert refusal.value.key == ("equations", "x")
+
+
+def test_a_long_sum_is_not_a_deep_one():
+    assert value(" + ".join(f"{k} * x" for k in range(1050)), x=2.0) == 1049 * 1050
+
+
+@given(st.text("x12.+-*/() ", max_size=12).filter(lambda text: text.count("**") < 2))
+@settings(max_examples=300)
+def test_whatever_is_accepted_has_the_precedence_of_python(text):
+    with suppress(InputError, ArithmeticError), np.errstate(all="ignore"):
+        found = evaluate(Expression(text, ["x"], ()).tree, {"x": 1.5}, np)
+        expected = eval(re.sub(r"[\d.]+", lambda number: repr(float(number[0])), text), {"x": 1.5})
+        assert isinstance(expected, complex) or found == pytest.approx(expected)
 
 
 def test_a_tower_of_powers_overflows_at_once():

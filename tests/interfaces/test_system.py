@@ -1,7 +1,10 @@
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 import echolens
+from echolens.dynamics.flow import Drive
 
 
 class Branching(echolens.OdeSystem):
@@ -58,3 +61,44 @@ def test_systems_that_keep_different_matrices_do_not_share_compiled_code():
 def test_equal_formulas_share_compiled_code():
     first, second = (echolens.Equations(equations={"x": "k * x"}, parameters={"k": k}) for k in (1, 2))
     assert first.structure == second.structure
+
+
+OUTSIDE = {"mass": 1.0}
+
+
+class Reading(echolens.OdeSystem):
+    """Takes its rate from one of three places that its options know nothing of."""
+
+    states, start, rate = ("x",), {"x": 1.0}, 1.0
+    frame = pd.DataFrame({"weight": np.full(500, 1 / 500)})
+
+    def rhs(self, t, y, u, params):
+        return -y * self.rate / OUTSIDE["mass"] * (jnp.asarray(self.frame["weight"].to_numpy()) * y[0] ** 0).sum()
+
+
+def test_compiled_code_follows_whatever_the_equations_read(monkeypatch):
+    system = Reading()
+
+    def rate():
+        return -np.log(echolens.simulate(system, samples=101, integrator="rk4").truth["x"][-1])
+
+    assert rate() == pytest.approx(1)
+    monkeypatch.setitem(OUTSIDE, "mass", 2.0)
+    assert rate() == pytest.approx(0.5)
+    monkeypatch.setattr(Reading, "rate", 3.0)
+    assert rate() == pytest.approx(1.5)
+    monkeypatch.setattr(Reading, "frame", Reading.frame.copy())
+    Reading.frame.loc[250, "weight"] += 1
+    assert rate() == pytest.approx(3, rel=1e-6)
+
+
+def test_a_constant_in_single_precision_is_reported():
+    class Rounded(echolens.OdeSystem):
+        states = ("x",)
+
+        def rhs(self, t, y, u, params):
+            return np.array([0.1], np.float32) * y
+
+    t = np.arange(2.0)
+    [remark] = Rounded().remarks(Drive(t), t, t[:, None], np.zeros(0))
+    assert "single precision" in remark

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from echolens.cli.commands import app
 from echolens.cli.process import prepare_process
+from echolens.cli.streams import plain_streams
 from echolens.errors import InputError
 
 BAD_INPUT = 2
@@ -13,6 +14,11 @@ BAD_INPUT = 2
 
 def main() -> None:
     prepare_process()
+    with plain_streams():
+        _run()
+
+
+def _run() -> None:
     try:
         app(prog_name="echolens")
     except InputError as error:

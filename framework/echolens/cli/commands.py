@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 from echolens.cli import arguments as arg
 from echolens.cli.display import say, show_outcome, showing_progress
 from echolens.cli.new import new
-from echolens.cli.process import cache_compilations
+from echolens.compile_cache import cache_compilations
 from echolens.errors import InputError
 
 if TYPE_CHECKING:

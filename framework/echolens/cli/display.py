@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, TypeAlias
 
+from echolens.cli.streams import printable
 from echolens.progress import listener
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def show_outcome(outcome: "Outcome", folder: object) -> None:
 
 
 def show_table(rows: Mapping[str, str]) -> None:
+    rows = {printable(label).replace("\n", "\\n"): text for label, text in rows.items()}
     width = min(max(map(len, rows), default=0), WIDEST_LABEL)
     for label, text in rows.items():
         say(f"  {label:<{width}}  {text}", indent=width + 4)
@@ -61,10 +63,12 @@ def _bars() -> Iterator[Listener]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bars:
+    console = Console(file=getattr(sys.stderr, "raw", sys.stderr))  # bars are drawn with control characters
+    with Progress(*columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False) as bars:
 
         def show(task: str, done: int, total: int | None) -> None:
             """One bar for the whole job, and one for the part that is under way."""
+            task = printable(task)
             if task not in [bar.description for bar in bars.tasks]:
                 for bar in bars.tasks[1:]:
                     bars.remove_task(bar.id)

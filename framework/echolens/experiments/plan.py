@@ -49,6 +49,9 @@ class Plan:
                     raise InputError("No step gives a model to score. Add one, or remove this section.")
                 validation = data.overridden(experiment.validation).checked(system)
                 data = _held_apart(data, validation)
+        if system and data.simulate and any("system" in stage.step.needs for stage in stages):
+            with under("data", "simulate", "samples"):
+                system.check_size(_simulated_samples(data, system), len(data.measured or ()))
         return cls(document, experiment.seed, system, data, validation, stages, system_settings)
 
     def load(self) -> tuple[Records, Records | None]:
@@ -111,6 +114,13 @@ def _held_apart(data: Data, validation: Data) -> Data:
         "These samples are among those that are fitted, so they would flatter the model. "
         "Give `data` and `validation` windows that do not overlap, or different files or columns."
     )
+
+
+def _simulated_samples(data: Data, system: "PhysicsResidual") -> int:
+    """How many the window will keep."""
+    (start, end), given, opening = _span(data), data.simulate or {}, system.options.start_time
+    first = 0 if opening is None else opening / given["dt"] + given["discard"]
+    return round(max(min(end / given["dt"] - first, given["samples"]) - max(start / given["dt"] - first, 0), 0.0))
 
 
 def _columns(data: Data) -> set[str | int]:

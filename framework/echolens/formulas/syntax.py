@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 from echolens import limits
@@ -45,10 +46,15 @@ def parse(text: str) -> Node:
     """The tree of `text`, with Python's precedence."""
     if len(text) > limits.EXPRESSION_CHARACTERS:
         raise InputError(f"It has over {limits.EXPRESSION_CHARACTERS} characters. Split it with `define`.")
-    code = " ".join(line.partition("#")[0] for line in text.translate(_AS_TYPESET).splitlines())
+    code = text.translate(_AS_TYPESET).partition("#")[0]
     tokens = ["", *reversed(_TOKEN.findall(code))]
     tree = _sum(tokens, 0)
     _expect(tokens, "")
+    level = [tree]
+    for depth in count():
+        _check_depth(depth)
+        if not (level := [operand for node in level for operand in node.operands]):
+            break
     return tree
 
 
@@ -70,8 +76,7 @@ def _chain(signs: str, operands: list[Node]) -> Node:
 
 
 def _factor(tokens: list[str], depth: int) -> Node:
-    if depth > limits.EXPRESSION_DEPTH:
-        raise InputError(f"It is nested over {limits.EXPRESSION_DEPTH} deep. Split it with `define`.")
+    _check_depth(depth)
     token = tokens.pop()
     if token in ("+", "-"):
         operand = _factor(tokens, depth + 1)
@@ -98,6 +103,11 @@ def _factor(tokens: list[str], depth: int) -> Node:
         return base
     tokens.pop()
     return Node("chain", "^", (base, _factor(tokens, depth + 1)))
+
+
+def _check_depth(depth: int) -> None:
+    if depth > limits.EXPRESSION_DEPTH:
+        raise InputError(f"It is nested over {limits.EXPRESSION_DEPTH} deep. Split it with `define`.")
 
 
 def _expect(tokens: list[str], token: str) -> None:

@@ -19,7 +19,7 @@ class TableOptions(Options):
     y: list[float] = []
     """The value at each."""
     file: str | None = None
-    """In place of `x` and `y`: a data file with these two columns."""
+    """In place of `x` and `y`: a data file with two columns, or with two named so."""
 
     @model_validator(mode="after")
     def _points_or_file(self) -> Self:
@@ -57,7 +57,15 @@ def check_points(x: list[float], y: list[float]) -> None:
 
 
 def _columns(path: str) -> tuple[list[float], list[float]]:
-    from echolens.recording import Recording
+    from echolens.reading import read_table
 
-    points = Recording.read(path)
-    return points.t.tolist(), next(iter(points.measured.values())).tolist()
+    table = read_table(path)
+    numeric = [column for column in table.columns if column.kind == "numbers"]
+    named = [table.find(name) for name in "xy" if table.has(name)]
+    columns = named if len(named) == 2 else numeric
+    if len(columns) != 2:
+        raise InputError(f"{table.source} has {len(numeric)} columns of numbers. Keep two, or name two x and y.")
+    x, y = (table.numbers(column) for column in columns)
+    if len(x) != len(y) or (np.isnan(x) != np.isnan(y)).any():
+        raise InputError(f"{table.source} has a point with only one of x and y. Fill it in, or remove the row.")
+    return x[~np.isnan(x)].tolist(), y[~np.isnan(y)].tolist()

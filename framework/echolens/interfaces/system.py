@@ -1,7 +1,7 @@
 """A system: the equations that a recording obeys."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import Annotated, Any, Literal, TypeAlias
@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from echolens import limits, options
 from echolens.arrays import Floats
-from echolens.errors import MOST_NAMES_LISTED, InputError, unknown
+from echolens.errors import InputError, unknown
 from echolens.formulas.events import Event, EventOptions
-from echolens.formulas.expressions import FUNCTIONS, check_name, written
+from echolens.formulas.expressions import FUNCTIONS, check_name
+from echolens.formulas.remarks import beyond_tables, idle_events
 from echolens.formulas.switches import Switch, find_switches
 from echolens.formulas.syntax import Node
 from echolens.formulas.tables import Table, TableOptions
@@ -30,7 +31,7 @@ Conditions: TypeAlias = Mapping[str, float | Floats]
 Parameters: TypeAlias = Mapping[str, Array]
 Vector: TypeAlias = Array | Sequence[ArrayLike]
 
-TABLE_SLACK = 1e-6  # of a table's range: rounding at its end is not leaving it
+MATRICES_A_SAMPLE = 5  # that a solve keeps at the least: the slopes, and two each for a factor and a covariance
 
 
 class PhysicsResidual(ABC):
@@ -73,6 +74,14 @@ class PhysicsResidual(ABC):
         """Process noise per √time, for all states or by name. 0 makes an equation exact, and `auto` estimates it."""
         derived: dict[str, str | float] = {}
         """Formulas of parameters and conditions to report, with their intervals."""
+
+        @field_validator("model_error", mode="before")
+        @classmethod
+        def _levels(cls, given: Any) -> Any:
+            for name, level in given.items() if isinstance(given, dict) else [(None, given)]:
+                if level != "auto" and not (isinstance(level, int | float) and level >= 0):
+                    raise InputError(f"Give a level of 0 or more, or auto, not {level!r}.", (name,) if name else ())
+            return given
 
     def __init__(self, options: Options | None = None, /, **settings: Any) -> None:
         self.options: Any = self.Options.parse(settings) if options is None else options
@@ -179,30 +188,17 @@ class PhysicsResidual(ABC):
         for label, (name, lag) in self.vocabulary.delays.items():
             scope[label] = drive.bridged(name, t - self.vocabulary.value(lag, scope))
         start = t[0] if self.options.start_time is None else self.options.start_time
-        found = [*self._beyond_tables(scope), *self._idle_events(scope, start, t[-1])]
+        trees = [*self.trees, *(sensor.tree for sensor in self.sensors.values())]
+        found = [
+            *beyond_tables(trees, self.vocabulary, scope),
+            *idle_events(self.events, self.vocabulary, scope, start, t[-1]),
+        ]
+        if self.program.rounded:
+            found.append(
+                f"{type(self).__name__} reads a constant in single precision, which is good to seven digits. "
+                "Outside its methods, make arrays with numpy and not jax.numpy."
+            )
         return list(dict.fromkeys(found))
-
-    def _beyond_tables(self, scope: Mapping[str, Any]) -> Iterator[str]:
-        for node in self.vocabulary.walk(*self.trees, *(sensor.tree for sensor in self.sensors.values())):
-            if node.kind == "table":
-                x, (low, high) = self.vocabulary.value(node.operands[0], scope), node.value.knots[0, [0, -1]]
-                excess = np.nan_to_num(np.maximum(low - x, x - high))
-                if excess.max() > TABLE_SLACK * (high - low):
-                    yield (
-                        f"{written(node.operands[0])} reaches {x.flat[excess.argmax()]:.4g}, outside the table "
-                        f"{node.value.name}, which covers {low:g} to {high:g}. Its end value was used there. "
-                        "Extend the table."
-                    )
-
-    def _idle_events(self, scope: Mapping[str, Any], start: float, end: float) -> Iterator[str]:
-        for event in self.events:
-            times = [float(self.vocabulary.value(time.tree, scope)) for time in event.times]
-            if idle := [f"{time:g}" for time in times if not start <= time < end]:
-                listed = ", ".join(idle[:MOST_NAMES_LISTED]) + ", …" * (len(idle) > MOST_NAMES_LISTED)
-                yield (
-                    f"The event at t = {listed} is outside the record, which runs from {start:g} to {end:g}, and has "
-                    "no effect on it. Check its time and the unit, or set `start_time` before it."
-                )
 
     @cached_property
     def structure(self) -> str:
@@ -239,6 +235,16 @@ class PhysicsResidual(ABC):
         for name in "program", "structure":  # the code may read a global that has changed since
             vars(self).pop(name, None)
         _ = self.structure
+
+    def check_size(self, samples: int, sensors: int) -> None:
+        """Raise an `InputError` if a solve for the states at so many samples would not fit in memory."""
+        size = len(self.states)
+        needed = 8 * samples * MATRICES_A_SAMPLE * (max(size, sensors) + 1) * (size + len(self.unknowns) + 2)
+        if needed > limits.SOLVE_BYTES:
+            raise InputError(
+                f"{samples:,} samples of {size} states need about {needed / 1024**3:.0f} GB, and the limit is "
+                f"{limits.SOLVE_BYTES // 1024**3} GB. Take part of the record with `window`."
+            )
 
     def check_integrator(self, integrator: str) -> None:
         """Raise an `InputError` unless `integrator` can solve this system."""

@@ -9,12 +9,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from echolens import limits
 from echolens.errors import InputError, under, unknown
 from echolens.notation.cells import CellError, is_missing
 from echolens.reading import labels
 from echolens.reading.categories import checked_categories
 from echolens.reading.clocks import date_and_clock, default_time, is_time, named_time, own_clocks
-from echolens.reading.options import DataOptions, Deviations, by_name
+from echolens.reading.options import DataOptions, Deviations, Long, by_name
 from echolens.reading.table import Column, Table, closest
 
 Key: TypeAlias = tuple[str, str]
@@ -30,7 +31,13 @@ class Source:
 
     heading: str
     column: Column
-    rows: NDArray[np.bool_] | None = None
+    codes: NDArray[np.intp] | None = None
+    """The number of each row's name, in a long table."""
+    code: int = 0
+
+    @cached_property
+    def rows(self) -> NDArray[np.bool_] | None:
+        return None if self.codes is None else self.codes == self.code
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +83,8 @@ def choose(table: Table, options: DataOptions) -> Choice:
         run = tuple(map(table.find, given if isinstance(given, list) else [given]))
     names, taken = {}, [*run]
     if options.long:
-        with under("long", "names"):
-            naming = table.find(options.long.names)
-        with under("long", "values"):
-            values = table.find(options.long.values)
-        with under("long", "names"):
-            found, codes = checked_categories(table, naming, meant=[*map(str, wanted.values())])
-            for row in np.flatnonzero(codes == found.index("")) if "" in found else ():
-                if not is_missing(str(values.cells[row])):
-                    with table.blaming(naming):
-                        raise CellError(row, "This value has no name. Write the name in each of its rows.")
-        names = {name: Source(name, values, codes == code) for code, name in enumerate(found) if name}
+        naming, values = _long_columns(table, options.long)
+        names = _names(table, naming, values, meant=[*map(str, wanted.values())])
         taken += [naming, values]
     sources, absent = {}, {}
     for (role, name), heading in wanted.items():
@@ -105,6 +103,9 @@ def choose(table: Table, options: DataOptions) -> Choice:
         time = _time(table, options, taken)
     own = own_clocks(table, time) if time and options.time is None and not names else {}
     if not options.measured:
+        if len(names) > limits.STATES:
+            message = f"{table.source} has {len(names):,} names. Check that column, or pick some in `measured`."
+            raise InputError(message, ("long", "names"))
         defaults = [source for source in names.values() if source not in sources.values()]
         defaults = defaults or [_last_signal(table, taken, time, own)]
         sources = {("measured", source.heading): source for source in defaults} | sources
@@ -130,6 +131,26 @@ def signal_columns(table: Table, taken: Collection[Column], rows: int | None) ->
         and column.kind in ("numbers", "nothing")
         and not REMARKS.fullmatch(labels.folded(column.name))
     ]
+
+
+def _long_columns(table: Table, long: Long) -> tuple[Column, Column]:
+    with under("long", "names"):
+        naming = table.find(long.names)
+    with under("long", "values"):
+        values = table.find(long.values)
+        if len(values.cells) != len(naming.cells):
+            raise InputError(f"{table.source}: there are not as many values as names. Choose another column.")
+    return naming, values
+
+
+def _names(table: Table, naming: Column, values: Column, meant: Collection[str]) -> dict[str, Source]:
+    """What a long table measures."""
+    with under("long", "names"), table.blaming(naming):
+        found, codes = checked_categories(table, naming, meant)
+        for row in np.flatnonzero(codes == found.index("")) if "" in found else ():
+            if not is_missing(str(values.cells[row])):
+                raise CellError(row, "This value has no name. Write the name in each of its rows.")
+    return {name: Source(name, values, codes, code) for code, name in enumerate(found) if name}
 
 
 def _find(table: Table, names: dict[str, Source], heading: str | int) -> Source:
@@ -177,5 +198,5 @@ def _last_signal(table: Table, taken: list[Column], time: Column | None, own: di
     left = signals or left or [column for column in table.columns if column not in taken]
     if not left:
         raise InputError(f"{table.source} has no column left for a signal. Check the file.", ("measured",))
-    last = max(left, key=table.columns.index)
+    last = next(filter(set(left).__contains__, reversed(table.columns)))
     return Source(last.name, last)

@@ -95,7 +95,7 @@ def test_starts_and_derived_values_broadcast_over_members_and_runs():
 def test_a_table_from_a_file_as_people_save_it(tmp_path, text):
     (tmp_path / "ocv.csv").write_text(text)
     system = echolens.Equations(equations={"x": "ocv(x)"}, tables={"ocv": {"file": tmp_path / "ocv.csv"}})
-    np.testing.assert_array_equal(system.tables["ocv"].knots, [[0, 0.5], [3, 3.5]])
+    np.testing.assert_array_equal(system.vocabulary.tables["ocv"].knots, [[0, 0.5], [3, 3.5]])
 
 
 def test_leaving_a_table_and_an_event_outside_the_record_are_reported():

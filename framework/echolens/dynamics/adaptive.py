@@ -50,7 +50,7 @@ def solve_adaptively(
     """The states at the times of `drive`, whose inputs follow `formulas`."""
     texts = tuple(formulas[name].text if name in formulas else "0" for name in system.inputs)
     compiled = Static.of(system).compiled(_solve, PIECES_A_CALL, solver, texts)
-    lags = system.evaluate(
+    lags = system.constant_values(
         {label: lag for label, (_, lag) in system.vocabulary.delays.items()}, values, drive.conditions
     )
     t, delays = drive.t, np.array(list(lags.values()), float)
@@ -83,7 +83,7 @@ def _edges(t: Floats, formulas: tuple[str, ...], delays: Floats) -> Floats:
     if not formulas:
         return t
     integrals = Equations(equations={f"u{column}": text for column, text in enumerate(formulas)})
-    switches = _links(integrals, Drive(t), t).cut(np.zeros(0)).table[:, 0] if integrals.switching else t[:1]
+    switches = _links(integrals, Drive(t), t).cut(np.zeros(0)).table[:, 0] if integrals.time_switches else t[:1]
     edges = np.add.outer(np.append(0, delays), switches)
     return np.union1d(t, edges[(t[0] < edges) & (edges < t[-1])])
 
@@ -104,7 +104,7 @@ def _solve(
     formulas = {name: Expression(text, [], ()) for name, text in zip(system.inputs, texts, strict=True)}
     delayed = [formulas[name] for name, _ in system.vocabulary.delays.values()]
 
-    def through(carry: tuple[Array, Array, Array, Array], row: Array) -> tuple[tuple[Array, ...], Array]:
+    def through(carry: tuple[Array, ...], row: Array) -> tuple[tuple[Array, ...], Array]:
         y, steps, spent, exhausted = carry
         start, length, margin, forcing, y = unpacked(system, row, y)
         inset = jnp.minimum(jnp.maximum(margin, MARGIN) * length + 2 * ROUNDING * jnp.abs(start), length / 2)
@@ -118,7 +118,7 @@ def _solve(
             u, params = system.arguments(jnp.array([*inputs, *forcing[0, len(inputs) :]]), values)
             return length * jnp.asarray(system.rhs(t, y, u, params), float)
 
-        floor = STAGE_FLOOR * jnp.abs(y).max() + TOLERANCE**2
+        floor: Any = STAGE_FLOOR * jnp.abs(y).max() + TOLERANCE**2
         solution = diffrax.diffeqsolve(
             diffrax.ODETerm(slope),
             diffrax.Tsit5()
@@ -139,5 +139,6 @@ def _solve(
         end = jnp.where((solution.result == diffrax.RESULTS.successful) & ~exhausted, end, jnp.nan)
         return (end, solution.stats["num_accepted_steps"].astype(float), spent, exhausted), end
 
-    (*_, exhausted), path = lax.scan(through, (y, jnp.ones(()), jnp.zeros(()), jnp.zeros((), bool)), table)
+    first: tuple[Array, ...] = y, jnp.ones(()), jnp.zeros(()), jnp.zeros((), bool)
+    (*_, exhausted), path = lax.scan(through, first, table)
     return path, exhausted

@@ -46,7 +46,7 @@ class Static:
         """
         kept, key = _kernels(self.structure), (kernel, shape, settings)
         if key not in kept:
-            compiler = as_one_kernel if fused and self.system.program.inline else jax.jit
+            compiler = as_one_kernel if fused and self.system.traced_program.inline else jax.jit
             kept[key] = compiler(partial(kernel, self, *settings))
         return kept[key]
 

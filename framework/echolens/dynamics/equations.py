@@ -38,13 +38,13 @@ class Equations(OdeSystem):
         return [derivative(scope) for derivative in self.derivatives.values()]
 
     @property
-    def trees(self) -> list[Node]:
-        return [*super().trees, *(derivative.tree for derivative in self.derivatives.values())]
+    def formula_trees(self) -> list[Node]:
+        return [*super().formula_trees, *(derivative.tree for derivative in self.derivatives.values())]
 
     @cached_property
-    def program(self) -> Program:
+    def traced_program(self) -> Program:
         if type(self) is not Equations:
-            return super().program
+            return super().traced_program
         return Program(repr(self.options.equations).encode(), (len(self.states),), inline=True)
 
     def _defined(self) -> Mapping[str, str | float]:

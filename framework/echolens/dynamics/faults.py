@@ -41,6 +41,6 @@ def formula_of(system: PhysicsResidual, name: str, sensor: bool = False) -> str:
 
 def described(system: PhysicsResidual, state: Floats, values: Floats, moment: Floats) -> str:
     """Every name with its value."""
-    names = ["t", *system.defaults, *system.forcing, *system.states]
+    names = ["t", *system.defaults, *system.forcing_names, *system.states]
     pairs = zip(names, [moment[0], *values, *moment[1:], *state], strict=True)
     return ", ".join([f"{name} = {value:.6g}" for name, value in pairs][:MOST_VALUES_SHOWN])

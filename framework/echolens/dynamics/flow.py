@@ -52,7 +52,7 @@ class Flow:
         self.system, self.scheme, self._static = system, scheme, Static.of(system)
         times = np.asarray(start, float), np.asarray(end, float)
         self._links = Links(system, scheme, Schedule.of(drives), np.asarray(run, np.intp), *times)
-        amounts = [amount.tree for event in system.events for amount in event.amounts.values()]
+        amounts = [amount.tree for event in system.state_events for amount in event.amounts.values()]
         self._moving = columns_of(system, system.timing | system.vocabulary.sources(*amounts))
         self._last: tuple[bytes, Pieces] | None = None
 
@@ -108,7 +108,8 @@ class Flow:
         each = (part[:, run[opens]].reshape(len(first), part.shape[2]).astype(float) for part in (starts, values))
         states, origins, stride = solve_chains(self._static, self.scheme, pieces.table, first, counts, *each)
         last = pieces.first[np.arange(1, count + 1) + shift] - 1 - bounds[:, chain]
-        return states.take(origins.reshape(members, -1).take(chain, axis=1) + stride * last, axis=0)
+        rows: Indices = origins.reshape(members, -1).take(chain, axis=1) + stride * last
+        return states.take(rows, axis=0)
 
     def fault(self, states: Floats, values: Floats) -> str | None:
         """A message about the first equation that gives NaN or has no finite slope at the start of a link, if any."""
@@ -153,7 +154,7 @@ class Flow:
 def angles(system: PhysicsResidual) -> list[str]:
     """The states that enter the equations only through functions of period 2π."""
     size, rng = len(system.states), np.random.default_rng(0)
-    y, moment = rng.uniform(0.5, 1.5, size), rng.uniform(0.5, 1.5, 1 + len(system.forcing))
+    y, moment = rng.uniform(0.5, 1.5, size), rng.uniform(0.5, 1.5, 1 + len(system.forcing_names))
     shifts = np.concatenate([np.zeros((size, size)), 2 * np.pi * np.eye(size), np.eye(size)])
     compiled = Static.of(system).compiled(kernels.residuals, SHORTEST_CHUNK, None)
     values = np.array(list(system.values.values()), float)

@@ -92,7 +92,7 @@ def _rk4(system: OdeSystem, moment: Moment, h: Array, y: Array, values: Array) -
         slope = _slope(system, moment, node, y + node * h * slope, values)
         return (slope, total + weight * slope), None
 
-    tableau = np.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]])
+    tableau = jnp.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]])
     (_, total), _ = lax.scan(stage, (jnp.zeros_like(y), jnp.zeros_like(y)), tableau)
     return y + h * total
 

@@ -1,6 +1,7 @@
 """What is compiled. A row holds the states, the parameters, and then a piece or a moment of the run."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax
@@ -37,8 +38,8 @@ class Tangent(NamedTuple):
 
 def unpacked(system: PhysicsResidual, piece: Array, y: Array) -> tuple[Array, Array, Array, Array, Array]:
     """The start, length, margin and forcing in a row of `Pieces.table`, and `y` after that row's event."""
-    width = len(system.forcing)
-    if system.events:
+    width = len(system.forcing_names)
+    if system.state_events:
         kept, added = piece[3 + 3 * width :].reshape(2, -1)
         y = kept * y + added
     return piece[0], piece[1], piece[2], piece[3 : 3 + 3 * width].reshape(3, width), y
@@ -52,7 +53,7 @@ def across(static: Static, method: Method, substeps: Array, y: Array, values: Ar
 
 def step(static: Static, method: Method, free: Free, substeps: Array, rows: Array) -> Array:
     """Φ over a piece each."""
-    return _each(static, free, rows, lambda y, values, piece: across(static, method, substeps, y, values, piece))
+    return _each(static, free, rows, partial(across, static, method, substeps))
 
 
 def read(static: Static, sensors: tuple[str, ...], free: Free, rows: Array) -> Array:
@@ -79,7 +80,7 @@ def chain(
     static: Static, method: Method, substeps: Array, count: Array, y: Array, values: Array, pieces: Array
 ) -> Array:
     """The states after each of the first `count` pieces, of shape (steps, lanes, states)."""
-    each = jax.vmap(lambda y, values, piece: across(static, method, substeps, y, values, piece))
+    each = jax.vmap(partial(across, static, method, substeps))
 
     def onward(k: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         y = each(carry[0], values, pieces[k])

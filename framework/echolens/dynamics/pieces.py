@@ -93,7 +93,7 @@ class Links:
         spans = _Spans(np.arange(len(self.run)), np.minimum(self.start, self.end), np.maximum(self.start, self.end))
         low, high, margin = spans.low, spans.high, None
         stepwise = self.scheme.literal or self.scheme.method == "euler"
-        if system.switching and not stepwise:
+        if system.time_switches and not stepwise:
             margin = MARGIN * (high - low) + 2 * ROUNDING * np.maximum(np.abs(low), np.abs(high))
             spans = self._at_switches(spans, values, margin)
         if taps or (stepwise and (high - low).max(initial=0) > 1.5 * self.schedule.shortest):
@@ -102,7 +102,7 @@ class Links:
             if delay.any():
                 spans = self._at_knots(spans, delay, (name, hold))
         link, start, end, event = spans.link, spans.low, spans.high, np.full(len(spans.link), NO_EVENT)
-        if system.events:
+        if system.state_events:
             link, start, end, event = self._at_events(spans, low, high, values, values if anchor is None else anchor)
         first = np.searchsorted(link, np.arange(len(low) + 1)) if len(link) > len(low) else np.arange(len(low) + 1)
         if (backwards := self.end < self.start).any():
@@ -114,14 +114,14 @@ class Links:
             np.zeros(len(link)) if margin is None else margin[link] / np.fmax(np.abs(length), 2 * margin[link] + 1e-300)
         )
         columns = [start, length, inside, *self._forcing(link, start, end, taps)]
-        if system.events:
+        if system.state_events:
             columns += list(self._jumps(link, event, values))
         return Pieces(np.array(columns).T, first)
 
     def _at_switches(self, spans: "_Spans", values: Floats, margin: Floats) -> "_Spans":
         most = min(limits.SWITCHES, max(SWITCHES_AT_ONCE // max(len(self.run), 1), 8))
         crowded = np.zeros(len(self.run), bool)
-        for switch in self.system.switching:
+        for switch in self.system.time_switches:
             link = spans.link
 
             def argument(formula: Node, link: Indices, span: Indices, t: Floats) -> Floats:
@@ -152,7 +152,7 @@ class Links:
         """The link, start, end and event of each piece. An event is a piece of no length."""
         opening = np.append(True, np.diff(spans.link) > 0)[: len(spans.link)]
         entries = [(spans.link, spans.low, np.where(opening, -np.inf, spans.low), np.full(len(opening), NO_EVENT))]
-        for number, event in enumerate(self.system.events):
+        for number, event in enumerate(self.system.state_events):
             for time in event.times:
                 link, t = self._struck(time.tree, low, high, values, anchor)
                 entries += [(link, t, t, np.full(len(link), mark)) for mark in (number, NO_EVENT)]
@@ -183,7 +183,7 @@ class Links:
     def _forcing(
         self, link: Indices, start: Floats, end: Floats, taps: list[tuple[str, Hold, Floats, float]]
     ) -> Floats:
-        forcing = np.empty((3, len(self.system.forcing), len(link)))
+        forcing = np.empty((3, len(self.system.forcing_names), len(link)))
         if forcing.size:
             run, t = self.run[link], np.stack([start, (start + end) / 2, end])
             undelayed = self.schedule.count(run, t[1]) + run if taps else run
@@ -198,7 +198,7 @@ class Links:
     def _jumps(self, link: Indices, events: Indices, values: Floats) -> Floats:
         """Going backwards takes a dose away again, and cannot undo a reset."""
         kept, added = np.ones((len(self.system.states), len(link))), np.zeros((len(self.system.states), len(link)))
-        for number, event in enumerate(self.system.events):
+        for number, event in enumerate(self.system.state_events):
             rows = np.flatnonzero(events == number)
             backwards = self.end[link[rows]] < self.start[link[rows]]
             for state, formula in event.amounts.items():

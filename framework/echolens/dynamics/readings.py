@@ -93,7 +93,7 @@ class Readings:
 def moments(links: Links) -> Floats:
     """The time and the forcing at the start of each link, with zero for the inputs at earlier times."""
     system, schedule, run, t = links.system, links.schedule, links.run, links.start
-    table = np.zeros((len(t), 1 + len(system.forcing)), order="F")
+    table = np.zeros((len(t), 1 + len(system.forcing_names)), order="F")
     table[:, 0] = t
     for column, name in enumerate(system.inputs):
         hold, delay, offset = links.scheme.of_input(column)
@@ -102,7 +102,7 @@ def moments(links: Links) -> Floats:
         else:
             table[:, 1 + column] = offset + schedule.logged(name, hold, run, t)
     for name in system.options.conditions:
-        table[:, 1 + system.forcing.index(name)] = schedule.condition(name)[run]
+        table[:, 1 + system.forcing_names.index(name)] = schedule.condition(name)[run]
     return table
 
 
@@ -115,6 +115,6 @@ def delayed(links: Links, table: Floats, values: Floats) -> Floats:
 
 
 def forcing_table(system: PhysicsResidual, scheme: Scheme, drive: Drive, t: Floats, values: Floats) -> Floats:
-    """A row of `system.forcing` for each time of one run, for `system.arguments`."""
+    """A row of `system.forcing_names` for each time of one run, for `system.arguments`."""
     links = Links(system, scheme, Schedule.of([drive]), np.zeros(len(t), np.intp), t, t)
     return delayed(links, moments(links), values)[:, 1:]

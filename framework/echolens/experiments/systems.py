@@ -54,7 +54,9 @@ def _located(table: Any, locate: Callable[[str], Path]) -> Any:
 
 def _filled(system: PhysicsResidual) -> dict[str, Any]:
     """With each table's points in place of its file."""
-    tables = {name: dict(zip("xy", table.knots.tolist(), strict=True)) for name, table in system.tables.items()}
+    tables = {
+        name: dict(zip("xy", table.knots.tolist(), strict=True)) for name, table in system.vocabulary.tables.items()
+    }
     return {**system.options.model_dump(), "tables": tables}
 
 
@@ -78,7 +80,7 @@ def _from_file(path: Path, class_name: str, settings: dict[str, Any]) -> Physics
         system = chosen(chosen.Options.parse(settings))
         y, u = np.zeros(len(system.states)), np.zeros(len(system.inputs))
         jax.eval_shape(
-            system.residual, 0.0, y, y, u, system.values | dict.fromkeys(system.forcing[len(u) :], 1.0)
+            system.residual, 0.0, y, y, u, system.values | dict.fromkeys(system.forcing_names[len(u) :], 1.0)
         )  # a slip in the code shows here
     return system
 

@@ -88,11 +88,11 @@ class PhysicsResidual(ABC):
         self._check_names()
         given = self.options
         declared = [name for role, names in self._names().items() if role not in ("sensor", "table") for name in names]
-        self.tables = {name: Table.of(name, table) for name, table in given.tables.items()}
+        tables = {name: Table.of(name, table) for name, table in given.tables.items()}
         constants = [*self.defaults, *given.conditions]
-        self.vocabulary = words = Vocabulary(declared, constants, self.inputs, self.tables, self._defined())
+        self.vocabulary = words = Vocabulary(declared, constants, self.inputs, tables, self._defined())
         self.sensors = {name: words.formula(text, ("sensors", name)) for name, text in given.sensors.items()}
-        self.events = [Event.of(number, event, self.states, words) for number, event in enumerate(given.events)]
+        self.state_events = [Event.of(number, event, self.states, words) for number, event in enumerate(given.events)]
         self._derived = {name: words.constant(text, ("derived", name)) for name, text in given.derived.items()}
         known = {name: value for name, value in given.initial.items() if not isinstance(value, Guess)}
         self._initial = {name: words.constant(value, ("initial", name)) for name, value in known.items()}
@@ -120,7 +120,9 @@ class PhysicsResidual(ABC):
 
     def initial_states(self, values: Floats, conditions: Conditions) -> Floats:
         """The known start, NaN for the other states. `values` has every parameter along its last axis."""
-        known = self.evaluate({name: formula.tree for name, formula in self._initial.items()}, values, conditions)
+        known = self.constant_values(
+            {name: formula.tree for name, formula in self._initial.items()}, values, conditions
+        )
         states = np.full((*_leading(values, conditions), len(self.states)), np.nan)
         for name, value in known.items():
             states[..., self.states.index(name)] = value
@@ -128,15 +130,15 @@ class PhysicsResidual(ABC):
 
     def derived_values(self, values: Floats, conditions: Conditions) -> dict[str, Floats]:
         """Each `derived` quantity."""
-        return self.evaluate({name: formula.tree for name, formula in self._derived.items()}, values, conditions)
+        return self.constant_values({name: formula.tree for name, formula in self._derived.items()}, values, conditions)
 
-    def evaluate(self, trees: Mapping[str, Node], values: Floats, conditions: Conditions) -> dict[str, Floats]:
+    def constant_values(self, trees: Mapping[str, Node], values: Floats, conditions: Conditions) -> dict[str, Floats]:
         """Formulas of parameters and conditions, by NumPy, over the leading axes of `values`."""
         self.check_conditions(conditions, self.vocabulary.sources(*trees.values()))
-        scope, zero = {**conditions, **self.named(values)}, np.zeros(_leading(values, conditions))
+        scope, zero = {**conditions, **self._by_name(values)}, np.zeros(_leading(values, conditions))
         return {name: zero + self.vocabulary.value(tree, scope) for name, tree in trees.items()}
 
-    def named(self, values: Floats) -> dict[str, Floats]:
+    def _by_name(self, values: Floats) -> dict[str, Floats]:
         """The last axis of `values`, by the parameters' names."""
         return {name: np.asarray(values, float)[..., column] for column, name in enumerate(self.defaults)}
 
@@ -153,47 +155,47 @@ class PhysicsResidual(ABC):
         return np.array([np.nan if level == "auto" else level for level in levels], float)
 
     @property
-    def trees(self) -> list[Node]:
+    def formula_trees(self) -> list[Node]:
         """What is known as text about the equations."""
         return [Node("call", "sign", (formula.tree,)) for formula in self._switches]
 
     @cached_property
-    def switching(self) -> list[Switch]:
+    def time_switches(self) -> list[Switch]:
         """Where the equations jump or bend in time."""
-        return find_switches(self.trees, self.vocabulary)
+        return find_switches(self.formula_trees, self.vocabulary)
 
     @cached_property
     def timing(self) -> frozenset[str]:
         """The parameters that move a switch, an event or a delay."""
-        times = [time.tree for event in self.events for time in event.times]
+        times = [time.tree for event in self.state_events for time in event.times]
         lags = [delay.lag for delay in self.vocabulary.delays.values()]
-        moving = self.vocabulary.sources(*times, *lags, *(switch.argument for switch in self.switching))
+        moving = self.vocabulary.sources(*times, *lags, *(switch.argument for switch in self.time_switches))
         return moving.intersection(self.defaults)
 
     @property
-    def forcing(self) -> list[str]:
+    def forcing_names(self) -> list[str]:
         """What acts from outside: the inputs, then those at earlier times, then the conditions."""
         return [*self.inputs, *self.vocabulary.delays, *self.options.conditions]
 
     def arguments(self, forcing: Array, values: Array) -> tuple[Array, Parameters]:
-        """`u` and `params`, from vectors in the order of `forcing` and `defaults`."""
+        """`u` and `params`, from vectors in the order of `forcing_names` and `defaults`."""
         count = len(self.inputs)
-        outside = {name: forcing[column] for column, name in enumerate(self.forcing) if column >= count}
+        outside = {name: forcing[column] for column, name in enumerate(self.forcing_names) if column >= count}
         return forcing[:count], dict(zip(self.defaults, values, strict=True)) | outside
 
     def remarks(self, drive: Drive, t: Floats, states: Floats, values: Floats) -> list[str]:
         """Warnings about one run that passes through `states` at the times `t`."""
-        scope = {"t": t, **drive.conditions, **self.named(values), **dict(zip(self.states, states.T, strict=True))}
+        scope = {"t": t, **drive.conditions, **self._by_name(values), **dict(zip(self.states, states.T, strict=True))}
         scope |= {name: drive.bridged(name, t) for name in self.inputs}
         for label, (name, lag) in self.vocabulary.delays.items():
             scope[label] = drive.bridged(name, t - self.vocabulary.value(lag, scope))
         start = t[0] if self.options.start_time is None else self.options.start_time
-        trees = [*self.trees, *(sensor.tree for sensor in self.sensors.values())]
+        trees = [*self.formula_trees, *(sensor.tree for sensor in self.sensors.values())]
         found = [
             *beyond_tables(trees, self.vocabulary, scope),
-            *idle_events(self.events, self.vocabulary, scope, start, t[-1]),
+            *idle_events(self.state_events, self.vocabulary, scope, start, t[-1]),
         ]
-        if self.program.rounded:
+        if self.traced_program.rounded:
             found.append(
                 f"{type(self).__name__} reads a constant in single precision, which is good to seven digits. "
                 "Outside its methods, make arrays with numpy and not jax.numpy."
@@ -206,10 +208,10 @@ class PhysicsResidual(ABC):
         formulas = [
             {name: term.text for name, term in terms.items()} for terms in (self.vocabulary.terms, self.sensors)
         ]
-        tables = {name: table.knots.tolist() for name, table in self.tables.items()}
-        names = self.states, list(self.defaults), self.inputs, self.forcing
-        text = repr([names, formulas, tables, bool(self.events), isinstance(self, OdeSystem)])
-        return sha256(text.encode() + self.program.key).hexdigest()
+        tables = {name: table.knots.tolist() for name, table in self.vocabulary.tables.items()}
+        names = self.states, list(self.defaults), self.inputs, self.forcing_names
+        text = repr([names, formulas, tables, bool(self.state_events), isinstance(self, OdeSystem)])
+        return sha256(text.encode() + self.traced_program.key).hexdigest()
 
     def check_signals(self, measured: Sequence[str], inputs: Sequence[str]) -> None:
         """Raise an `InputError` unless a recording with these names belongs to this system."""
@@ -232,7 +234,7 @@ class PhysicsResidual(ABC):
 
     def check_equations(self) -> None:
         """Raise an `InputError` unless the equations can be compiled and give a value for each state."""
-        for name in "program", "structure":  # the code may read a global that has changed since
+        for name in "traced_program", "structure":  # the code may read a global that has changed since
             vars(self).pop(name, None)
         _ = self.structure
 
@@ -258,7 +260,7 @@ class PhysicsResidual(ABC):
         return jnp.array([self.sensors[name](scope) if name in self.sensors else scope[name] for name in names])
 
     @cached_property
-    def program(self) -> Program:
+    def traced_program(self) -> Program:
         """The operations and constants of the equations."""
 
         def equations(t: Array, y: Array, dydt: Array, forcing: Array, values: Array) -> Array:
@@ -266,7 +268,7 @@ class PhysicsResidual(ABC):
 
         size, kind = len(self.states), type(self).__name__
         try:
-            program = traced(equations, (), (size,), (size,), (len(self.forcing),), (len(self.defaults),))
+            program = traced(equations, (), (size,), (size,), (len(self.forcing_names),), (len(self.defaults),))
         except Exception as error:
             cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
             fix = "Use jax.numpy's functions, jnp.where in place of `if`, and only the parameters in `defaults`."

@@ -93,7 +93,7 @@ def _check_scope(system: PhysicsResidual) -> None:
     """Refuse what eq. 4 has no place for."""
     unknowns = system.unknowns.items()
     faults = {
-        "events, since a readout cannot jump": system.events,
+        "events, since a readout cannot jump": system.options.events,
         "a parameter for each run, since all runs share one readout": any(given.per_run for _, given in unknowns),
         "priors, since its loss is no likelihood": any(given.prior for _, given in unknowns),
         "an estimated delay or switching time, in which its loss has no slope": system.timing & system.unknowns.keys(),

@@ -147,7 +147,7 @@ def _names(table: Table, naming: Column, values: Column, meant: Collection[str])
     """What a long table measures."""
     with under("long", "names"), table.blaming(naming):
         found, codes = checked_categories(table, naming, meant)
-        for row in np.flatnonzero(codes == found.index("")) if "" in found else ():
+        for row in np.flatnonzero(codes == found.index("")).tolist() if "" in found else ():
             if not is_missing(str(values.cells[row])):
                 raise CellError(row, "This value has no name. Write the name in each of its rows.")
     return {name: Source(name, values, codes, code) for code, name in enumerate(found) if name}

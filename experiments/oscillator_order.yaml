@@ -5,5 +5,5 @@ data:
   simulate: {samples: 1000, dt: 0.04, noise: {x: 0.5}, initial: {x: 1.0, v: 0.0}}
   measured: [x]
 steps:
-  - denoise: {name: autocorr_gaussian}
+  - denoise: {name: autocorr_gaussian}  # for the paper's width alone; identify fits the raw samples
   - identify: {name: pruned_rnn}

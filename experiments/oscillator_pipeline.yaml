@@ -15,6 +15,6 @@ data:
     parameters: {damping: 0.1, stiffness: 7}
   measured: [x]
 steps:
-  - denoise: {name: autocorr_gaussian}
   - reconstruct: {}
   - identify: {name: pruned_rnn}
+  - denoise: {name: autocorr_gaussian}  # for comparison; both steps above fit the raw samples

@@ -1,8 +1,8 @@
 import pytest
 
+import echolens
 from echolens.experiments.document import Document
 from echolens.experiments.plan import Plan
-from echolens.experiments.running import validate
 from echolens.experiments.shipped import shipped
 
 
@@ -13,5 +13,17 @@ def test_every_shipped_experiment_has_valid_settings(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped())
-def test_every_shipped_experiment_validates_with_its_data(name):
-    assert validate(name)[0].startswith("Simulated")
+def test_every_shipped_experiment_finds_what_was_simulated(name, tmp_path):
+    """A sweep runs at its last point."""
+    axes = Document.load(name).settings.get("sweep", {})
+    outcome = echolens.run(name, tmp_path / "out", overrides={key: values[-1] for key, values in axes.items()})
+    figures = outcome.summary()
+    assert outcome.verdict == "ok", outcome.warnings
+    assert (tmp_path / "out" / "report.html").exists()
+    if "reconstruct" in figures:
+        assert max(figures["reconstruct"]["nrmse"].values()) < 0.15
+    if "identify" in figures:  # each of these is Hossain's oscillator
+        assert outcome["identify.order"] == 2
+        assert outcome["identify.modes.0.frequency_hz.value"] == pytest.approx(0.1883, rel=0.02)
+    if "forecast" in figures:
+        assert outcome["forecast.valid_time"] > 3

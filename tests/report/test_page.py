@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import echolens
-from echolens.report import Section, render
+from echolens.report import ReportSection, render
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -74,7 +74,7 @@ def browse():
 
 
 def page_of(verdict="ok", warnings=(), **results):
-    return render("run", verdict, warnings, [], [Section.of(*pair) for pair in results.items()], {})
+    return render("run", verdict, warnings, [], [ReportSection.of(*pair) for pair in results.items()], {})
 
 
 @pytest.mark.parametrize("kind", REPORTS)

@@ -14,7 +14,7 @@ from echolens.experiments.figures import finite, flattened, score_lines, version
 from echolens.experiments.files import named_files
 from echolens.experiments.folder import Folder
 from echolens.options import plain
-from echolens.report import Section, Truth, render, with_truth
+from echolens.report import ReportSection, Truth, render, with_truth
 from echolens.results import Columns, Result, Verdict
 
 
@@ -80,6 +80,6 @@ class Outcome(Result):
 
     def report(self) -> str:
         """The text of report.html."""
-        sections = [Section.of(heading, result, self.truth) for heading, result in self.shown.items()]
+        sections = [ReportSection.of(heading, result, self.truth) for heading, result in self.shown.items()]
         summary = dict(flattened(self.summary()))
         return render(self.name, self.verdict, self.warnings, self.descriptions, sections, summary)

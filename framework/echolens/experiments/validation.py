@@ -26,7 +26,7 @@ MISLEADING = 0.1  # of the signal's standard deviation; a smaller miss misleads 
 
 
 @dataclass(frozen=True)
-class Trial:
+class ValidationTrial:
     """One predictor on every validation run."""
 
     stage: Stage
@@ -42,7 +42,7 @@ class Trial:
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Validation(Result):
     runs: Sequence[Loaded]
-    trials: Sequence[Trial]
+    trials: Sequence[ValidationTrial]
     angles: Collection[str]
     verdict: Verdict
     warnings: tuple[str, ...]
@@ -50,12 +50,12 @@ class Validation(Result):
     def misses(self, stage: Stage) -> list[str]:
         return [miss for trial in self.trials if trial.stage is stage for miss in trial.misses]
 
-    def _answers(self) -> dict[tuple[str, ...], dict[str, Trial]]:
+    def _answers(self) -> dict[tuple[str, ...], dict[str, ValidationTrial]]:
         """Under each key of result.json, the trial that answers for each signal.
 
         A step with an `id` has its own keys, and answers under the plain ones for what no other step does.
         """
-        answers: dict[tuple[str, ...], dict[str, Trial]] = {}
+        answers: dict[tuple[str, ...], dict[str, ValidationTrial]] = {}
         for trial in sorted(self.trials, key=lambda trial: (trial.predictor.simulates, not trial.stage.renamed)):
             key = tuple(filter(None, [trial.predictor.key]))
             for place in [key, *[(trial.stage.id, *key)] * trial.stage.renamed]:
@@ -130,7 +130,7 @@ def validate(done: Sequence[tuple[Stage, StepOutput]], runs: Sequence[Loaded], a
     trials, warnings = [], []
     for stage, output in done:
         for predictor in output.predictors:
-            trial = Trial(stage, predictor, [], [])
+            trial = ValidationTrial(stage, predictor, [], [])
             try:
                 predictions = [_at_rows(predictor.predict(run.recording), run.recording.t) for run in runs]
             except Exception as error:  # whatever it is, the fit is still worth having

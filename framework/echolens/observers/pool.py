@@ -10,7 +10,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.network import chunks
-from echolens.observers.readout import Moments, Split, blocks
+from echolens.observers.readout import NormalEquations, Split, blocks
 
 POOL = 20_480  # pairs of ticks that the batches come from; fixed, so that any record compiles once
 FAINTEST = 1e-11  # of the features' mean variance; fainter directions are float32 rounding
@@ -32,7 +32,7 @@ class Pool(NamedTuple):
     samples: Any
 
 
-def decorrelating(moments: Moments) -> Floats:
+def decorrelating(moments: NormalEquations) -> Floats:
     """The matrix that makes the features uncorrelated, with unit mean square."""
     powers, directions = np.linalg.eigh(moments.products[: moments.features, : moments.features])
     return np.asarray(directions / np.sqrt((np.abs(powers) + FAINTEST * powers.mean()) / moments.rows))

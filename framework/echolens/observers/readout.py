@@ -40,15 +40,15 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Moments:
+class NormalEquations:
     """The sums of products of [features; targets] over some ticks."""
 
     products: Floats
     features: int
     rows: int
 
-    def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.products + other.products, self.features, self.rows + other.rows)
+    def __add__(self, other: "NormalEquations") -> "NormalEquations":
+        return NormalEquations(self.products + other.products, self.features, self.rows + other.rows)
 
     def ridges(self) -> list[float]:
         """The values of γ worth trying."""
@@ -77,8 +77,8 @@ class Moments:
 
 
 class Regression(NamedTuple):
-    fitted: Moments
-    held_out: Moments
+    fitted: NormalEquations
+    held_out: NormalEquations
 
     def validate(self, ridge: float | None) -> tuple[Floats, Floats]:
         """For each target, the γ that does best on the held-out ticks, and its error there."""
@@ -113,7 +113,7 @@ def regress(reservoir: Reservoir, splits: Sequence[Split], task: str | None = No
                 some = np.append(ticks[first:], np.full(ROWS_A_SUM, CHUNK))[:ROWS_A_SUM]
                 sums[part] = _add_products(sums[part] or _zeros(size), features, targets, some)
     products = (_assemble(tiles, size, stride) for tiles in sums)
-    return Regression(*map(Moments, products, [features.shape[1]] * 2, counts))
+    return Regression(*map(NormalEquations, products, [features.shape[1]] * 2, counts))
 
 
 def blocks(reservoir: Reservoir, splits: Sequence[Split]) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:

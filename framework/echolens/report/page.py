@@ -42,7 +42,7 @@ MOST_SCORES = 24
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     heading: str
     verdict: Verdict | None = None
     panels: Sequence[Panel] = ()
@@ -59,7 +59,7 @@ def render(
     verdict: Verdict,
     warnings: Sequence[str],
     descriptions: Sequence[str],
-    sections: Sequence[Section],
+    sections: Sequence[ReportSection],
     summary: Mapping[str, Any],
 ) -> str:
     """The page. `summary` is `result.json`, flattened."""
@@ -70,7 +70,7 @@ def render(
     if scores:
         remark = f"These are the first {MOST_SCORES} of {len(scores):,}. result.json has them all."
         facts, heading = scores[:MOST_SCORES], "Errors against truth and unfitted data"
-        sections = [*sections, Section(heading, facts=facts, remark=remark * (len(scores) > MOST_SCORES))]
+        sections = [*sections, ReportSection(heading, facts=facts, remark=remark * (len(scores) > MOST_SCORES))]
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,

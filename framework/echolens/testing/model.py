@@ -10,7 +10,7 @@ import numpy as np
 from echolens.interfaces.model import CausalModel
 from echolens.options import plain
 from echolens.recording import Recording
-from echolens.report import Section, render
+from echolens.report import ReportSection, render
 from echolens.results import Result, Verdict
 from echolens.storage import SavedModel
 from echolens.testing.contract import require, requiring
@@ -52,7 +52,7 @@ def check_result(result: Result, again: Result) -> None:
         same = figures[0] == figures[1] and result.to_frame().equals(again.to_frame())
     require(same, "It must give the same result at every call. Seed any random draw.")
     with requiring("`headlines` and `charts` must give what the report can show."):
-        render("", result.verdict, result.warnings, [], [Section.of("", result)], {})
+        render("", result.verdict, result.warnings, [], [ReportSection.of("", result)], {})
 
 
 def _alike(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:

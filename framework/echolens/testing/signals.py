@@ -16,12 +16,12 @@ from echolens.steps.identify import identify
 from echolens.testing.contract import configured, require, requiring
 from echolens.testing.model import check_model, check_result
 
-T = np.arange(600) * 0.02
+T: Floats = np.arange(600, dtype=np.float64) * 0.02
 POLE = complex(-0.25, 4.0)
 
 
 def _clean(t: Floats) -> Floats:
-    return 0.3 + 2 * np.exp(POLE * t).real
+    return np.asarray(0.3 + 2 * np.exp(POLE * t).real)
 
 
 CLEAN = _clean(T)

@@ -54,7 +54,7 @@ def of_run(fit: Reconstruction, run: int) -> Prediction:
 
 
 def _length(recording: Recording) -> int:
-    return 1 + np.count_nonzero(np.diff(recording.t))
+    return 1 + int(np.count_nonzero(np.diff(recording.t)))
 
 
 def _alike(run: Recording, model: Recording) -> bool:

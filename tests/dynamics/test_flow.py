@@ -2,6 +2,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 import echolens
@@ -204,3 +206,32 @@ def test_a_python_system_declares_its_switches():
 @pytest.mark.parametrize(("name", "expected"), [("double_pendulum", ["theta1", "theta2"]), ("lorenz", [])])
 def test_angles(name, expected):
     assert angles(echolens.create("system", name)) == expected
+
+
+EVERYTHING = echolens.Equations(
+    equations={"x": "u + 2 * u(t - lag) + step(mod(t, period) - 0.5) + c"},
+    parameters={"lag": 0, "period": 1, "when": 0},
+    events=[{"at": ["when", 2], "add": {"x": "c"}}],
+    inputs=["u"],
+    conditions=["c"],
+)
+moments = st.integers(-8, 40).map(lambda eighths: eighths / 8) | st.floats(-1, 5).map(lambda t: round(t, 3))
+
+
+@given(
+    rows=st.lists(st.tuples(moments, st.integers(-3, 3)), min_size=1, max_size=6),
+    times=st.tuples(moments, moments, moments),
+    timing=st.tuples(moments, st.sampled_from([0.625, 1, 1.7]), moments),
+    hold=st.sampled_from(["previous", "next", "linear", "smooth"]),
+    delay=moments,
+)
+@settings(max_examples=150, deadline=None)
+def test_going_by_way_of_any_time_leads_to_the_same_state(rows, times, timing, hold, delay):
+    t, u = np.array(sorted(rows), float).T
+    drives = [Drive(TIMES, {"u": TIMES}, {"c": 7}), Drive(t, {"u": u}, {"c": 3})]
+    scheme, (a, b, c), values = Scheme("rk4", holds=(hold,), delays=(delay,)), times, np.array(timing, float)
+    flow = Flow(EVERYTHING, scheme, drives, np.ones(3, int), np.array([a, b, a]), np.array([b, c, c]))
+    first, second, whole = flow.advance(np.zeros((3, 1)), values)[:, 0]
+    alone = Flow(EVERYTHING, scheme, drives[1:], np.zeros(1, int), np.array([a]), np.array([c]))
+    assert first + second == pytest.approx(whole, abs=1e-7)
+    assert alone.simulate(np.zeros((1, 1, 1)), values) == pytest.approx(whole, abs=1e-7)

@@ -138,6 +138,21 @@ def test_members_with_their_own_timing_agree_with_scipy():
     np.testing.assert_allclose(paths, [by_scipy(*member[0]) for member in values], atol=1e-7)
 
 
+def test_many_members_each_switch_at_their_own_time():
+    system = echolens.Equations(equations={"x": "step(t - onset)"}, parameters={"onset": 0})
+    t, onsets = np.linspace(0, 1, 700), np.linspace(0, 1, 130)[:, None, None]
+    paths = flow_over(system, t, Scheme("rk4")).simulate(np.zeros((130, 1, 1)), onsets)
+    np.testing.assert_allclose(paths, np.maximum(t[1:, None] - onsets, 0), atol=1e-11)
+
+
+def test_a_switch_has_its_slope_far_from_time_zero():
+    system = echolens.Equations(equations={"x": "step(t - onset)"}, parameters={"onset": 1.7e9 + 1.5})
+    tangent = flow_over(system, 1.7e9 + np.arange(4)).linearise(np.zeros((3, 1)), values_of(system), (0,))
+    np.testing.assert_allclose(
+        [tangent.value.ravel(), tangent.by_unknown.ravel()], [[0, 0.5, 1], [0, -1, 0]], atol=1e-5
+    )
+
+
 def test_slopes_along_times_delays_and_amounts_agree_with_scipy():
     values = values_of(DOSED)
     states = np.vstack([[1, 0], by_scipy(*values)])

@@ -1,5 +1,6 @@
 """A solution to rounding, by diffrax's adaptive solvers, with inputs that are formulas."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
@@ -100,6 +101,7 @@ def _solve(
 ) -> tuple[Array, Array]:
     import diffrax
 
+    solve = inspect.unwrap(diffrax.diffeqsolve)  # its own cache would keep every system that it has seen
     system: Any = static.system
     formulas = {name: Expression(text, [], ()) for name, text in zip(system.inputs, texts, strict=True)}
     delayed = [formulas[name] for name, _ in system.vocabulary.delays.values()]
@@ -119,7 +121,7 @@ def _solve(
             return length * jnp.asarray(system.rhs(t, y, u, params), float)
 
         floor: Any = STAGE_FLOOR * jnp.abs(y).max() + TOLERANCE**2
-        solution = diffrax.diffeqsolve(
+        solution = solve(
             diffrax.ODETerm(slope),
             diffrax.Tsit5()
             if solver == "tsit5"

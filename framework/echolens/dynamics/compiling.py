@@ -17,7 +17,7 @@ from echolens.threads import in_parallel
 
 SYSTEMS_KEPT = 16  # each holds some megabytes of machine code
 CHUNK_NUMBERS = 2**15  # so that a chunk of Jacobians fits the cache
-LONGEST_CHUNK, SHORTEST_CHUNK, SHORT_RECORD = 1024, 32, 128
+LONGEST_CHUNK, SHORTEST_CHUNK, SHORT_RECORD = 1024, 32, 192
 QUEUED = 8  # chunks
 FEW_STATES = 7  # up to here the rows lie next to each other in memory, so that NumPy's inner loops run over them
 MANY_BATCHES = 24  # of small matrices; on fewer, threads cost more than they save

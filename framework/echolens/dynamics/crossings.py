@@ -16,14 +16,16 @@ LOOKS = 16  # at a curved argument in each span; its sines and powers have been 
 MOST_ITERATIONS = 80
 
 
-def crossings(switch: Switch, argument: Argument, low: Floats, high: Floats, most: Floats) -> tuple[Indices, Floats]:
-    """The span and the time of each crossing. A span with more than `most` gets one, at NaN."""
+def crossings(
+    switch: Switch, argument: Argument, low: Floats, high: Floats, link: Indices, room: Indices
+) -> tuple[Indices, Floats]:
+    """The span and the time of each crossing. Where a `link` has more than its `room`, they are NaN."""
     looks = 1 if switch.straight else LOOKS
     t = low + (high - low) * np.linspace(0, 1, looks + 1)[:, None]
     g = np.broadcast_to(argument(np.arange(len(low)), t), t.shape)
     passed = np.floor(g / switch.period) if switch.period else np.searchsorted(switch.levels, g, "right") - 1.0
     counts = np.where(np.isfinite(g[1:] + g[:-1]) & (high > low), np.abs(np.diff(passed, axis=0)), 0)
-    crowded = counts.sum(axis=0) > most
+    crowded = (np.bincount(link, counts.sum(axis=0), len(room)) > room)[link]
     look, span = np.nonzero(counts * ~crowded)
     first = np.minimum(passed[look, span], passed[look + 1, span]) + 1
     bracket, number = ranges(first.astype(np.intp), counts[look, span].astype(np.intp))

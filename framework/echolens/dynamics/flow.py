@@ -10,7 +10,7 @@ import numpy as np
 from echolens import limits
 from echolens.arrays import Floats
 from echolens.dynamics import kernels
-from echolens.dynamics.chains import solve_chains
+from echolens.dynamics.chains import LANES, solve_chains
 from echolens.dynamics.compiling import SHORTEST_CHUNK, Static, chunk_for, in_chunks
 from echolens.dynamics.faults import first_fault
 from echolens.dynamics.integrators import Hold, Scheme
@@ -37,6 +37,8 @@ __all__ = [
     "observe",
     "propagate",
 ]
+
+LINKS_AT_ONCE = 2**16  # of members that are cut each in its own way, so that the pieces stay in the cache
 
 
 class Flow:
@@ -94,9 +96,15 @@ class Flow:
         values = np.broadcast_to(values, (members, runs, len(self.system.defaults)))
         if not count or not members:
             return np.empty((members, count, size))
+        moving, batch = values[..., self._moving], max(LINKS_AT_ONCE // count // LANES, 1) * LANES
+        alike = (moving == moving[0, 0]).all()
+        if not alike and members > batch:
+            return np.concatenate(
+                [self.simulate(starts[k : k + batch], values[k : k + batch]) for k in range(0, members, batch)]
+            )
         opens = np.diff(run, prepend=-1) != 0
-        edges, chain, moving = np.append(np.flatnonzero(opens), count), np.cumsum(opens) - 1, values[..., self._moving]
-        if (moving == moving[0, 0]).all():
+        edges, chain = np.append(np.flatnonzero(opens), count), np.cumsum(opens) - 1
+        if alike:
             pieces, shift = self._pieces(values[0, 0]), np.zeros((1, 1), np.intp)
         else:  # each member has links of its own
             pieces = self._links[np.tile(np.arange(count), members)].cut(values[:, run].reshape(members * count, -1))

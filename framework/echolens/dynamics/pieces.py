@@ -127,10 +127,10 @@ class Links:
             def argument(formula: Node, link: Indices, span: Indices, t: Floats) -> Floats:
                 return self.value(formula, values, link[span], t)
 
-            room = np.where(crowded, 0, most / np.bincount(link, minlength=len(crowded)) + 1)[link]
+            room = most + 1 - np.bincount(link, minlength=len(crowded))
             inner = spans.low + margin[link], spans.high - margin[link]
             with np.errstate(all="ignore"):
-                span, t = crossings(switch, partial(argument, switch.argument, link), *inner, room)
+                span, t = crossings(switch, partial(argument, switch.argument, link), *inner, link, room)
             crowded[link[span[np.isnan(t)]]] = True
             spans = spans.split(span[~np.isnan(t)], t[~np.isnan(t)])
         return replace(spans, high=np.where(crowded[spans.link], np.nan, spans.high))

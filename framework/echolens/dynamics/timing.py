@@ -9,8 +9,8 @@ from echolens.dynamics.pieces import Links
 from echolens.interfaces.system import PhysicsResidual
 
 STEP = 1e-6  # of a parameter's size: balances rounding against curvature
-LEAST_STEP = 1e-11  # for a time far from zero, which must still move by only
-SHARE_OF_AN_INTERVAL = 1e-3
+SHARE_OF_AN_INTERVAL = 1e-3  # the most that a time far from zero is moved
+LEAST_STEP = 1e-11  # of its size, whatever the interval, since the parameter may not be a time
 
 
 def columns_of(system: PhysicsResidual, names: Collection[str]) -> list[int]:

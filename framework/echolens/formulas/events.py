@@ -46,7 +46,7 @@ class Event(NamedTuple):
             for name, amount in changes.items():
                 key = ("events", number, action, name)
                 if name not in states:
-                    raise InputError(f"events.{number}.{action}: {unknown('state', name, states)}", key)
+                    raise InputError(unknown("state", name, states), key)
                 amounts[states.index(name)] = vocabulary.constant(amount, key)
         times = options.at if isinstance(options.at, list) else [options.at]
         return cls(

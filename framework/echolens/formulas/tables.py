@@ -44,7 +44,7 @@ class Table:
             x, y = _columns(options.file)
             check_points(x, y)
         except InputError as error:
-            raise InputError(f"tables.{name}: {error}", ("tables", name, "file")) from None
+            raise InputError(f"tables.{name}.file: {error}", ("tables", name, "file")) from None
         return cls(name, np.array([x, y]))
 
 

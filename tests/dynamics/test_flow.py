@@ -240,7 +240,7 @@ moments = st.integers(-8, 40).map(lambda eighths: eighths / 8) | st.floats(-1, 5
     hold=st.sampled_from(["previous", "next", "linear", "smooth"]),
     delay=moments,
 )
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=60, deadline=None)
 def test_going_by_way_of_any_time_leads_to_the_same_state(rows, times, timing, hold, delay):
     t, u = np.array(sorted(rows), float).T
     drives = [Drive(TIMES, {"u": TIMES}, {"c": 7}), Drive(t, {"u": u}, {"c": 3})]

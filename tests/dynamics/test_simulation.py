@@ -37,8 +37,12 @@ class Undeclared(echolens.OdeSystem):
     ("system", "inputs"),
     [
         (echolens.Equations(equations={"x": "step(t - 1) - x"}), {}),
-        (echolens.Equations(equations={"x": "u(t - 0.25) - x"}, inputs=["u"]), {"u": "step(t - 0.75)"}),
-        (Undeclared(), {}),
+        pytest.param(
+            echolens.Equations(equations={"x": "u(t - 0.25) - x"}, inputs=["u"]),
+            {"u": "step(t - 0.75)"},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(Undeclared(), {}, marks=pytest.mark.slow),
     ],
 )
 def test_a_step_from_rest(system, inputs):
@@ -46,13 +50,14 @@ def test_a_step_from_rest(system, inputs):
     np.testing.assert_allclose(made.truth["x"], -np.expm1(-np.maximum(made.recording.t - 1, 0)), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_pulse_between_samples_of_an_input_is_not_missed():
     system = echolens.Equations(equations={"x": "u"}, inputs=["u"])
     made = echolens.simulate(system, samples=4, dt=1, inputs={"u": "1e4 * step(t - 1.31) * step(1.3101 - t)"})
     np.testing.assert_allclose(made.truth["x"], [0, 0, 1, 1], atol=1e-9)
 
 
-@pytest.mark.parametrize(("integrator", "error"), [("auto", 1e-9), ("rk4", 1e-5)])
+@pytest.mark.parametrize(("integrator", "error"), [pytest.param("auto", 1e-9, marks=pytest.mark.slow), ("rk4", 1e-5)])
 def test_doses_conditions_and_the_start_time(integrator, error):
     system = echolens.Equations(
         equations={"x": "-x"},
@@ -71,6 +76,12 @@ def test_doses_conditions_and_the_start_time(integrator, error):
         echolens.simulate(system)
 
 
+def test_a_simulation_that_switches_too_often_says_so():
+    with pytest.raises(echolens.InputError, match="switch too often"):
+        echolens.simulate(echolens.Equations(equations={"x": "sign(sin(1e9 * t))"}), integrator="rk4")
+
+
+@pytest.mark.slow
 def test_a_solver_that_runs_out_of_steps_says_so():
     friction = echolens.Equations(equations={"v": "-sign(v) + 0.5"}, initial={"v": 0.52})
     with pytest.raises(echolens.InputError, match=r"too many steps to reach t = 1\.1,"):

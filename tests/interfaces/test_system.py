@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import echolens
-from echolens.dynamics.flow import Drive
+from echolens.dynamics.flow import Drive, Flow, Scheme
 
 
 class Branching(echolens.OdeSystem):
@@ -90,6 +90,20 @@ def test_compiled_code_follows_whatever_the_equations_read(monkeypatch):
     monkeypatch.setattr(Reading, "frame", Reading.frame.copy())
     Reading.frame.loc[250, "weight"] += 1
     assert rate() == pytest.approx(3, rel=1e-6)
+
+
+def test_code_compiled_after_a_change_is_not_kept_for_the_system_as_it_was(monkeypatch):
+    system, t = Reading(), np.array([0.0, 0.5])
+
+    def flow():
+        return Flow(system, Scheme("euler"), [Drive(t)], np.zeros(1, int), t[:1], t[1:])
+
+    earlier = flow()
+    with monkeypatch.context() as patch:
+        patch.setitem(OUTSIDE, "mass", 2.0)
+        earlier.advance(np.ones((1, 1)), np.zeros(0))
+    system.check_equations()
+    assert flow().advance(np.ones((1, 1)), np.zeros(0)) == pytest.approx(0.5)
 
 
 def test_a_constant_in_single_precision_is_reported():

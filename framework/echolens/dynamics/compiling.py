@@ -46,6 +46,9 @@ class Static:
         """
         kept, key = _kernels(self.structure), (kernel, shape, settings)
         if key not in kept:
+            self.system.check_equations()  # what is traced now must not be kept as what the system was before
+            kept = _kernels(self.system.structure)
+        if key not in kept:
             compiler = as_one_kernel if fused and self.system.traced_program.inline else jax.jit
             kept[key] = compiler(partial(kernel, self, *settings))
         return kept[key]

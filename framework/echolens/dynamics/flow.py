@@ -121,13 +121,19 @@ class Flow:
 
     def fault(self, states: Floats, values: Floats) -> str | None:
         """A message about the first equation that gives NaN or has no finite slope at the start of a link, if any."""
-        pieces = self._pieces(values)
-        for row in np.flatnonzero(np.isnan(pieces.table[:, 1]))[:1]:
-            return (
-                f"The equations switch too often to follow after t = {pieces.table[row, 0]:g}: the limit is "
-                f"{limits.SWITCHES} times between two samples. Check the unit of time, the period and its guess."
-            )
+        if crowded := self.crowded(values):
+            return crowded
         return first_fault(self.system, None, states, values, delayed(self._links, moments(self._links), values))
+
+    def crowded(self, values: Floats) -> str | None:
+        """A message about the first link with more switches than the limit, if any. Such a link gives NaN."""
+        table = self._pieces(values).table
+        for start in table[np.isnan(table[:, 1]), 0][:1]:
+            return (
+                f"The equations switch too often to follow after t = {start:g}: the limit is {limits.SWITCHES} times "
+                "between two samples. Check the unit of time and the period."
+            )
+        return None
 
     def _pieces(self, values: Floats) -> Pieces:
         """Cut again only when a parameter that moves them has changed."""

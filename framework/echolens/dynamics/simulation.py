@@ -96,6 +96,10 @@ def simulate(
 
     states, exhausted = _solve(system, options.integrator, drive, formulas, np.array(list(start.values())), values)
     if not (finite := np.isfinite(states).all(axis=1)).all():
+        row = max(int(finite.argmin()), 1)
+        failed = Flow(system, Scheme("rk4"), [drive], np.zeros(1, np.intp), t[row - 1 : row], t[row : row + 1])
+        if crowded := failed.crowded(values):
+            raise InputError(crowded)
         where = f"t = {t[finite.argmin()]:g}, from {start} with {named}"
         raise InputError(
             f"The solver needs too many steps to reach {where}. The equations change far faster than dt, or switch "

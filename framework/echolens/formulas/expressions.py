@@ -10,7 +10,7 @@ from jax import Array
 
 from echolens.errors import InputError, unknown
 from echolens.formulas.syntax import Node, folded, parse
-from echolens.formulas.tables import Table
+from echolens.formulas.tables import LookupTable
 
 Key: TypeAlias = tuple[str | int, ...]
 
@@ -77,7 +77,7 @@ class Expression:
         text: str,
         declared: Collection[str],
         key: Key,
-        tables: Mapping[str, Table] | None = None,
+        tables: Mapping[str, LookupTable] | None = None,
         inputs: Collection[str] = (),
     ) -> None:
         self.text, self.key = " ".join(text.split()), key

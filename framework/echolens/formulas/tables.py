@@ -31,7 +31,7 @@ class TableOptions(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LookupTable:
     name: str
     knots: Floats
     """x and y, as two rows."""

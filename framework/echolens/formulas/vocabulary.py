@@ -10,7 +10,7 @@ from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.formulas.expressions import Delay, Expression, Key, evaluate
 from echolens.formulas.syntax import Node
-from echolens.formulas.tables import Table
+from echolens.formulas.tables import LookupTable
 
 
 class Vocabulary:
@@ -21,7 +21,7 @@ class Vocabulary:
         declared: Collection[str] = (),
         constants: Collection[str] = (),
         inputs: Collection[str] = (),
-        tables: Mapping[str, Table] | None = None,
+        tables: Mapping[str, LookupTable] | None = None,
         define: Mapping[str, str | float] | None = None,
     ) -> None:
         self.constants, self.tables = frozenset(constants), tables or {}

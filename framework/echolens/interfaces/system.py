@@ -20,7 +20,7 @@ from echolens.formulas.expressions import FUNCTIONS, check_name
 from echolens.formulas.remarks import beyond_tables, idle_events
 from echolens.formulas.switches import Switch, find_switches
 from echolens.formulas.syntax import Node
-from echolens.formulas.tables import Table, TableOptions
+from echolens.formulas.tables import LookupTable, TableOptions
 from echolens.formulas.unknowns import Bounds, Guess, Unknown, numbers
 from echolens.formulas.vocabulary import Vocabulary
 from echolens.interfaces.drive import Drive
@@ -88,7 +88,7 @@ class PhysicsResidual(ABC):
         self._check_names()
         given = self.options
         declared = [name for role, names in self._names().items() if role not in ("sensor", "table") for name in names]
-        tables = {name: Table.of(name, table) for name, table in given.tables.items()}
+        tables = {name: LookupTable.of(name, table) for name, table in given.tables.items()}
         constants = [*self.defaults, *given.conditions]
         self.vocabulary = words = Vocabulary(declared, constants, self.inputs, tables, self._defined())
         self.sensors = {name: words.formula(text, ("sensors", name)) for name, text in given.sensors.items()}

@@ -24,7 +24,8 @@ def check_system(plugin: type[PhysicsResidual] | str, /, **options: Any) -> None
     require(set(system.optional_inputs) <= set(system.inputs), "`optional_inputs` must be among `inputs`.")
     size, random = len(system.states), np.random.default_rng(0)
     y = np.array([system.start.get(name, 0.0) for name in system.states]) + NUDGE * random.random(size)
-    params = {name: jnp.asarray(float(value)) for name, value in system.values.items()}
+    given = system.values | dict.fromkeys(system.options.conditions, 1.0)
+    params = {name: jnp.asarray(float(value)) for name, value in given.items()}
     point = (jnp.asarray(NUDGE), jnp.asarray(y), jnp.zeros(size), jnp.full(len(system.inputs), NUDGE), params)
 
     def residual(*arguments: Any) -> Array:

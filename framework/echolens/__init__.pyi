@@ -70,8 +70,11 @@ from .steps.forecast import forecast as forecast
 from .steps.identify import LinearModel as LinearModel
 from .steps.identify import Mode as Mode
 from .steps.identify import identify as identify
-from .steps.identify.autoregression import Autoregression as Autoregression
-from .steps.identify.modes import Decay as Decay
+from .inference.autoregression import Autoregression as Autoregression
+from .inference.screening import outliers as outliers
+from .inference.screening import saturation as saturation
+from .inference.dependence import nonlinear_share as nonlinear_share
+from .steps.identify.figures import Decay as Decay
 from .steps.identify.network import LinearRnn as LinearRnn
 from .steps.identify.response import Clock as Clock
 from .steps.identify.response import Hold as Hold
@@ -85,3 +88,7 @@ from .storage import load as load
 from .threads import in_parallel as in_parallel
 from .threads import one_blas_thread as one_blas_thread
 from .turns import whole_turns as whole_turns
+from .steps.identify.state_space import Deviations as Deviations
+from .steps.identify.spread import Disturbance as Disturbance
+from .steps.identify.fitted import Filtered as Filtered
+from .steps.identify.units import frequency_unit as frequency_unit

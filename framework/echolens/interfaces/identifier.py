@@ -1,9 +1,11 @@
 """The identifier interface."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from echolens import options
+from echolens.errors import InputError
 from echolens.interfaces.model import IdentifiedModel
 from echolens.recording import Recording
 
@@ -23,3 +25,7 @@ class Identifier(ABC):
 
         Every signal varies and has enough samples, but some may be NaN and the times may be uneven.
         """
+
+    def identify_runs(self, recordings: Sequence[Recording]) -> IdentifiedModel:
+        """One model of several runs, which have the same signals. An identifier need not offer this."""
+        raise InputError("This identifier takes one run. To identify each of several, sweep `data.file`.")

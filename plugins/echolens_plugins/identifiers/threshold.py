@@ -15,6 +15,7 @@ from jax import Array
 
 from echolens import Floats, InputError, LinearModel, LinearRnn, Recording, StateSpace, denoise
 from echolens_plugins.identifiers.evidence import identify_by_evidence
+from echolens_plugins.identifiers.evidence.criterion import Constraints
 
 STEPS = 3000
 LEARNING_RATE = 3e-3
@@ -41,7 +42,7 @@ def identify_by_threshold(recording: Recording, states: int, threshold: float, s
     after = before[np.ix_(kept, kept)]
     system = StateSpace.from_discrete(recording.dt, a=after, c=np.eye(1, len(after)))
     model = LinearModel.from_state_space(recording, system, pruning=(before, after))
-    return _cross_checked(model, identify_by_evidence(recording, max_order=2 * states + 2))
+    return _cross_checked(replace(model, show_pruning=True), identify_by_evidence([recording], Constraints(2 * states + 2)))
 
 
 def _target(recording: Recording) -> Floats:
@@ -72,9 +73,9 @@ def _train(y: Floats, states: int, key: Array) -> Array:
     def step(
         carry: tuple[optax.Params, optax.OptState], horizon: Array
     ) -> tuple[tuple[optax.Params, optax.OptState], None]:
-        weights, memory = carry
-        updates, memory = optimiser.update(jax.grad(loss)(weights, horizon), memory)
-        return (optax.apply_updates(weights, updates), memory), None
+        weights, moments = carry
+        updates, moments = optimiser.update(jax.grad(loss)(weights, horizon), moments)
+        return (optax.apply_updates(weights, updates), moments), None
 
     a = jnp.eye(states) + FIRST_SPREAD * jax.random.normal(key, (states, states))
     weights = a, jnp.zeros(states).at[0].set(y[0] / START_SCALE)

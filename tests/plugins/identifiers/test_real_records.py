@@ -1,5 +1,6 @@
 """Public recordings, against the figures that are published or checked beside them."""
 
+import numpy as np
 import pytest
 
 import echolens
@@ -37,8 +38,9 @@ def test_of_two_impacts_one_is_fitted_and_its_strongest_mode_leads(reference_dat
 def test_the_hair_dryer_first_answers_three_samples_late(reference_data):
     recording = Recording.read(reference_data / "hair_dryer.csv", dt=0.08, measured=["temperature"], inputs=["heater"])
     model = echolens.identify(recording)
-    # Two samples of dead time, and one for a held input to move the state.
-    assert model.delay["heater"] == pytest.approx(2 * 0.08)
+    # Two samples of dead time or a fraction more, and the rest of one for a held input to move the state.
+    assert 2 <= model.delay["heater"] / 0.08 < 3
+    assert 3 < np.nanmin(model.fitted["temperature"]) < np.nanmax(model.fitted["temperature"]) < 6.6
 
 
 def test_the_chaotic_double_pendulum_is_not_ok(reference_data):

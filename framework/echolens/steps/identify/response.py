@@ -63,6 +63,20 @@ class Clock:
         """The response to the input `u`, from the state `start`."""
         return self._recur(pole, _push(self.steps * _weights(pole * self.steps), u, hold), start)
 
+    def late(self, pole: complex, u: Floats, delay: float, hold: Hold) -> Wave:
+        """The response from a state of zero to u(t − delay), exact for any fraction of an interval.
+
+        That is the response to u itself, read `delay` earlier. Before the record, u has its first value.
+        """
+        if not delay:
+            return self.forced(pole, u, hold)
+        change, (row, since) = u - u[0], self._earlier(delay)
+        rise = np.diff(u, append=u[-1])[row] * since / np.diff(self.t, append=np.inf)[row] if hold == "linear" else 0
+        level, ramp = since * _weights(pole * since)
+        moved = np.exp(pole * since) * self.forced(pole, change, hold)[row] + level * change[row] + ramp * rise
+        wave: Wave = moved + self.forced(pole, np.full(len(u), u[0]), hold)
+        return wave
+
     def forced_slope(self, pole: complex, u: Floats, hold: Hold, response: Wave, start: complex = 0) -> Wave:
         """The derivative of `response`, which `forced` gave, with respect to the pole."""
         z = pole * self.steps
@@ -75,13 +89,12 @@ class Clock:
             return u
         if self.even and (shift := delay / self.steps).is_integer() and 0 < shift < len(u):
             return np.concatenate([np.full(int(shift), u[0]), u[: -int(shift)]])
-        if hold == "linear":
-            return np.interp(self.t - delay, self.t, u)
-        edges = np.append(self.t, 2 * self.t[-1] - self.t[-2])
-        widths = np.diff(edges)
-        area = np.append(0, np.cumsum((u - u[0]) * widths))
-        mean: Floats = u[0] + np.diff(np.interp(edges - delay, edges, area)) / widths
-        return mean
+        return np.interp(self.t - delay, self.t, u) if hold == "linear" else u[self._earlier(delay)[0]]
+
+    def _earlier(self, delay: float) -> tuple[NDArray[np.intp], Floats]:
+        """For each time less `delay`, the last sample up to it and the time since that sample."""
+        row = (np.searchsorted(self.t, self.t - delay + EVEN * np.min(self.steps), "right") - 1).clip(0)
+        return row, np.maximum(self.t - delay - self.t[row], 0)
 
     @staticmethod
     def _exponential(pole: complex, t: Floats) -> Wave:

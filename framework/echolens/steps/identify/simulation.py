@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.recording import Recording
-from echolens.steps.identify.state_space import Response, StateSpace
+from echolens.steps.identify.state_space import StateSpace
 
 NEXT_SAMPLE = 1.5  # a record that starts within this many intervals of another's end follows on from it
 FAR_OUTSIDE = 1.0  # of the fitted range, beyond either end of it
@@ -27,9 +27,9 @@ def input_rows(recording: Recording, names: Sequence[str]) -> Floats:
             centred = row - mean
             # The neighbours say all about a smooth input and nothing about a white one.
             products, squares = centred[1:] * centred[:-1], (centred[1:] ** 2 + centred[:-1] ** 2) / 2
-            memory = np.nansum(products) / np.nansum(squares) if np.nansum(squares) else 1.0
+            correlation = np.nansum(products) / np.nansum(squares) if np.nansum(squares) else 1.0
             between = np.interp(recording.t[missing], recording.t[~missing], centred[~missing])
-            row[missing] = mean + between * 2 * memory / (1 + memory**2)
+            row[missing] = mean + between * 2 * correlation / (1 + correlation**2)
     return rows
 
 
@@ -70,7 +70,7 @@ class Start(NamedTuple):
         return outputs
 
 
-class Run(NamedTuple):
+class RecordEnds(NamedTuple):
     """What a model keeps of the record that it was fitted to."""
 
     span: Floats
@@ -88,29 +88,36 @@ class Run(NamedTuple):
     last_inputs: Floats
 
     @classmethod
-    def of(cls, system: StateSpace, t: Floats, u: Floats, response: Response, offset: Floats, drift: Floats) -> Self:
+    def of(cls, system: StateSpace, t: Floats, u: Floats, states: tuple[Floats, Floats], *baseline: Floats) -> Self:
+        offset, drift = baseline
         extremes = np.array([u.min(axis=1), u.max(axis=1)])
         rest = np.where(extremes[0] * extremes[1] <= 0, 0, u.mean(axis=1))
         recent = slice(max(int(np.searchsorted(t, t[-1] - system.delay.max(initial=0))) - 2, 0), None)
-        ends = response.state(0), response.state(-1)
-        return cls(t[[0, -1]], *ends, offset, drift, rest, extremes, t[recent].copy(), u[:, recent].copy())
+        return cls(t[[0, -1]], *states, offset, drift, rest, extremes, t[recent].copy(), u[:, recent].copy())
+
+    def covering(self, runs: Sequence["RecordEnds"]) -> Self:
+        """With the range of the inputs in all these runs."""
+        ranges = np.array([run.input_range for run in runs])
+        return self._replace(input_range=np.array([ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)]))
 
     def baseline(self, t: Floats) -> Floats:
         baseline: Floats = self.offset[:, None] + self.drift[:, None] * (t - self.span.mean())
         return baseline
 
-    def carry_on(self, system: StateSpace, t: Floats, u: Floats) -> Floats:
-        """The outputs at times after the record, from its last state."""
-        return self._end().simulate(system, t, u)
+    def followed_by(self, first: float, dt: float) -> bool:
+        """Whether a record that starts at the time `first` follows straight on."""
+        return bool(0 < first - self.span[1] < NEXT_SAMPLE * dt)
 
     def start_of(self, system: StateSpace, first: float, dt: float) -> Start:
         """The start of a simulation whose first sample is at the time `first`."""
-        if 0 < first - self.span[1] < NEXT_SAMPLE * dt:
-            return self._end()
+        if self.followed_by(first, dt):
+            return self.end()
         before = first - dt * np.array([2.0, 1.0])
         if len(self.rest):
-            steady = np.asarray(np.linalg.lstsq(system.a, -system.b @ self.rest)[0], float)
+            steady = system.steady_state(self.rest)
             return Start(before, np.repeat(self.rest[:, None], 2, axis=1), steady, self.offset, 0 * self.drift)
+        if first > self.span[1]:
+            return self.end()
         # Times before a free response are those of another run, which is taken to start alike.
         elapsed = max(first - self.span[0], 0) - dt
         offset = self.baseline(self.span[:1] + elapsed)[:, 0]
@@ -129,5 +136,5 @@ class Run(NamedTuple):
             if outside.any()
         )
 
-    def _end(self) -> Start:
+    def end(self) -> Start:
         return Start(self.last_times, self.last_inputs, self.final, self.baseline(self.span[1:])[:, 0], self.drift)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +10,7 @@ from scipy.linalg import expm, logm, matrix_balance
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.steps.identify.response import Clock, Hold, Wave
+from echolens.steps.identify.response import EVEN, Clock, Hold, Wave
 
 DEFECTIVE = 1e7  # eigenvectors conditioned worse than this belong to a repeated pole
 NUDGE = 1e-9  # a relative change that splits such a pole and moves the response no further than that
@@ -67,13 +67,54 @@ class StateSpace:
         rates[:order, : order + inputs] = np.hstack([self.a, self.b]) * dt
         if self.hold == "linear":
             rates[order : order + inputs, order + inputs :] = np.eye(inputs)
-        a, level, ramp = np.split(np.asarray(expm(rates), float)[:order], [order, order + inputs], axis=1)
-        return a, level, ramp
+        whole = np.asarray(expm(rates), float)[:order]
+        return whole[:, :order], whole[:, order : order + inputs], whole[:, order + inputs :]
 
     def discrete(self, dt: float) -> tuple[Floats, Floats, Floats, Floats]:
         """The four matrices for samples `dt` apart, delay aside."""
         a, level, ramp = self.step(dt)
         return a, level + (a - np.eye(len(a))) @ ramp, self.c, self.d + self.c @ ramp
+
+    def taps(self, dt: float) -> tuple[Floats, NDArray[np.intp], Floats, Floats]:
+        """Φ, d, Γ and Δ for samples `dt` apart, with the delay: the sums below run over k = 0, 1, 2.
+
+        x[n + 1] = Φ x[n] + Σ Γ[k] u[n − d + k] and y[n] = c x[n] + Σ Δ[k] u[n − d + k], where d is each input's
+        delay rounded up to whole samples.
+        """
+        whole = np.ceil(self.delay / dt - EVEN).astype(int)
+        pushes, direct = np.zeros((3, *self.b.shape)), np.zeros((3, *self.d.shape))
+        fractions, transition = np.maximum(whole - self.delay / dt, 0), None
+        for early in set(fractions.tolist()):
+            # The delayed input passes one of its own samples within each interval, this long before the end.
+            (sooner, level, ramp), (later, next_level, next_ramp) = self.step((1 - early) * dt), self.step(early * dt)
+            own, own_direct = np.array([later @ level, next_level, 0 * level]), np.array([1.0, 0, 0])
+            if self.hold == "linear":
+                rise = later @ (early * level + (1 - early) * ramp)
+                own += np.multiply.outer([-1, 1, 0], rise) + np.multiply.outer([0, -early, early], next_ramp)
+                own_direct += [-early, early, 0]
+            pushes += own * (fractions == early)
+            direct += np.multiply.outer(own_direct, self.d) * (fractions == early)
+            transition = later @ sooner
+        return self.step(dt)[0] if transition is None else transition, whole, pushes, direct
+
+    def transfer(self, s: ArrayLike, deviations: "Deviations") -> tuple[Wave, Wave]:
+        """G(s), indexed by s, output and input; and its change under each deviation, to first order."""
+        at = np.asarray(s, complex)[:, None, None]
+        poles, vectors, inverse = self.eigen
+        resolvent = vectors / np.where(at == poles, np.finfo(float).eps, at - poles) @ inverse
+        reached, seen, lag = resolvent @ self.b, self.c @ resolvent, np.exp(-at * self.delay)
+        a, b, c, d, delay = (part[:, None] for part in deviations)
+        prompt = self.c @ reached + self.d
+        return prompt * lag, (d + c @ reached + seen @ (b + a @ reached) - at * delay[:, :, None] * prompt) * lag
+
+    def moved(self, deviations: "Deviations", by: Floats) -> "StateSpace":
+        """After adding this multiple of each deviation."""
+        a, b, c, d, delay = (np.tensordot(by, part, 1) for part in deviations)
+        late = np.maximum(self.delay + delay, 0)
+        return StateSpace(a=self.a + a, b=self.b + b, c=self.c + c, d=self.d + d, delay=late, hold=self.hold)
+
+    def steady_state(self, u: Floats) -> Floats:
+        return np.asarray(np.linalg.lstsq(self.a, -self.b @ u)[0], float)
 
     @cached_property
     def eigen(self) -> tuple[NDArray[np.complex128], Wave, Wave]:
@@ -97,11 +138,29 @@ class StateSpace:
         waves = np.empty((upper.sum(), len(t)), complex)
         for wave, pole, left in zip(waves, poles[upper], inverse[upper], strict=True):
             wave[:] = left @ initial * clock.free(pole)
-            for gain, signal in zip(left @ self.b, late, strict=True):
-                wave += gain * clock.forced(pole, signal, self.hold)
+            for gain, signal, delay in zip(left @ self.b, u, self.delay, strict=True):
+                wave += gain * clock.late(pole, signal, delay, self.hold)
         # A complex pole answers for its conjugate too.
         shapes = vectors[:, upper] * np.where(poles[upper].imag > 0, 2, 1)
         return Response(waves, shapes, (self.c @ shapes @ waves).real + self.d @ late)
+
+
+class Deviations(NamedTuple):
+    """Independent errors of a `StateSpace`, of one standard deviation each, along the first axis of every part."""
+
+    a: Floats
+    b: Floats
+    c: Floats
+    d: Floats
+    delay: Floats
+
+    @classmethod
+    def of(cls, system: StateSpace, given: "Deviations | Floats | None") -> "Deviations":
+        """An array holds the errors of the state matrix alone. An error that is not given is unknown, so NaN."""
+        if isinstance(given, Deviations):
+            return given
+        a = np.full((1, *system.a.shape), np.nan) if given is None else np.asarray(given, float)
+        return cls(a, *(np.full((len(a), *getattr(system, name).shape), np.nan) for name in cls._fields[1:]))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-from echolens.errors import InputError
 from echolens.interfaces.step import PluginStep, Predictor, StepContext, StepOutput
 from echolens.registry import OneOf
 from echolens.steps.identify import DEFAULT_IDENTIFIER, identify
@@ -17,7 +16,5 @@ class IdentifyStep(PluginStep):
     compared = ("order", "modes.0.*.value")
 
     def run(self, context: StepContext) -> StepOutput:
-        if len(context.recordings) > 1:
-            raise InputError("This step takes one file. To identify each of several, sweep `data.file`.")
-        model = identify(context.recordings[0], self.plugin)
+        model = identify(context.recordings, self.plugin)
         return StepOutput(model, models=[model], predictors=[Predictor(f"{model.kind} model", model.predict)])

@@ -2,30 +2,27 @@
 
 from collections import deque
 from collections.abc import Mapping
-from math import isclose, isnan, nan
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from itertools import pairwise, takewhile
+from math import isnan, nan
+from typing import Any
 
 import numpy as np
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.results import Verdict, worst
+from echolens.steps.identify.response import EVEN
 from echolens.streaming import next_time
-
-if TYPE_CHECKING:
-    from echolens.steps.identify.model import LinearModel
-
-SAME_INTERVAL = 1e-7  # intervals this close differ by the rounding of their stamps
-ON_TIME = 1e-3  # of an interval: a delayed sample due this soon has arrived
 
 
 class LinearStream:
-    """Carries the state from sample to sample, and gives the numbers of `LinearModel.simulate`.
+    """Carries a `LinearModel`'s state from sample to sample, and gives the numbers of its `simulate`.
 
     A stream cannot look ahead, so a missing input keeps its last value.
     """
 
-    def __init__(self, model: "LinearModel") -> None:
+    def __init__(self, model: Any) -> None:
         self.model = model
         self.outside = False
         """Whether the last sample was far outside the range of the fitted inputs."""
@@ -33,12 +30,12 @@ class LinearStream:
         """The last sample's time, state and delayed inputs."""
         self._warnings: tuple[str, ...] = ()
         self._history: list[deque[tuple[float, float]]] = []
-        """For each input, the times and values that its delay still holds back."""
-        self._interval, self._step = model.dt, model.system.step(model.dt)
+        """For each input, the values that its delay still holds back, each after the time when it arrives."""
+        self._step = lru_cache(lambda intervals: model.system.step(intervals * model.dt))
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.model.warnings + self._warnings
+        return (*self.model.warnings, *self._warnings)
 
     @property
     def verdict(self) -> Verdict:
@@ -50,36 +47,46 @@ class LinearStream:
         t = next_time(t, None if isnan(self._t) else self._t, model.dt)
         if isnan(self._t):
             self._begin(t)
-        for name, history in zip(model.inputs, self._history, strict=True):
+        for name, history, delay in zip(model.inputs, self._history, system.delay.tolist(), strict=True):
             if name not in sample:
                 raise InputError(f"The model needs the input {name!r}. Add it to each sample.")
-            history.append((t, history[-1][1] if isnan(sample[name]) else sample[name]))
+            history.append((t + delay, history[-1][1] if isnan(sample[name]) else sample[name]))
         latest = np.array([history[-1][1] for history in self._history])[:, None]
-        self.outside = bool(model.run.outside(latest).any())
+        self.outside = bool(model.ends.outside(latest).any())
         if self.outside and not self._warnings:
-            self._warnings = model.run.range_warnings(model.inputs, latest)
-        if not isclose(t - self._t, self._interval, rel_tol=SAME_INTERVAL):
-            self._interval, self._step = t - self._t, system.step(t - self._t)
-        (a, level, ramp), u = self._step, self._delayed(t)
-        self._state = a @ self._state + level @ self._u + ramp @ (u - self._u)
-        self._t, self._u = t, u
+            self._warnings = model.ends.range_warnings(model.inputs, latest)
+        for start, end in pairwise([self._t, *self._arrivals(t), t]):
+            # Intervals that differ by the rounding of their stamps share one matrix exponential.
+            (a, level, ramp), u = self._step(round((end - start) / model.dt, 9)), self._delayed(end)
+            self._state = a @ self._state + level @ self._u + ramp @ (u - self._u)
+            self._t, self._u = end, u
         baseline = self._start.offset + self._start.drift * (t - self._start.t[-1])
-        outputs = system.c @ self._state + system.d @ u + baseline
+        outputs = system.c @ self._state + system.d @ self._u + baseline
         return dict(zip(model.outputs, outputs.tolist(), strict=True))
 
     def _begin(self, t: float) -> None:
-        self._start = start = self.model.run.start_of(self.model.system, t, self.model.dt)
-        self._history = [deque(zip(start.t.tolist(), row.tolist(), strict=True)) for row in start.u]
+        system = self.model.system
+        self._start = start = self.model.ends.start_of(system, t, self.model.dt)
+        self._history = [
+            deque(zip((start.t + delay).tolist(), row.tolist(), strict=True))
+            for row, delay in zip(start.u, system.delay, strict=True)
+        ]
         self._t, self._state = float(start.t[-1]), start.state
         self._u = self._delayed(self._t)
 
+    def _arrivals(self, t: float) -> list[float]:
+        """The times between the last sample and `t` at which a delayed value arrives."""
+        margin = EVEN * self.model.dt
+        due = (takewhile(lambda entry: entry[0] < t - margin, history) for history in self._history)
+        return sorted({then for entries in due for then, _ in entries if then > self._t + margin})
+
     def _delayed(self, t: float) -> Floats:
-        system, values = self.model.system, []
-        for history, delay in zip(self._history, system.delay.tolist(), strict=True):
-            while len(history) > 1 and history[1][0] <= t - delay + ON_TIME * self.model.dt:
+        values = []
+        for history in self._history:
+            while len(history) > 1 and history[1][0] <= t + EVEN * self.model.dt:
                 history.popleft()
             then, value = history[0]
-            if system.hold == "linear" and len(history) > 1:
-                value += (history[1][1] - value) * max(t - delay - then, 0) / (history[1][0] - then)
+            if self.model.system.hold == "linear" and len(history) > 1:
+                value += (history[1][1] - value) * max(t - then, 0) / (history[1][0] - then)
             values.append(value)
         return np.array(values)

@@ -1,94 +1,271 @@
-"""One run of the evidence rule, from samples to all that a `LinearModel` is built from."""
+"""One run of the evidence rule, from recordings to a `LinearModel`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, product
+from math import inf, pi
 from typing import Self
 
 import numpy as np
 from scipy.linalg import expm
 
-from echolens import Floats, LinearModel, Recording, StateSpace
+from echolens import Deviations, Floats, Hold, InputError, LinearModel, Recording, StateSpace, one_blas_thread
 from echolens_plugins.identifiers.evidence import findings
-from echolens_plugins.identifiers.evidence.findings import Finding
-from echolens_plugins.identifiers.evidence.physical import physical_modes
-from echolens_plugins.identifiers.evidence.preparation import Pulse
-from echolens_plugins.identifiers.evidence.realisation import rates, realise
-from echolens_plugins.identifiers.evidence.samples import Samples
-from echolens_plugins.identifiers.evidence.screening import Screen
-from echolens_plugins.identifiers.evidence.search import Search
-from echolens_plugins.identifiers.evidence.training import settled
-from echolens_plugins.identifiers.evidence.uncertainty import deviations
+from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
+from echolens_plugins.identifiers.evidence.innovations.form import Form
+from echolens_plugins.identifiers.evidence.innovations.grid import Grid
+from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.regression import Regression
+from echolens_plugins.identifiers.evidence.innovations.selection import Selection
+from echolens_plugins.identifiers.evidence.innovations.starts import from_projection, invertible, new_pole, subspace, timed
+from echolens_plugins.identifiers.evidence.innovations.training import train
+from echolens_plugins.identifiers.evidence.output_error import projection
+from echolens_plugins.identifiers.evidence.output_error.network import Network
+from echolens_plugins.identifiers.evidence.output_error.projection import Projection, project, retrain, reweighted
+from echolens_plugins.identifiers.evidence.output_error.screening import Screen
+from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, OrderSearch
+from echolens_plugins.identifiers.evidence.output_error.wander import Wander, neighbours, steadied
+from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, straying
+from echolens_plugins.identifiers.evidence.preparation import USED_BAND, Finding, decimated, force_windowed, ring_down, step_tests, with_dropped_rows
+from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
 
-FINELY = 1e-4  # in χ²: a hundredth of a standard deviation
+HOLDS: dict[str, Hold] = {"previous": "constant", "linear": "linear"}
 
 
-@dataclass(frozen=True)
-class Answer:
-    recording: Recording
-    """With the samples that were left out marked as missing."""
-    system: StateSpace
-    start: tuple[Floats, Floats, Floats]
-    deviations: Floats
-    evidence: dict[int, float]
-    pruning: tuple[Floats, Floats]
-    findings: list[Finding]
-    wanders: bool
+@one_blas_thread()
+def identify_by_evidence(
+    recordings: Sequence[Recording], constraints: Constraints, delays: Mapping[str, float] | None = None
+) -> LinearModel:
+    """`delays` are those that the user has fixed, in units of time."""
+    runs, blows = zip(*(force_windowed(with_dropped_rows(run)) for run in recordings), strict=True)
+    if len(runs) == 1 and blows[0] and not delays and (model := _after_blow(runs[0], blows[0], constraints)):
+        return model
+    runs, at_rest, notes = step_tests(runs)
+    constraints = _stated(runs[-1], constraints, delays or {}, at_rest)
+    if not runs[0].inputs and len(runs) == 1 and (found := ring_down(runs[0])):
+        model = QuickPath.of([found[0]], constraints).model([*notes, found[1]])
+        if model.order:
+            return model
+    quick = QuickPath.of(runs, constraints, at_rest)
+    random = not runs[0].inputs and quick.fit.noise.coloured and quick.fit.noise.variance > 1 / 2
+    if random and (fewer := decimated(runs)):
+        return replace(QuickPath.of(fewer[0], constraints).model([*notes, fewer[1]], USED_BAND * pi * 1.2), dt=runs[-1].dt)
+    return quick.model(notes)
+
+
+@dataclass(frozen=True, eq=False)
+class QuickPath:
+    """The best model with no disturbance in its states, and the way on from there."""
+
+    runs: Sequence[Recording]
+    constraints: Constraints
+    search: OrderSearch
+    fit: Projection
 
     @classmethod
-    def of(cls, recording: Recording, max_order: int) -> Self:
-        search, dt = Search(Screen(Samples.of(recording)), max_order), recording.dt
-        physical = physical_modes(search.run(), any(np.isnan(u).any() for u in recording.inputs.values()))
-        fit = settled(physical.fit, FINELY)
-        system, (initial, offset, drift) = realise(fit, dt)
-        samples = np.where(fit.samples.used, list(recording.measured.values()), np.nan)
-        kept = dict(zip(recording.measured, samples, strict=True))
-        return cls(
-            recording=Recording(recording.t, kept, recording.inputs, recording.noise),
-            system=system,
-            start=(initial, offset, drift),
-            deviations=deviations(fit, physical.wanders) / dt,
-            evidence=search.evidence,
-            pruning=(expm(rates(search.networks[max(search.networks)])), expm(rates(fit.network))),
-            findings=[
-                *findings.exhausted(fit, max_order),
-                *findings.undersampled(fit, dt),
-                *findings.periodic(fit, physical.dropped, dt),
-                *findings.unstable(fit),
-                *findings.shadowed(fit, dt),
-                *findings.wandering(fit, search.evidence),
-                *findings.unpredictive(fit),
-                *findings.unexcited(fit, recording),
-                *findings.screened(search.screen, fit, recording),
-                *findings.simplified(physical, dt),
-                *findings.drifting(fit, recording, drift),
-            ],
-            wanders=bool(physical.wanders),
-        )
+    def of(cls, runs: Sequence[Recording], constraints: Constraints, at_rest: bool = False) -> Self:
+        samples = Samples.of(runs, at_rest)
 
-    def model(self, notes: Sequence[Finding]) -> LinearModel:
+        def searched(constraints: Constraints) -> Self:
+            most = constraints.max_order if constraints.order is None else constraints.order
+            search = OrderSearch(Screen(samples, constraints.drop_outliers), replace(constraints, max_order=most))
+            return cls(runs, constraints, search, search.run())
+
+        if at_rest or not _fed_back(samples):
+            return searched(constraints)
+        # A sweep, too, can be foretold from the outputs. Under real feedback, a direct path leaves no white noise.
+        closed = searched(replace(constraints, feedback=True))
+        if 1 in closed.fit.network.delays:
+            direct = searched(constraints)
+            if not direct.fit.noise.coloured and direct.fit.score < closed.fit.score and 0 in direct.fit.network.delays:
+                return direct
+        return closed
+
+    def model(self, notes: Sequence[Finding], band: float = pi) -> LinearModel:
+        fit, dt = self.fit, self.runs[-1].dt
+        if not self.conclusive():
+            return self.by_prediction(notes, band)
+        fit = reweighted(fit, fit.noise.plain_weighting(), ROUGHLY**4)
+        system, deviations, start = free_response(fit, dt)
+        told = [*findings.screened(self.search.screen, fit, self.runs[0]), *findings.drifting(self.runs[0], start[2])]
         return LinearModel.from_state_space(
-            self.recording,
-            self.system,
-            start=self.start,
-            deviations=self.deviations,
-            evidence=self.evidence,
-            pruning=self.pruning,
-            findings=[*self.findings, *notes],
+            self.kept(fit.samples.used)[0],
+            system,
+            start=start,
+            deviations=deviations,
+            evidence=self.search.evidence,
+            pruning=self.pruning(system.a * dt),
+            findings=[*told, *([] if self.foretells() else [findings.UNFORETOLD]), *notes],
         )
 
-    def caused_by(self, pulse: Pulse, whole: Recording) -> Self:
-        """This free response, as the answer of a system at rest to the `pulse` just before it in `whole`."""
-        free, (state, offset, drift) = self.system, self.start
-        t, order, length = whole.t[pulse.start : pulse.stop], len(state), len(pulse.force)
-        force = np.pad(pulse.force, (0, len(t) - length))
-        reached = np.zeros((order, order))
-        for column, b in zip(reached.T, np.eye(order), strict=True):
-            pushed = StateSpace(a=free.a, b=b[:, None], c=free.c)
-            column[:] = pushed.respond(t[: length + 1], force[None, : length + 1], 0 * b).state(-1)
-        measured = {name: np.append(np.full(length, np.nan), y) for name, y in self.recording.measured.items()}
-        return replace(
-            self,
-            recording=Recording(t, measured, dict.fromkeys(whole.inputs, force), whole.noise),
-            system=StateSpace(a=free.a, b=np.linalg.lstsq(reached, state)[0][:, None], c=free.c),
-            start=(np.zeros(order), offset - drift * (t[length] - t[0]) / 2, drift),
+    def conclusive(self) -> bool:
+        """Whether this is one ring-down of distinct, decaying modes in plain white noise."""
+        fit, span = self.fit, self.fit.samples.span
+        plain = not (fit.noise.unsteady or fit.noise.shared or fit.network.delays or len(self.runs) > 1)
+        decaying = all(pole.real < 0 and pi - pole.imag > 1 / span - pole.real for pole in fit.network.poles)
+        ordered = self.constraints.order in (None, fit.network.order)
+        return plain and decaying and ordered and not self.disturbed(fit) and not any(True for _ in self.runners_up())
+
+    def disturbed(self, fit: Projection) -> bool:
+        """Whether there is any sign of an unrecorded force: colour, a cluster of modes, or noise that rings."""
+        poles, span = fit.network.poles, fit.samples.span
+        if fit.noise.coloured or any(neighbours(*pair, span) for pair in combinations(poles, 2)):
+            return True
+        if any(is_harmonic(pole, [other]) and -pole.real * span < 1 for pole in poles for other in poles):
+            return True
+        rows, clock = fit.samples.runs[0]
+        residual = (fit.residual * fit.samples.used)[:, rows][:, :LONG]
+        clock = type(clock)(clock.t[:LONG])
+        for pole, row in product(poles, residual[:2]):  # the score test for K, less what fitting the pole took from it
+            echo, lifetime = clock.forced(pole, row, "constant").real, 1 / (abs(pole.real) * len(row) + 1)
+            if row @ echo > (2.5 - 2 * lifetime**0.5) * row.std() * np.linalg.norm(echo) > RESOLUTION**0.5:
+                return True
+        return False
+
+    def runners_up(self) -> Iterator[Network]:
+        """Networks of other orders whose evidence is behind by less than half the difference in their charges."""
+        fit = self.fit
+        for order, score in self.search.evidence.items():
+            network = self.search.networks[order]
+            gap = abs(projection.charge(network, fit.samples) - projection.charge(fit.network, fit.samples))
+            reals = sum(not pole.imag for pole in network.poles) > sum(not pole.imag for pole in fit.network.poles)
+            if order != fit.network.order and score - fit.score < gap / (2 if reals or order < fit.network.order else 4):
+                yield network
+
+    def foretells(self) -> bool:
+        """Enough modes can spell any short record, as a Fourier series does. Only true ones foretell its end."""
+        fit, samples = self.fit, self.fit.samples
+        late = samples.used & (samples.t > (1 - findings.HELD_OUT) * samples.span)
+        early = replace(samples, used=samples.used & ~late)
+        if fit.network.order < 3 or not late.any() or early.used.sum(axis=1).min() <= 3 * fit.network.order:
+            return True
+        trial = projection.train(project(early, fit.network, fit.weighting))
+        return bool(np.mean(trial.residual[late] ** 2) < 2 * np.mean(fit.residual[late] ** 2) + findings.MISLEADING)
+
+    def by_prediction(self, notes: Sequence[Finding], band: float) -> LinearModel:
+        (fit, wanders), dt, last = steadied(self.fit), self.runs[-1].dt, self.runs[-1]
+        if np.mean(fit.residual**2, where=fit.samples.used) > HOPELESS:  # what is left is too much for mere bends
+            fit, wanders = self.fit, []
+        grid = Grid.of(fit, self.search.screen, not wanders and self.disturbed(fit))
+        best, selection = self.selected(fit, grid)
+        plant = Plant.of(best, dt, self.constraints, wanders, band)
+        rivals = [Plant.of(rival, dt, self.constraints, wanders, band) for rival in selection.rivals(best)]
+        used = grid.samples.used[:, grid.cells] & (grid.groups[0][1][grid.cells] > 0 if grid.disturbed else fit.samples.used)
+        used &= np.concatenate([clock.t >= grid.lead for clock in grid.samples.clocks])[grid.cells] & self.search.screen.samples.used
+        starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], used.any(axis=0))
+        system, deviations = plant.realisation
+        if wanders:
+            deviations = Deviations(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
+        evidence = {order: score - self.fit.score for order, score in self.search.evidence.items() if not grid.disturbed}
+        for trial in sorted(selection.fits, key=lambda trial: -trial.score):
+            if trial.score < inf:
+                order = trial.form.fitted.b.any(axis=1).sum() if last.inputs else len(trial.form.signs) - len(best.form.signs) + len(system.a)
+                evidence[max(int(order), 0)] = trial.score - selection.score(min(selection.fits, key=selection.score))
+        diagnosis = findings.Diagnosis(plant, last, self.constraints, wanders, rivals)
+        return LinearModel.from_runs(
+            self.kept(used),
+            system,
+            starts=starts,
+            deviations=straying(system, deviations, [(wander.pole / dt, wander.reach / dt) for wander in wanders]),
+            rivals=[rival.realisation for rival in rivals],
+            disturbance=plant.disturbance(),
+            filtered=filtered if best.form.fitted.k.any() or not plant.states.all() else (),
+            evidence=evidence,
+            pruning=self.pruning(system.a * dt),
+            findings=[
+                *diagnosis.findings(),
+                *findings.screened(self.search.screen, fit, last, grid.outliers),
+                *findings.drifting(last, starts[-1][2]),
+                *notes,
+            ],
         )
+
+    def selected(self, fit: Projection, grid: Grid) -> tuple[Fit, Selection]:
+        constraints = self.constraints
+        opening = grid.first(2 * LONG) if len(grid.samples) > 3 * LONG and len(self.runs) == 1 else grid
+        if np.vstack([opening.samples.outputs.values, opening.samples.inputs.values]).var(axis=1).min() < 1 / 4:
+            opening = grid
+        selection = Selection(opening, constraints, bool(constraints.stable))
+        networks = [] if fit is not self.fit else list(self.runners_up())[:2]
+        starts = [from_projection(each, opening, constraints) for each in (fit, *(retrain(fit, n) for n in networks))]
+        if grid.disturbed:
+            starts += subspace(opening, timed(opening, fit.network, constraints), 2 * constraints.max_order)
+        # Beside a mode that wanders, what is left is no random disturbance, and a search would only chase it.
+        best = selection.best_from(starts) if fit is self.fit else selection.steadied(selection.trained(starts[0]))
+        return train(Fit(grid, best.form), selection.stable, tolerance=ROUGHLY**2), selection
+
+    def kept(self, used: Mask) -> list[Recording]:
+        """The runs, with the samples that were left out marked as missing."""
+        kept = []
+        for run, (rows, _) in zip(self.runs, self.fit.samples.runs, strict=True):
+            samples = dict(zip(run.measured, np.where(used[:, rows], list(run.measured.values()), np.nan), strict=True))
+            kept.append(run if used[:, rows].all() else run.replace(measured=samples, noise=run.noise))
+        return kept
+
+    def pruning(self, rates: Floats) -> tuple[Floats, Floats]:
+        """The transition matrices of the largest network that was grown, and of the model."""
+        largest = self.search.networks[max(self.search.networks)]
+        grown = np.zeros((largest.order,) * 2)
+        for section in largest.sections:
+            grown[section.states, section.states] = section.coupling + section.sigma * np.eye(len(section.coupling))
+        return expm(grown), expm(rates)
+
+
+def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> LinearModel | None:
+    """The poles of the ring-down, with the gains by which the blow would cause it from rest.
+
+    That is for a record that opens during the blow, and for a mode that wanders, which only a free response shows.
+    """
+    ring = run.take(slice(blow.stop, None)).replace(inputs={})
+    if not all(np.nanstd(y) > 0 for y in ring.measured.values()):
+        return None
+    quick = QuickPath.of([ring], _stated(ring, constraints, {}, False))
+    if (blow.start and not steadied(quick.fit)[1]) or (free := quick.model([])).verdict != "ok" or not free.order:
+        return None
+    struck, (name, u), a, c = run.take(slice(blow.start, None)), *run.inputs.items(), free.system.a, free.system.c
+    rows, force = blow.stop - blow.start, u[None, blow.start :] - np.nanmedian(u)
+    pushed = (StateSpace(a=a, b=b[:, None], c=c) for b in np.eye(free.order))
+    reached = [each.respond(struck.t[: rows + 1], np.nan_to_num(force[:, : rows + 1]), 0 * a[0]).state(-1) for each in pushed]
+    system = StateSpace(a=a, b=np.linalg.lstsq(np.transpose(reached), free.ends.initial)[0][:, None], c=c)
+    measured = {name: np.append(np.full(rows, np.nan), y) for name, y in free.measured.items()}
+    note = "The poles come from the ring-down, and the gains, which have no intervals, from the blow before it."
+    return LinearModel.from_state_space(
+        struck.replace(measured=measured, inputs={name: force[0]}),
+        system,
+        start=(free.ends.initial, free.ends.offset, free.ends.drift),
+        deviations=Deviations.of(system, free.deviations.a)._replace(c=free.deviations.c),
+        evidence=free.evidence,
+        pruning=free.pruning,
+        findings=[("ok", warning) for warning in (*free.warnings, note)],
+    )
+
+
+def _colour_at(fit: Projection, poles: Floats) -> float:
+    """By how much the colour of the residual, at its worst near these poles, widens an interval."""
+    ratios = [
+        noise.colour.variance / noise.variance / np.abs(np.polyval(noise.colour.polynomial, np.exp(1j * poles.imag))) ** 2
+        for noise in fit.noise.channels
+    ]
+    return float(np.max(ratios, initial=1) ** 0.5)
+
+
+def _fed_back(samples: Samples) -> bool:
+    if not len(samples.inputs.values):
+        return False
+    signals = np.vstack([samples.outputs.values, samples.inputs.values])
+    runs = [signals[:, rows][:, :LONG] for rows, _ in samples.runs]
+    return Regression.of(runs, len(samples.used), 20).foretells_inputs()
+
+
+def _stated(run: Recording, constraints: Constraints, delays: Mapping[str, float], at_rest: bool) -> Constraints:
+    """With what the recording says of its inputs and outliers."""
+    holds = {run.hold.get(name) for name in run.inputs} - {None}
+    if len(holds) > 1 or "next" in holds:
+        raise InputError("A linear model has one `hold` for all its inputs. Make it `previous` or `linear`.", ("hold",))
+    return replace(
+        constraints,
+        delays=tuple(delays[name] / run.dt if name in delays else None for name in run.inputs),
+        hold=HOLDS[str(holds.pop())] if holds else "constant" if at_rest else None,
+        input_noise=tuple(map(run.noise.get, run.inputs)),
+        drop_outliers=run.outliers == "drop",
+    )

@@ -1,171 +1,236 @@
 """What the evidence rule has to tell about its own answer."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import pi
-from typing import TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from echolens import Floats, Recording, Verdict
-from echolens_plugins.identifiers.evidence.physical import LEFT_FACTOR, Physical, is_harmonic, is_shadow
-from echolens_plugins.identifiers.evidence.pruning import cost_of_zeroing, removal_cost, share
-from echolens_plugins.identifiers.evidence.screening import Screen
-from echolens_plugins.identifiers.evidence.training import Fit, project, train
+from echolens import Autoregression, Floats, Recording, frequency_unit, nonlinear_share
+from echolens_plugins.identifiers.evidence.criterion import Constraints, penalty, solve
+from echolens_plugins.identifiers.evidence.innovations.form import Form
+from echolens_plugins.identifiers.evidence.innovations.moves import foretold
+from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.training import train
+from echolens_plugins.identifiers.evidence.output_error.projection import Projection
+from echolens_plugins.identifiers.evidence.output_error.screening import Screen
+from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, RINGING
+from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander
+from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, rings, shares_of
+from echolens_plugins.identifiers.evidence.preparation import Finding
+from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
-Finding: TypeAlias = tuple[Verdict, str]
+HELD_OUT = 0.25  # of each run, at its end
+MISLEADING = 0.1  # of a signal's variance
+ECHO_LAGS = 200  # of the innovations, which a loop's memory is taken to lie within
 
-MOST_NAMED = 5
-HELD_OUT = 0.25  # of the record, at its end
-MISPREDICTED = 0.1  # of the signal's variance, beyond what the whole fit leaves there
-NOTICEABLE = 0.01  # of the signal's variance
-FADED = 0.03  # of it, in the faintest of a series of harmonics
-SLOW_NOISE = 0.9  # one less the sum of its autoregression's coefficients
-CLEAR_LEAD = 15.0  # in BIC, over no modes
-COLLINEAR = 1e-4  # the least eigenvalue of the inputs' correlation matrix
-PURE_TONE = 1e-3  # of an input's variance, that a steady sine wave leaves
+NONLINEAR = "Choose a window with smaller motion, or give the system's equations to `reconstruct`."
+UNFORETOLD: Finding = (
+    "poor_fit",
+    "The model fits the record, but fitted to its first three quarters it does not foretell the last. The system "
+    f"may be nonlinear or changing. {NONLINEAR}",
+)
 
 
-def screened(screen: Screen, fit: Fit, recording: Recording) -> Iterator[Finding]:
+def screened(screen: Screen, fit: Projection, recording: Recording, more: Mask | None = None) -> Iterator[Finding]:
     for output, name in enumerate(recording.measured):
-        if count := np.count_nonzero(screen.outliers[output]):
-            yield "ok", f"Outliers in {name} were left out: {count} of {len(recording)} samples."
-        overshoot = fit.residual[output, screen.clipped[output]]
-        if len(overshoot) and np.mean(overshoot**2) > 2 * fit.noise.channels[output].variance:
-            yield "ok", f"{name} is clipped, so {len(overshoot)} samples at its limits were left out."
+        if count := np.count_nonzero(screen.outliers[output]) + (0 if more is None else np.count_nonzero(more[output])):
+            yield "ok", f"Outliers in {name} were left out: {count} of {len(fit.samples)} samples."
+        if count := np.count_nonzero(screen.clipped[output]):
+            yield "ok", f"{name} is clipped, so {count} samples at its limits were left out."
 
 
-def simplified(physical: Physical, dt: float) -> Iterator[Finding]:
-    moves = [
-        "from {:.5g} to {:.5g} Hz".format(*(pole.imag / (2 * pi * dt) for pole in wander.ends))
-        for wander in physical.wanders
-        if any(wander.spans(pole) for pole in physical.fit.network.poles)
-    ]
-    if moves:
-        yield (
-            "ok",
-            f"Frequency or damping changes over the record: one mode moves {', one '.join(moves)}. That is a "
-            "slight nonlinearity, or two modes too close to separate. Such a mode's figures are averages, "
-            "and their intervals span the change.",
-        )
-    if physical.dropped:
-        named = [f"{pole.imag / (2 * pi * dt):.4g}" for pole in physical.dropped[::-1] if pole.imag][:MOST_NAMED]
-        where = f", the largest near {', '.join(named)} Hz" if named else ""
-        yield "ok", f"Faint terms that look like nonlinearity, drift or coloured noise were left out{where}."
+def drifting(recording: Recording, drifts: Floats) -> Iterator[Finding]:
+    if drifts.any():
+        rates = ", ".join(f"{name} by {drift:.3g}" for name, drift in zip(recording.measured, drifts, strict=True))
+        yield "ok", f"A steady drift was fitted beside the model, per {recording.time_unit or 'second'}: {rates}."
 
 
-def exhausted(fit: Fit, max_order: int) -> Iterator[Finding]:
-    if fit.network.order >= max_order - 1 and fit.noise.coloured:
-        yield (
-            "not_converged",
-            f"The search stopped at its largest order, {max_order}, with more still to explain. "
-            "Raise `max_order` if the system really has more states.",
-        )
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Of a model in innovations form."""
 
+    plant: Plant
+    recording: Recording
+    constraints: Constraints
+    wanders: Sequence[Wander]
+    rivals: Sequence[Plant]
 
-def drifting(fit: Fit, recording: Recording, drifts: Floats) -> Iterator[Finding]:
-    if fit.network.drift:
-        rates = [f"{name} by {drift:.3g}" for name, drift in zip(recording.measured, drifts, strict=True)]
-        yield "ok", f"A steady drift was fitted beside the model: {', '.join(rates[:MOST_NAMED])} a second."
+    def findings(self) -> Iterator[Finding]:
+        with np.errstate(all="ignore"):  # a simulation of an unstable plant overflows
+            misfits = [*self.nonlinear(), *self.unforetold(), *self.periodic(), *self.runaway()][:1]
+            yield from misfits or self.uninformative()
+            yield from self.limits()
+            yield from self.notes()
 
+    @property
+    def fit(self) -> Fit:
+        return self.plant.fit
 
-def undersampled(fit: Fit, dt: float) -> Iterator[Finding]:
-    highest = [p for p in fit.network.poles if pi - p.imag < (abs(p.real) + 1 / fit.samples.span) / 2]
-    if len(highest) > 1 or any(share(fit, pole) > NOTICEABLE for pole in highest):
-        yield (
-            "not_identifiable",
-            f"A mode lies at half the sampling rate, {1 / (2 * dt):.4g} Hz, where its frequency and "
-            "its order cannot be told. Sample faster.",
-        )
+    def frequencies(self, poles: Sequence[complex], dt: float | None = None) -> str:
+        values = ", ".join(f"{pole.imag / (2 * pi * (dt or self.plant.dt)):.5g}" for pole in poles[:5])
+        return f"{values} {frequency_unit(self.recording.time_unit)}"
 
+    def simulation_error(self, form: Form, rows: Mask) -> Floats:
+        """The mean square of what the inputs and the first state leave of each output."""
+        errors = Fit(self.fit.grid, form.fixing("k")).filtered[1]
+        return np.asarray(np.mean(errors**2, axis=1, where=self.fit.grid.samples.used & rows))
 
-def periodic(fit: Fit, dropped: list[complex], dt: float) -> Iterator[Finding]:
-    """A linear system could ring for ever on a fading series of exact harmonics, but a limit cycle does."""
-    steady = [p for p in (*fit.network.poles, *dropped) if p.imag and abs(p.real) * fit.samples.span < 1 / 2]
-    for base in set(steady) & set(fit.network.poles):
-        harmonics = [pole for pole in steady if is_harmonic(pole, base)]
-        shares = [share(fit, pole) if pole in fit.network.poles else 0 for pole in harmonics]
-        if len(harmonics) > 1 and min(shares) < FADED and max(shares) > NOTICEABLE / 2:
+    def nonlinear(self) -> Iterator[Finding]:
+        """A disturbance large enough to mislead must be random: no function of the past may foretell it."""
+        grid, (x, errors), form = self.fit.grid, self.fit.filtered, self.fit.form
+        fitted = grid.groups[0][1] > 0
+        left, y, u = self.simulation_error(form, fitted), grid.samples.outputs.values, grid.samples.inputs.values
+        for output, name in enumerate(self.recording.measured):
+            if left[output] < MISLEADING:
+                continue
+            predicted = y[output] - errors[output]
+            causes = [predicted, np.roll(y[output], 1) - predicted, np.roll(y[output], 8), *np.roll(u[:2], 1, axis=1)]
+            rows = fitted & grid.samples.used[output]
+            trials = [causes, *([np.roll(signal, lag) for lag in (2, 3, 5)] for signal in u)]
+            if any(nonlinear_share(errors[output, rows], np.array(each)[:, rows]) > DISTORTION for each in trials):
+                yield "poor_fit", f"What the model leaves of {name} is not noise, but a nonlinear motion. {NONLINEAR}"
+
+    def unforetold(self) -> Iterator[Finding]:
+        """Chow's test that the start of the record calls for other weights, and then whether that matters."""
+        grid, form = self.fit.grid, self.fit.form
+        late = np.concatenate([clock.t > (1 - HELD_OUT) * clock.t[-1] for clock in grid.samples.clocks])
+        early = Fit(replace(grid, emphasis=grid.emphasis * ~late), form)
+        if not form.signs or early.charge(form) == np.inf or -foretold(early, form) < form.free.sum() * 2:
+            return
+        trained = train(early, False)
+        if early.deviance - trained.deviance < early.charge(form) / 2:
+            return
+        errors = (np.mean(fit.filtered[1][:, late] ** 2, axis=1) for fit in (trained, self.fit))
+        held, whole = (self.simulation_error(each, late) for each in (trained.form, form))
+        unexplained = self.simulation_error(form, ~late) > MISLEADING
+        if np.any(np.where(unexplained, next(errors) > 4 * next(errors), ~(held < 2 * whole + MISLEADING))):
+            yield UNFORETOLD
+
+    def runaway(self) -> Iterator[Finding]:
+        """A system that really runs away leaves plain noise, unless a controller holds it."""
+        poles, form = self.plant.realisation[0].eigen[0] * self.plant.dt, self.fit.form
+        inexact = self.wanders or (form.fitted.k.any() and not self.constraints.feedback)
+        if inexact and self.constraints.stable is None and np.any(poles.real * self.fit.grid.samples.span > 1 / 2):
+            yield "poor_fit", f"The best linear model is both unstable and inexact. {NONLINEAR}"
+
+    def periodic(self) -> Iterator[Finding]:
+        """A linear system could ring for ever on a fading series of exact harmonics, but a limit cycle does."""
+        form, span = self.fit.form, self.fit.grid.samples.span
+        shares = np.repeat(shares_of(self.fit), form.sizes)[np.cumsum([pole.states for pole in form.poles], dtype=int) - 1]
+        steady = {p.value: share for p, share in zip(form.poles, shares, strict=True) if abs(p.value.real) * span < 1 / 2}
+        base = max(steady, key=steady.__getitem__, default=0j)
+        harmonics = [share for pole, share in steady.items() if is_harmonic(pole, [base])]
+        if len(harmonics) > 1 and min(harmonics) < DISTORTION and max(harmonics) > DISTORTION / 10:
             yield (
                 "poor_fit",
-                f"The signal repeats at {base.imag / (2 * pi * dt):.5g} Hz without decaying, and its other "
-                "modes are harmonics of that. It is a nonlinear or a driven oscillation. Give its equations "
-                "to `reconstruct`, or add the input that drives it.",
+                f"The signal repeats at {self.frequencies([base])} without decaying, and its other modes are "
+                "harmonics of that. It is a nonlinear or a driven oscillation. Give its equations to "
+                "`reconstruct`, or add the input that drives it.",
             )
+
+    def uninformative(self) -> Iterator[Finding]:
+        form, u = self.fit.form, self.fit.grid.samples.inputs.values
+        if len(u) > 1 and np.linalg.eigvalsh(u @ u.T / u.shape[1])[0] < FAINT:
+            yield "not_identifiable", "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own."
             return
+        for j, name in enumerate(self.recording.inputs):
+            without = form.fixing("b", (..., j)).fixing("d", (..., j))
+            silent = foretold(self.fit, without) <= self.fit.charge(form) - self.fit.charge(without)
+            if self.mirrors_controller(j) or (self.constraints.feedback and (silent or self.only_echoes(without))):
+                yield (
+                    "not_identifiable",
+                    f"The input {name} follows from the outputs by feedback, so the record shows the controller and "
+                    "not the plant. Move the set point, or add a test signal to the input. If there is no feedback, "
+                    "set `feedthrough: true`.",
+                )
+            elif silent:
+                verdict = "ok" if form.fitted.b.any() or form.fitted.d.any() else "not_identifiable"
+                yield verdict, f"The input {name} has no clear effect. Check that it is the right column, or excite it more."
+            elif self.plant.states.sum() != 2 and _is_tone(u[j]):
+                yield (
+                    "not_identifiable",
+                    f"The input {name} is one steady tone, which shows the system at that frequency alone. "
+                    "Use a step, a sweep or a random input.",
+                )
 
+    def only_echoes(self, without: Form) -> bool:
+        """Whether past innovations make all of an input's effect, so that another disturbance could stand in for it."""
+        errors = self.fit.filtered[1][:, :LONG]
+        lags = min(ECHO_LAGS, errors.shape[1] // 10) // len(errors) + 1
+        effect = (Fit(self.fit.grid, without).filtered[1][:, :LONG] - errors)[:, lags:] / errors.std(axis=1)[:, None]
+        past = sliding_window_view(errors, lags + 1, axis=1).transpose(1, 0, 2).reshape(effect.shape[1], -1)
+        past, effect = past - past.mean(axis=0), effect - effect.mean(axis=1, keepdims=True)
+        left = float(np.sum((effect.T - past @ solve(past.T @ past, past.T @ effect.T)) ** 2))
+        return left < max(2 * penalty(2, 1, self.fit.grid.count), HOPELESS * np.sum(effect**2))
 
-def unstable(fit: Fit) -> Iterator[Finding]:
-    """A system that runs away under its inputs leaves plain noise, if it really does."""
-    grows = any(pole.real * fit.samples.span > 1 for pole in fit.network.poles)
-    if grows and fit.network.delays and fit.noise.patterned:
-        yield (
-            "poor_fit",
-            "The best linear model is unstable and inexact, so it would run away on other inputs. The system "
-            "may be nonlinear or under feedback. Give its equations to `reconstruct`.",
-        )
+    def mirrors_controller(self, source: int) -> bool:
+        """The inverse of a P, PI or PID controller acts at once, does not ring, and is static or has no gain."""
+        system, deviations = self.plant.realisation
+        if self.constraints.feedthrough or system.delay[source] or not system.d[:, source].any():
+            return False
+        u = self.fit.grid.samples.inputs.values[source]
+        random = self.fit.grid.coloured_inputs[source]
+        random = random and np.sum(Autoregression.fit(u).innovations ** 2 > np.var(Autoregression.fit(u).innovations)) > len(u) / 5
+        gain, direct = np.abs(system.transfer([0], deviations)[0][0, :, source]), np.abs(system.d[:, source])
+        shaped = not len(system.a) or np.any(gain < MISLEADING * direct)
+        return bool(random and shaped and not any(map(rings, system.eigen[0])))
 
-
-def shadowed(fit: Fit, dt: float) -> Iterator[Finding]:
-    for pole in fit.network.poles:
-        if is_shadow(fit, pole) and removal_cost(fit, pole) < LEFT_FACTOR * fit.loss:
+    def limits(self) -> Iterator[Finding]:
+        form, grid, order = self.fit.form, self.fit.grid, int(self.plant.states.sum())
+        most, poles = self.constraints.max_order, self.plant.realisation[0].eigen[0] * self.plant.dt
+        spare = [pole for pole in form.poles if rings(pole.value)]
+        if self.constraints.order is None and (order > most or (order >= most - 1 and 2 * len(spare) > most and form.fitted.b.any())):
+            yield "not_converged", f"The record needs more than {most} states. Raise `max_order` if the system really has more."
+        shares = np.repeat(shares_of(self.fit), form.sizes)
+        flips = [p for p, share in zip(form.poles, shares[np.cumsum([p.states for p in form.poles], dtype=int) - 1], strict=True) if p.alternating and not p.shaken and -p.value.real < RINGING and share > HOPELESS]
+        if flips or any(pi - pole.imag < (abs(pole.real) + 2 / grid.samples.span) / 2 for pole in poles if rings(pole)):
             yield (
                 "not_identifiable",
-                f"The barely damped mode at {pole.imag / (2 * pi * dt):.4g} Hz lies on a broader one, and cannot be "
-                "told from noise on the input or an unrecorded force. Record for longer, or excite more strongly.",
+                f"A mode lies at half the sampling rate, {self.frequencies([pi * 1j])}, where its frequency and its "
+                "order cannot be told. Sample faster.",
             )
-            return
-
-
-def wandering(fit: Fit, evidence: Mapping[int, float]) -> Iterator[Finding]:
-    """A random walk looks like a decay or a slow wave more often than BIC allows for."""
-    slow = any(channel.colour.polynomial.sum() < SLOW_NOISE for channel in fit.noise.channels)
-    if fit.network.order and not fit.network.delays and slow and evidence[0] - fit.score < CLEAR_LEAD:
-        yield (
-            "not_identifiable",
-            "The record is explained almost as well by noise that drifts, with no modes at all. "
-            "Record for longer, or excite the system more strongly.",
-        )
-
-
-def unpredictive(fit: Fit) -> Iterator[Finding]:
-    """Enough modes can spell any short record, as a Fourier series does. Only true ones foretell its end."""
-    samples = fit.samples
-    if fit.network.delays or fit.network.order < 3:
-        return
-    late = samples.used & (samples.clock.t > (1 - HELD_OUT) * samples.span)
-    early = replace(samples, used=samples.used & ~late)
-    if late.any() and early.used.sum(axis=1).min() > 3 * fit.network.order:
-        trial = train(project(early, fit.network, fit.weighting))
-        if np.mean(trial.residual[late] ** 2) > 2 * np.mean(fit.residual[late] ** 2) + MISPREDICTED:
-            yield (
-                "poor_fit",
-                "The modes fit the record, but fitted to its first three quarters they do not foretell the "
-                "last. The motion may be nonlinear, or the record too short to separate them. Record for "
-                "longer.",
-            )
-
-
-def unexcited(fit: Fit, recording: Recording) -> Iterator[Finding]:
-    u, t = fit.samples.inputs.values, fit.samples.clock.t
-    if len(u) > 1 and np.linalg.eigvalsh(u @ u.T / len(t))[0] < COLLINEAR:
-        yield (
-            "not_identifiable",
-            "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own.",
-        )
-    order, noise = fit.network.order, fit.loss / fit.samples.count
-    for index, (name, signal) in enumerate(zip(recording.inputs, u, strict=True), 1):
-        rows = [*range(index * order, (index + 1) * order), *[(len(u) + 1) * order + index - 1] * fit.network.direct]
-        if cost_of_zeroing(fit, np.eye(len(fit.weights))[rows]) <= noise * len(rows) * len(fit.residual) * np.log(
-            fit.samples.count
-        ):
-            yield "ok", f"The input {name} has no clear effect of its own. Check that it is the right column."
-        if fit.network.order != 2 and _is_tone(signal):
+        if not form.fitted.b.any() and self.simulation_error(form, grid.groups[0][1] > 0).max() > MISLEADING:
+            yield from self.too_short()
+        if order and not form.fitted.b.any() and any(not rival.states.any() for rival in self.rivals):
             yield (
                 "not_identifiable",
-                f"The input {name} is one steady tone, which shows the system at that frequency alone. "
-                "Use a step, a sweep or a random input.",
+                "The record is explained almost as well by noise that drifts, with no modes at all. "
+                "Record for longer, or excite the system more strongly.",
             )
+
+    def too_short(self) -> Iterator[Finding]:
+        """Random motion shows a mode's damping only over several of its lifetimes."""
+        (system, deviations), form = self.plant.realisation, self.fit.form
+        poles, vectors, inverse = system.eigen
+        spreads = np.linalg.norm(np.einsum("kii->ki", inverse @ deviations.a @ vectors).real, axis=0)
+        shaken = form.fitted.k[self.plant.states].any()
+        if shaken and np.all(-poles.real < 2 * spreads):
+            yield (
+                "not_identifiable",
+                "Much of the motion is random or nonlinear, and the record is too short to show its damping. "
+                "Record for longer.",
+            )
+
+    def notes(self) -> Iterator[Finding]:
+        form, scales = self.fit.form, self.fit.grid.samples.inputs.scale
+        counted = self.plant.realisation[0].eigen[0] * self.recording.dt
+        for wander in (w for w in self.wanders if np.any(np.abs(counted - w.pole) < NEIGHBOURHOOD * abs(w.pole))):
+            first, last = (self.frequencies([pole], self.recording.dt) for pole in wander.ends)
+            yield (
+                "ok",
+                f"Frequency or damping changes over the record: one mode moves from {first} to {last}. That is a "
+                "slight nonlinearity, or two modes too close to separate. Its figures are averages, and their "
+                "intervals span the change.",
+            )
+        if ringing := [pole for pole in self.plant.distortions if pole.imag]:
+            yield "ok", f"Faint terms, harmonics and sidebands were left out, the largest near {self.frequencies(ringing)}."
+        if form.fitted.b.any() and (tones := [p.value for p in form.poles if not p.driven and rings(p.value)]):
+            yield "ok", f"The inputs do not clearly drive the oscillation near {self.frequencies(tones)}, so it counts as a disturbance."
+        for name, variance, scale, fitted in zip(self.recording.inputs, form.weights.input_noise, scales, form.fitted.input_noise, strict=True):
+            if fitted:
+                yield "ok", f"The input {name} is logged with noise of about {variance**0.5 * scale:.3g}, which was allowed for."
 
 
 def _is_tone(u: Floats) -> bool:
@@ -173,6 +238,6 @@ def _is_tone(u: Floats) -> bool:
     for lag in (len(u) // 7, len(u) // 3):
         middle, sides = u[lag:-lag], u[: -2 * lag] + u[2 * lag :]
         design = np.column_stack([middle, np.ones_like(middle)])
-        if np.mean((sides - design @ np.linalg.lstsq(design, sides)[0]) ** 2) > PURE_TONE:
+        if np.mean((sides - design @ np.linalg.lstsq(design, sides)[0]) ** 2) > 5 * FAINT:
             return False
     return bool(u[lag:-lag].var() > 1 / 4)

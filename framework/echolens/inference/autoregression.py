@@ -12,7 +12,6 @@ from echolens.arrays import Floats
 HIGHEST_ORDER = 16
 SAMPLES_PER_COEFFICIENT = 20  # with fewer, the coefficients would follow a signal as readily as the noise
 PATIENCE = 3  # orders tried beyond the best so far
-FAINT = 0.7  # of the charge for one coefficient: if the first lags together gain less, none is tried
 ROUNDING = 1e-14  # keeps a perfect prediction from dividing by zero
 
 
@@ -27,17 +26,17 @@ class Autoregression:
     """What the colour adds to −2 log L and BIC, beside N log of the innovations' variance."""
 
     @classmethod
-    def fit(cls, residual: Floats, highest_order: int = HIGHEST_ORDER) -> Self:
+    def fit(cls, residual: Floats, highest_order: int = HIGHEST_ORDER, patience: int = PATIENCE) -> Self:
         count = len(residual)
         polynomial, cost = np.ones(1), 0.0
         energy = float(residual @ residual)
         best, lowest = cls(polynomial, residual, cost), _deviance(energy, count)
         echoes = sum((residual[lag:] @ residual[:-lag] / (energy or 1)) ** 2 for lag in range(1, PATIENCE + 1))
-        if count * echoes < FAINT * log(count):
+        if count * echoes < log(count):  # the first lags together do not pay for one coefficient
             return best
         forward, backward, first = np.array(residual, float), np.array(residual, float), np.zeros(0)
         for order in range(1, min(highest_order, count // SAMPLES_PER_COEFFICIENT) + 1):
-            if order > best.order + PATIENCE:
+            if order > best.order + patience:
                 break
             opening, forward, backward = forward[0], forward[1:], backward[:-1]
             power = float(forward @ forward + backward @ backward) * (1 + ROUNDING)
@@ -63,10 +62,6 @@ class Autoregression:
     def variance(self) -> float:
         """Of the innovations: the part of the residual that its past does not predict."""
         return float(self.innovations @ self.innovations) / len(self.innovations)
-
-    def spectrum(self, frequency: float) -> float:
-        """The variance of a white noise that is as strong at `frequency`, in radians a sample."""
-        return self.variance / float(abs(np.polyval(self.polynomial, np.exp(1j * frequency)))) ** 2
 
 
 def _deviance(energy: float, count: int) -> float:

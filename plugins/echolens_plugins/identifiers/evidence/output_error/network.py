@@ -7,7 +7,7 @@ repeated pole and two real ones.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from math import pi
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -22,7 +22,6 @@ Responses: TypeAlias = Iterator[tuple[tuple[int, slice], Any, Any]]
 
 FASTEST = 4.0  # a sample; a quicker decay is over before the next sample, so its rate cannot be told
 MOST_GROWTH = 30.0  # the exponent over the whole record
-BELOW_NYQUIST = 0.1  # linewidths; at the Nyquist frequency itself the samples miss one phase altogether
 PAIRED = 0.5  # real poles whose difference is under this share of their sum form one section
 SMALLEST_SPLIT = 1e-4  # of a pole's linewidth: two closer poles cannot be told from a repeated one
 
@@ -95,42 +94,58 @@ class Network:
             if q is None:
                 poles.append(sigma)
             elif (q := q + step[state + 1]) < 0:
-                highest = pi - BELOW_NYQUIST * (min(abs(sigma), FASTEST) + 1 / span)
+                # At the Nyquist frequency itself the samples miss one phase altogether.
+                highest = pi - (min(abs(sigma), FASTEST) + 1 / span) / 10
                 poles.append(complex(sigma, min((-q) ** 0.5, highest)))
             else:
                 poles += [sigma - q**0.5, sigma + q**0.5]
         return self.with_poles(complex(min(max(p.real, -FASTEST), MOST_GROWTH / span), p.imag) for p in poles)
 
-    def weights(self, outputs: int) -> int:
-        """How many numbers are fitted, offsets aside."""
-        inputs = len(self.delays)
-        return self.order * (1 + inputs + outputs) + outputs * (inputs * self.direct + self.drift)
+    def starts(self, samples: Samples) -> int:
+        """How many first states are fitted."""
+        return 0 if samples.at_rest else len(samples.runs)
+
+    def weights(self, samples: Samples) -> int:
+        """How many numbers are fitted."""
+        inputs, outputs = len(self.delays), len(samples.used)
+        static = inputs * self.direct + (1 + self.drift) * len(samples.runs)
+        return self.order * (self.starts(samples) + inputs + outputs) + outputs * static
 
     def delayed_inputs(self, samples: Samples) -> list[Floats]:
-        pairs = zip(samples.inputs.values, self.delays, strict=True)
-        return [samples.clock.delayed(u, delay, self.hold) for u, delay in pairs]
+        pairs = zip(samples.departures if samples.at_rest else samples.inputs.values, self.delays, strict=True)
+        return [
+            np.concatenate([clock.delayed(u[rows], delay, self.hold) for rows, clock in samples.runs])
+            for u, delay in pairs
+        ]
 
     def regressors(self, samples: Samples) -> tuple[Floats, Floats]:
         """Rows, in a workspace of `samples`, and the tensor M that ties them together.
 
-        The first rows are each state's response to its own start and then to each input; next come the
-        direct inputs, the drift and a constant. The last rows, as many as the first, span their derivatives:
+        The first rows are each state's response to each run's start and then to each input; next come the
+        direct inputs, and each run's drift and level. The last rows, as many as the first, span their derivatives:
         ∂ row k / ∂ parameter i = Σ M[i, l, k] × last row l, up to a sum of the first rows.
         """
-        clock, order = samples.clock, self.order
-        inputs = self.delayed_inputs(samples)
-        static: list[Any] = [
-            *(inputs if self.direct else []),
-            *([clock.t / samples.span - 1 / 2] if self.drift else []),
-            1,
-        ]
-        dynamic = order * (1 + len(inputs))
-        rows, mixing = samples.workspace(2 * dynamic + len(static)), np.zeros((order,) * 3)
-        for row, signal in enumerate(static, dynamic):
-            rows[row] = signal
+        order, inputs, starts, runs = self.order, self.delayed_inputs(samples), self.starts(samples), samples.runs
+        dynamic, direct = order * (starts + len(inputs)), len(inputs) * self.direct
+        size = dynamic + direct + (1 + self.drift) * len(runs)
+        rows, mixing = samples.workspace(size + dynamic), np.zeros((order,) * 3)
+        if len(runs) > 1:
+            rows[:] = 0
+        if direct:
+            rows[dynamic : dynamic + direct] = inputs
+        for run, (times, clock) in enumerate(runs):
+            rows[size - len(runs) + run, times] = 1
+            if self.drift:
+                rows[dynamic + direct + run, times] = clock.t / samples.span - 1 / 2
+        shape = (starts + len(inputs), order, len(samples))
+        values, slopes = rows[:dynamic].reshape(shape), rows[size:].reshape(shape)
 
-        shape, responses = (1 + len(inputs), order, len(clock.t)), partial(_responses, clock, inputs, self.hold)
-        values, slopes = rows[:dynamic].reshape(shape), rows[dynamic + len(static) :].reshape(shape)
+        def responses(pole: complex) -> Responses:
+            for run, (times, clock) in enumerate(runs):
+                for (source, span), wave, slope in _responses(clock, [u[times] for u in inputs], self.hold, pole):
+                    where = slice(times.start + span.start, min(times.start + span.stop, times.stop))
+                    if source or starts:
+                        yield (starts + source - 1 if source else run, where), wave, slope
 
         def fill(section: Section) -> None:
             own = section.states

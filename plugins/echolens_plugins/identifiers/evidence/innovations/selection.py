@@ -1,0 +1,151 @@
+"""The choice of order, disturbance and timing: from each start, take any change that improves the evidence."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from math import inf, log
+
+import numpy as np
+from scipy.special import chdtri
+
+from echolens import Autoregression
+from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, STEPS_AHEAD, SURCHARGE, Constraints, penalty
+from echolens_plugins.identifiers.evidence.innovations.form import Form
+from echolens_plugins.identifiers.evidence.innovations.grid import Grid
+from echolens_plugins.identifiers.evidence.innovations.moves import extensions, foretold, reductions, switches, timings
+from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.starts import invertible
+from echolens_plugins.identifiers.evidence.innovations.training import train
+from echolens_plugins.identifiers.evidence.output_error.proposals import MOST_TRIED
+from echolens_plugins.identifiers.evidence.output_error.search import CLEAR_PROGRESS
+
+MOST_TRIALS = 60
+DOUBT = 0.05  # a model that a test at this level cannot set aside is a rival
+
+
+@dataclass
+class Selection:
+    grid: Grid
+    constraints: Constraints
+    stable: bool
+    fits: list[Fit] = field(default_factory=list)
+    """All that were trained."""
+    tried: set[Hashable] = field(default_factory=set)
+
+    def best_from(self, starts: Iterable[Form]) -> Fit:
+        """The search sets out from the best start, and then from any other that fits clearly better for its size."""
+        best, *others = sorted(map(self.trained, starts), key=self.score)
+        best = self.descended(best)
+        for other in others:
+            if other.deviance < best.deviance + SURCHARGE and self.score(other) < self.score(best) + best.charge(best.form) or other.deviance < best.deviance - best.charge(best.form) / 2:
+                best = min(best, self.descended(other), key=self.score)
+        return self.steadied(best)
+
+    def score(self, fit: Fit) -> float:
+        """The evidence, with a charge for breaking a constraint that no likelihood outweighs."""
+        return fit.score + self.breach(fit.form)
+
+    def breach(self, form: Form) -> float:
+        wanted, order = self.constraints.order, int(form.fitted.b.any(axis=1).sum())
+        if wanted is None:
+            distance = max(order - self.constraints.max_order, 0)
+        elif form.dimensions[1]:
+            distance = abs(order - wanted)
+        else:
+            sizes = [size for size, states in zip(form.sizes, form.sections, strict=True) if form.signs[states.start] > 0]
+            distance = max(wanted - sum(sizes), wanted % 2 and 1 not in sizes)
+        return 100.0 * self.grid.count * distance
+
+    def trained(self, form: Form, target: float = inf) -> Fit:
+        self.tried.add(_outline(form))
+        fit = train(invertible(self.grid, form), self.stable, target)
+        self.tried.add(_outline(fit.form))
+        if fit.form.fitted.input_noise.any() and fit.deviance < inf and self.constraints.feedback and _echoed(fit):
+            fit = Fit(self.grid, fit.form.fixing("input_noise"))
+        self.fits.append(fit)
+        for j in np.flatnonzero(fit.form.fitted.delay) if fit.deviance < target else ():
+            whole = fit.form.fixing("delay", j, np.rint(fit.form.weights.delay[j]))
+            if foretold(fit, whole) < 2 * (fit.charge(fit.form) - fit.charge(whole)) and _outline(whole) not in self.tried:
+                return min(fit, self.trained(whole), key=self.score)
+        return fit
+
+    def descended(self, fit: Fit) -> Fit:
+        while fit.deviance < inf and len(self.fits) < MOST_TRIALS:
+            trials: Iterator[Fit] = (self.trained(form, self.target(fit, form)) for form in self.neighbours(fit))
+            trials = islice(trials, MOST_TRIALS - len(self.fits))
+            better = next((trial for trial in trials if self.score(trial) < self.score(fit) - ROUGHLY), None)
+            if better is None:
+                break
+            fit = better
+        return fit
+
+    def target(self, fit: Fit, form: Form) -> float:
+        """The deviance that `form` must reach to beat `fit`, or to rival it."""
+        extra = int(form.free.sum() - fit.form.free.sum())
+        to_beat = self.score(fit) - fit.charge(form) - self.breach(form)
+        return max(to_beat, fit.deviance - chdtri(extra, DOUBT)) if extra > 0 else to_beat + chdtri(1, DOUBT)
+
+    def neighbours(self, fit: Fit) -> Iterator[Form]:
+        """Those that are worth training, likeliest first."""
+        tested = []
+        for form in switches(fit, self.constraints):
+            deviance = fit.deviance + foretold(fit, form)
+            margin = self.target(fit, form) - deviance
+            # Wald's test overstates what a removal costs, where the weights have far to move.
+            if margin > -max(deviance - fit.deviance, 0) / 2:
+                tested.append((deviance + fit.charge(form) + self.breach(form) - self.score(fit), form))
+        tested.sort(key=lambda entry: entry[0])
+        for forms in (
+            reductions(fit, self.constraints),
+            (form for change, form in tested if change < 0),
+            timings(fit, self.constraints),
+            extensions(fit, self.constraints),
+            (form for change, form in tested if change >= 0),
+        ):
+            for form in forms:
+                allowed = self.breach(form) <= self.breach(fit.form) and len(form.signs) <= 2 * self.constraints.max_order
+                if allowed and _outline(form) not in self.tried:
+                    yield form
+
+    def steadied(self, fit: Fit) -> Fit:
+        """A stable model, unless growth is clear: by twice a state's charge, and by much if the model is inexact."""
+        if self.stable or all(pole.value.real < 0 for pole in fit.form.poles):
+            return fit
+        if self.constraints.stable is False:
+            return fit
+        bounded = Selection(self.grid, self.constraints, True)
+        stable = bounded.trained(fit.form)
+        stable = bounded.descended(stable) if len(self.fits) > 1 else stable
+        steady = [other for other in self.fits if all(pole.value.real < 0 for pole in other.form.poles)]
+        stable = min([stable, *steady], key=self.score)
+        inexact = fit.form.fitted.k.any() and not self.constraints.feedback
+        clear = 2 * penalty(1, 1, self.grid.count) - inexact * self.grid.count * log(CLEAR_PROGRESS)
+        if self.score(stable) > self.score(fit) + clear:
+            return fit
+        self.stable, self.fits = True, steady + bounded.fits
+        return stable
+
+    def rivals(self, best: Fit) -> list[Fit]:
+        """Larger models that a likelihood-ratio test prefers, and others whose evidence is nearly as good."""
+        found = {_outline(fit.form): fit for fit in self.fits if fit.deviance < self.target(best, fit.form)}
+        found.pop(_outline(best.form), None)
+        return sorted(found.values(), key=self.score)[: 2 * MOST_TRIED]
+
+
+def _outline(form: Form) -> Hashable:
+    """What makes a form worth training, though a similar one has been."""
+    poles = sorted((round(2 * log(abs(pole.value) or 1)), pole.states, *pole[5:]) for pole in form.poles)
+    flags = (part.any(axis=0).tobytes() for part in (form.fitted.d, form.fitted.drift, form.fitted.input_noise[None]))
+    delays = np.where(form.fitted.delay, np.floor(form.weights.delay) + 1 / 2, form.weights.delay)
+    return tuple(poles), form.hold, int(form.fitted.start.sum()), delays.tobytes(), *flags
+
+
+def _echoed(fit: Fit) -> bool:
+    """Whether the inputs answer the innovations. Noise on an input does not explain that, and feedback does."""
+    errors, count = fit.filtered[1] * fit.grid.groups[0][1], len(fit.grid.samples)
+    for u in fit.grid.samples.inputs.values:
+        news = Autoregression.fit(u).innovations
+        products = np.array([errors[:, : count - lag] @ news[lag:] for lag in range(MOST_TRIED)])
+        if (products**2 / (errors.var(axis=1) * (news @ news))).sum() > STEPS_AHEAD + products.size * log(count) / 2:
+            return True
+    return False

@@ -1,0 +1,207 @@
+"""From a fitted form to the plant, its disturbance and their errors, in the recording's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from math import pi
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from echolens import Deviations, Disturbance, Filtered, Floats, StateSpace
+from echolens_plugins.identifiers.evidence.criterion import Constraints, inverse_root, penalty, solve
+from echolens_plugins.identifiers.evidence.innovations.form import Pole, likeness
+from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.output_error.projection import Projection
+from echolens_plugins.identifiers.evidence.output_error.search import RINGING
+from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander
+from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
+
+# No real system is exactly linear, so on a precise record the evidence also admits modes that soak up the rest.
+DISTORTION = 0.05  # of it: the most that a harmonic or a sideband of another mode is taken to hold
+HARMONIC_TOLERANCE = 0.01  # of the frequency
+
+
+@dataclass(frozen=True, eq=False)
+class Plant:
+    fit: Fit
+    dt: float
+    """The interval of the grid."""
+    states: Mask
+    """Those that `order` counts."""
+    distortions: list[complex]
+    """The poles that were left out as faint, or as the work of a nonlinearity."""
+
+    @classmethod
+    def of(cls, fit: Fit, dt: float, constraints: Constraints, wanders: Sequence[Wander], band: float) -> Self:
+        """`band` is the highest frequency that may be a mode's, in radians a sample."""
+        form, shares, span = fit.form, shares_of(fit), fit.grid.samples.span
+        firsts = np.cumsum([0, *(pole.states for pole in form.poles)]).tolist()
+        poles = [form.poles[firsts.index(states.start)] for states in form.sections]
+        driven, inexact = form.fitted.b.any(), bool(wanders) or form.fitted.k.any() or fit.grid.disturbed
+        kept: list[int] = []
+        distortions = []
+        for index in np.argsort(shares)[::-1].tolist():
+            pole, stronger = poles[index], [poles[other] for other in kept]
+            if not (pole.driven if driven else _is_own_motion(fit, pole, form.sections[index], band)):
+                continue
+            suspect = is_harmonic(pole.value, [other.value for other in stronger], wanders) and shares[index] < DISTORTION
+            faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
+            unresolved = not driven and any(_overlap(pole, other, span) for other in stronger)
+            if inexact and (suspect or faint or unresolved) and not (driven and constraints.order is not None):
+                distortions.append(pole.value)
+            else:
+                kept.append(index)
+        if constraints.order is not None and not driven:
+            others = [i for i in np.argsort(shares)[::-1].tolist() if i not in kept and not poles[i].alternating]
+            kept, distortions = _filling(kept + others, form.sizes, constraints.order), []
+        states = np.repeat(np.isin(np.arange(len(poles)), kept), form.sizes)
+        return cls(fit, dt * fit.grid.step, states, distortions)
+
+    @cached_property
+    def realisation(self) -> tuple[StateSpace, Deviations]:
+        fit, form = self.fit, self.fit.form
+        free = form.free & (fit.quadratic[0].diagonal() > 0)
+        errors = np.zeros((int(free.sum()), len(free)))
+        errors[:, free] = inverse_root(fit.quadratic[0][np.ix_(free, free)])
+        errors *= student(fit.grid.count, len(errors))
+        best, changes = self._matrices(form.vector[None]), self._matrices(errors)
+        a, b, c, d, delay = (part[0] for part in best)
+        changes[0] -= self._matrices(0 * errors[:1])[0]  # the ones in A's companion form do not move
+        return StateSpace(a=a, b=b, c=c, d=d, delay=delay, hold=form.hold), Deviations(*changes)
+
+    def runs(self, rows: Sequence[slice], seen: Mask) -> tuple[list[tuple[Floats, Floats, Floats]], list[Filtered]]:
+        """For these `rows` of the recordings, each run's first state, offset and drift, and what was filtered.
+
+        The first state is that at the first row that is `seen`.
+        """
+        grid, w, system = self.fit.grid, self.fit.form.weights, self.realisation[0]
+        (x, errors), y, u = self.fit.filtered, grid.samples.outputs, grid.samples.inputs
+        starts, filtered = [], []
+        for run, ((times, clock), recorded) in enumerate(zip(grid.samples.runs, rows, strict=True)):
+            # The network saw the inputs less their first values, which moves the origin of its state.
+            first = u.level + u.scale * u.values[:, times.start]
+            origin, cells = system.steady_state(first), grid.cells[recorded]
+            middle = w.drift[:, run] * (clock.t[-1] / grid.samples.span - 1) / 2
+            own = w.c[:, ~self.states] @ x[~self.states, times][:, grid.lead :].mean(axis=1)
+            offset = y.level + y.scale * (w.level[:, run] + middle + own) - system.c @ origin - system.d @ first
+            states = x[self.states][:, cells] + origin[:, None]
+            starts.append((states[:, seen[recorded].argmax() * bool(len(first))], offset, w.drift[:, run] * y.scale / (grid.samples.span * self.dt)))
+            filtered.append(Filtered(states, errors[:, cells] * y.scale[:, None]))
+        return starts, filtered
+
+    def disturbance(self) -> Disturbance:
+        fit, scale = self.fit, self.fit.grid.samples.outputs.scale
+        w, x = fit.form.weights, fit.filtered[0]
+        own = fit.form.fitted.k.any(axis=1) | ~self.states
+        covariance = fit.covariance * np.mean(fit.grid.emphasis**-2) * scale * scale[:, None]
+        state = np.where(self.states, 0, x[:, -1] - x.mean(axis=1))[own]
+        matrices = fit.sampled[0][np.ix_(own, own)], w.k[own] / scale, w.c[:, own] * scale[:, None]
+        return Disturbance(*matrices, covariance, state, self.dt)
+
+    def _matrices(self, vectors: Floats) -> list[Floats]:
+        form, own, samples = self.fit.form, self.states, self.fit.grid.samples
+        w, y, u = form.split(vectors), samples.outputs.scale[:, None], samples.inputs.scale
+        a = np.array([form.rates(coefficients)[np.ix_(own, own)] for coefficients in w.a])
+        return [a / self.dt, w.b[:, own] / u / self.dt, w.c[:, :, own] * y, w.d * y / u, w.delay * self.dt]
+
+
+def free_response(fit: Projection, dt: float) -> tuple[StateSpace, Deviations, tuple[Floats, Floats, Floats]]:
+    """The system of one ring-down in white noise, its errors, and its first state, offsets and drifts."""
+    network, y, order, outputs = fit.network, fit.samples.outputs, fit.network.order, len(fit.residual)
+    a, directions, start, rows = np.zeros((order, order)), np.zeros((order,) * 3), np.zeros(order), []
+    for section in network.sections:  # from the state (0, 1), its two states are the odd and the even response
+        first, last, own = section.first_state, section.states.stop - 1, section.states
+        a[own, own], start[last] = section.coupling + section.sigma * np.eye(last + 1 - first), 1
+        directions[last, last, first], directions[first, own, own] = 1, np.eye(last + 1 - first)
+        rows += range(last, first - 1, -1)
+    factor = student(fit.samples.count, network.weights(fit.samples))
+    shifts = inverse_root(fit.curvature) * (fit.loss / fit.samples.count) ** 0.5
+    errors_a = np.concatenate([np.tensordot(shifts, directions, 1), np.zeros((outputs * order, order, order))])
+    errors_c = np.zeros((1 + outputs, order, outputs, order))
+    for (group, _), gram in zip(fit.samples.groups, fit.grams, strict=True):
+        root = inverse_root(solve(solve(gram, np.eye(len(gram)))[np.ix_(rows, rows)], np.eye(order)))
+        for output in group:
+            errors_c[1 + output, :, output] = root * y.scale[output] * fit.noise.channels[output].variance ** 0.5
+    count = len(errors_a)
+    errors = errors_a / dt, np.zeros((count, order, 0)), errors_c.reshape(count, outputs, order)
+    deviations = Deviations(*(factor * part for part in errors), np.zeros((count, outputs, 0)), np.zeros((count, 0)))
+    drift = fit.weights[order] * y.scale / (fit.samples.span * dt) * network.drift
+    system = StateSpace(a=a / dt, c=(fit.weights[rows] * y.scale).T)
+    return system, deviations, (start, y.level + y.scale * fit.weights[-1], drift)
+
+
+def straying(system: StateSpace, deviations: Deviations, reaches: Sequence[tuple[complex, complex]]) -> Deviations:
+    """With errors that stretch the intervals of the mode nearest each pole over its reach, both in real units."""
+    poles, vectors, inverse = system.eigen
+    extra = []
+    for pole, reach in reaches if len(poles) else ():
+        nearest = np.abs(poles - pole).argmin()
+        if abs(poles[nearest] - pole) > NEIGHBOURHOOD * abs(pole):
+            continue
+        away, projector = poles[nearest] - pole, 2 * np.outer(vectors[:, nearest], inverse[nearest]) / ndtri(0.975)
+        extra += [(reach.real + abs(away.real)) * projector.real, (reach.imag + abs(away.imag)) * projector.imag]
+    if not extra:
+        return deviations
+    padded = (np.concatenate([part, np.zeros((len(extra), *part.shape[1:]))]) for part in deviations[1:])
+    return Deviations(np.concatenate([deviations.a, extra]), *padded)
+
+
+def student(count: int, weights: int) -> float:
+    """By how much an interval widens because the noise was estimated beside these weights."""
+    spare = max(count - weights, 1)
+    return float(stdtrit(spare, 0.975) / ndtri(0.975) * (count / spare) ** 0.5)
+
+
+def shares_of(fit: Fit) -> Floats:
+    """For each section, the largest share of any output's variance that it makes."""
+    c, x = fit.form.weights.c, fit.filtered[0][:, fit.grid.lead :]
+    spreads = ((c[:, own], np.atleast_2d(np.cov(x[own]))) for own in fit.form.sections)
+    return np.array([((shape @ spread) * shape).sum(axis=1).max() for shape, spread in spreads])
+
+
+def rings(pole: complex) -> bool:
+    return -pole.real < RINGING * abs(pole) and pole.imag > 0
+
+
+def is_harmonic(pole: complex, parents: Sequence[complex], wanders: Sequence[Wander] = ()) -> bool:
+    """Whether it lies at a small multiple of a parent's frequency, or at the sum or difference of two, aliases too."""
+    frequencies = [parent.imag for parent in parents if parent.imag]
+    products = [(k * f, k * f) for f in frequencies for k in range(2, 12)]
+    products += [(f + sign * g, f + g) for f, g in combinations_with_replacement(frequencies[:2], 2) for sign in (-1, 1)]
+    near = HARMONIC_TOLERANCE + max((wander.reach.imag / wander.pole.imag for wander in wanders), default=0)
+    return pole.imag > 0 and any(abs(abs(f) - pole.imag) < near * size for f, size in products)
+
+
+def _is_own_motion(fit: Fit, pole: Pole, states: slice, band: float) -> bool:
+    """Without inputs, a pole that noise shakes is only its colour, unless it rings or starts far from rest."""
+    if pole.alternating or pole.value.imag > band:
+        return False
+    if not pole.shaken or (rings(pole.value) and pole.value.imag * fit.grid.samples.span > 6 * pi):
+        return True
+    w, transition = fit.form.weights, fit.sampled[0][states, states]
+    spread = w.k[states] @ fit.covariance @ w.k[states].T
+    for _ in range(int(np.log2(fit.grid.samples.span)) + 1):
+        transition, spread = transition @ transition, spread + transition @ spread @ transition.T
+    distance = float((w.start[states] * solve(spread, w.start[states])).sum(axis=0).max())
+    faded = 1 / fit.grid.samples.span < -pole.value.real < 1 / 2 or bool(pole.value.imag)
+    return faded and distance > 3 * penalty(1, 1, fit.grid.count)
+
+
+def _overlap(pole: Pole, other: Pole, span: float) -> bool:
+    """Whether two modes, one of them forced at random, make a single peak with a single shape."""
+    width = abs(pole.value.real) + abs(other.value.real) + pi / span
+    alike = likeness(pole.c, other.c) > 0.9 and (pole.shaken or other.shaken)
+    return alike and pole.states == other.states == 2 and abs(pole.value.imag - other.value.imag) < width
+
+
+def _filling(ranked: list[int], sizes: Sequence[int], order: int) -> list[int]:
+    """The first sections in `ranked` whose sizes add up to `order`."""
+    kept = []
+    for place, index in enumerate(ranked):
+        later, left = [sizes[other] for other in ranked[place + 1 :]], order - sizes[index]
+        if left >= 0 and (left % 2 == 0 or 1 in later):
+            kept, order = [*kept, index], left
+    return kept

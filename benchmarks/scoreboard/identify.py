@@ -115,7 +115,9 @@ class Identification:
             else:
                 errors[f"pole {index}"] = np.inf
         for y, row in zip(model.outputs, self.plant.gains, strict=True):
-            pairs += [("gain", f"gain {u} {y}", gain, model.gains[y][u]) for u, gain in zip(model.inputs, row, strict=False)]
+            pairs += [
+                ("gain", f"gain {u} {y}", gain, model.gains[y][u]) for u, gain in zip(model.inputs, row, strict=False)
+            ]
         if self.delay and whole:
             pairs += [("delay", "delay", self.delay * self.dt * (1 + 1e-12), model.dead_times["u0"])]
         coverage: dict[str, list[float]] = {"order": [float(model.order == len(self.plant.a))]} if whole else {}
@@ -147,7 +149,9 @@ def draw(kind: str, rng: np.random.Generator) -> Identification:
         poles = [pole, pole - 1j * pole.real * between(rng, 1, 6)]
     elif kind == "fast_pole":
         poles = [*some_poles(rng, 2), complex(-between(rng, 0.7, 3))]
-    if kind in ("ring_down", "draught", "ambient") or (kind in ("drift", "clipping", "close_poles", "gaps_and_spikes") and rng.random() < 0.5):
+    if kind in ("ring_down", "draught", "ambient") or (
+        kind in ("drift", "clipping", "close_poles", "gaps_and_spikes") and rng.random() < 0.5
+    ):
         inputs = 0
     if kind in ("dead_time", "step_test") or (kind == "closed_loop" and rng.random() < 0.5):
         delay = round(rng.uniform(0, 3 if kind == "closed_loop" else 20), 1)
@@ -183,7 +187,9 @@ def draw(kind: str, rng: np.random.Generator) -> Identification:
     elif kind == "gaps_and_spikes":
         y += (rng.random(y.shape) < 0.01) * size * 30 * noise * rng.choice([-1, 1], y.shape)
         y[:, (rng.random(count) < 0.05) | (np.abs(np.arange(count) - count / 2) < count / 30)] = np.nan
-    logged = u + (kind == "noisy_input") * between(rng, 0.03, 0.3) * u.std() * rng.standard_normal(u.shape) if inputs else u
+    logged = (
+        u + (kind == "noisy_input") * between(rng, 0.03, 0.3) * u.std() * rng.standard_normal(u.shape) if inputs else u
+    )
     runs = [(y, logged)]
     if kind == "several_runs":  # each opens in mid-motion, with an offset of its own
         runs = [(y[:, rows] + size * rng.normal(), u[:, rows]) for rows in np.array_split(np.arange(count), 5)[::2]]
@@ -248,14 +254,23 @@ def visible_poles(plant: Plant, u: np.ndarray, delay: float, start: Any, error: 
         own = np.isin(np.arange(len(plant.a)), range(first, first + (2 if pole.imag else 1)))
         alone = Plant(plant.poles, plant.a, plant.b, plant.c * own)
         parts.append(alone.respond(u if len(u) else np.zeros((1, count)), delay, start))
-        rows = [signal.lfilter([0, 1], [1, -np.exp(pole)], row) for row in np.pad(u, ((0, 0), (int(delay), 0)))[:, :count]]
+        rows = [
+            signal.lfilter([0, 1], [1, -np.exp(pole)], row) for row in np.pad(u, ((0, 0), (int(delay), 0)))[:, :count]
+        ]
         rows += [np.exp(pole * np.arange(count))]
         rows += [signal.lfilter([0, 1], [1, -np.exp(pole)], row) for row in rows]
         spares.append([part for row in rows for part in (row.real, row.imag)])
     late = [np.pad(row, (int(delay) + shift, 0))[:count] for row in u for shift in (0, 1, 2)]
     visible = []
     for index, pole in enumerate(plant.poles):
-        others = np.array([np.ones(count), np.arange(count) / count, *late, *(r for rows in np.delete(np.arange(len(spares)), index) for r in spares[rows])])
+        others = np.array(
+            [
+                np.ones(count),
+                np.arange(count) / count,
+                *late,
+                *(r for rows in np.delete(np.arange(len(spares)), index) for r in spares[rows]),
+            ]
+        )
         shown = 0.0
         for part, left in zip(parts[index], error, strict=True):
             past = np.lib.stride_tricks.sliding_window_view(left, 9)

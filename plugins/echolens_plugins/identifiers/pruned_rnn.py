@@ -51,9 +51,13 @@ class PrunedRnn(Identifier):
         shortest = min(run.t[-1] - run.t[0] for run in recordings)
         for name, delay in options.delay.items():
             if name not in recordings[0].inputs:
-                raise InputError(f"{name!r} is not an input, so it has no delay. Name one of the inputs.", ("delay", name))
+                raise InputError(
+                    f"{name!r} is not an input, so it has no delay. Name one of the inputs.", ("delay", name)
+                )
             if delay > shortest / 2:
-                raise InputError(f"The delay of {name!r} is over half the record. Give it in units of time.", ("delay", name))
+                raise InputError(
+                    f"The delay of {name!r} is over half the record. Give it in units of time.", ("delay", name)
+                )
         if options.order is not None and 4 * options.order > sum(map(len, recordings)):
             raise InputError(f"The record is too short for {options.order} states. Lower `order`.", ("order",))
         most = max(options.max_order, options.order or 0)

@@ -42,7 +42,9 @@ def identify_by_threshold(recording: Recording, states: int, threshold: float, s
     after = before[np.ix_(kept, kept)]
     system = StateSpace.from_discrete(recording.dt, a=after, c=np.eye(1, len(after)))
     model = LinearModel.from_state_space(recording, system, pruning=(before, after))
-    return _cross_checked(replace(model, show_pruning=True), identify_by_evidence([recording], Constraints(2 * states + 2)))
+    return _cross_checked(
+        replace(model, show_pruning=True), identify_by_evidence([recording], Constraints(2 * states + 2))
+    )
 
 
 def _target(recording: Recording) -> Floats:

@@ -87,6 +87,7 @@ def test_a_white_residual_far_above_the_stated_noise_is_a_poor_fit():
     assert verdicts == ["ok", "poor_fit"]
 
 
+@pytest.mark.filterwarnings("ignore:These matrices")
 def test_scipy_and_python_control_accept_the_matrices():
     for model in (driven(), free()):
         assert np.sort(control.ss(*model.state_space()).poles()) == pytest.approx(np.sort(model.poles))

@@ -10,8 +10,8 @@ from echolens.interfaces.identifier import Identifier
 from echolens.recording import Recording
 from echolens.registry import instance
 from echolens.signals import check_signals
-from echolens.steps.identify.model import LinearModel
 from echolens.steps.identify.figures import Mode
+from echolens.steps.identify.model import LinearModel
 
 __all__ = ["DEFAULT_IDENTIFIER", "LinearModel", "Mode", "identify"]
 
@@ -36,7 +36,9 @@ def identify(
     if len(runs) == 1:
         return chosen.identify(runs[0])
     order = {role: list(getattr(runs[0], role)) for role in ("measured", "inputs")}
-    alike = [{role: {name: getattr(run, role)[name] for name in names} for role, names in order.items()} for run in runs]
+    alike = [
+        {role: {name: getattr(run, role)[name] for name in names} for role, names in order.items()} for run in runs
+    ]
     return chosen.identify_runs([run.replace(**signals) for run, signals in zip(runs, alike, strict=True)])
 
 

@@ -117,7 +117,10 @@ def _step_responses(model: Any) -> Panel:
     rest = Start(-t[2:0:-1], np.zeros((count, 2)), np.zeros(model.order), level, level)
     for title, i, j in _paths(model):
         u = np.outer(np.eye(count)[j], np.ones(POINTS))
-        y, margin = rest.simulate(system, t, u)[i], Z95 * np.sqrt(model_variance(system, model.deviations, rest, t, u)[i])
+        y, margin = (
+            rest.simulate(system, t, u)[i],
+            Z95 * np.sqrt(model_variance(system, model.deviations, rest, t, u)[i]),
+        )
         charts.append(Chart(title, time_axis(model.time_unit), Axis(), _banded(t, y, y - margin, y + margin)))
     return Panel("Step response", "To a step of one unit in the input, from rest.", charts)
 
@@ -188,5 +191,7 @@ def spectra(traces: Sequence[Trace], time_unit: str | None = None) -> Panel:
         fitted[fitted < measured.min()] = np.nan  # a model with no noise would stretch the axis far down
         curves = [("measured", GREY, measured), (trace.label, trace.colour, fitted)]
         series = [line(label, colour, frequency, y, log=True) for label, colour, y in curves]
-        charts.append(Chart(trace.name, Axis(f"frequency in {frequency_unit(time_unit)}", True), Axis("amplitude", True), series))
+        charts.append(
+            Chart(trace.name, Axis(f"frequency in {frequency_unit(time_unit)}", True), Axis("amplitude", True), series)
+        )
     return Panel("Spectrum", "A peak of the samples that the model lacks is a mode that it missed.", charts)

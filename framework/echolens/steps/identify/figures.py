@@ -116,7 +116,9 @@ def shares_of(system: StateSpace, waves: Wave, scales: Floats) -> Floats:
     energies = []
     for shape, wave in zip(shapes.T, waves, strict=True):
         centred = wave - wave.mean()
-        energies.append((np.vdot(shape, shape) * np.vdot(centred, centred) + (shape @ shape) * (centred @ centred)).real)
+        energies.append(
+            (np.vdot(shape, shape) * np.vdot(centred, centred) + (shape @ shape) * (centred @ centred)).real
+        )
     return np.array(energies, float) / (sum(energies) or 1)
 
 
@@ -187,7 +189,9 @@ def _zeros(system: StateSpace, deviations: Deviations, output: int, source: int,
     pencil = np.diag(np.append(poles * dt, system.d[output, source] / size))
     pencil[:order, order], pencil[order, :order] = 1, residues / size
     roots = eigvals(pencil, np.diag(np.arange(order + 1) < order) * 1.0)
-    roots = np.array([z if z.imag > 1e-6 * abs(z) else z.real for z in roots if abs(z) < pi and z.imag > -1e-6 * abs(z)])
+    roots = np.array(
+        [z if z.imag > 1e-6 * abs(z) else z.real for z in roots if abs(z) < pi and z.imag > -1e-6 * abs(z)]
+    )
     roots = np.sort_complex(roots)[::-1] / dt
     with np.errstate(divide="ignore", invalid="ignore"):  # a zero that cancels a pole
         slopes = -(residues / dt / (roots[:, None] - poles) ** 2).sum(axis=1)

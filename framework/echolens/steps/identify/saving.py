@@ -61,7 +61,7 @@ def _as_saved(derived: Figures, arrays: Mapping[str, NDArray[Any]]) -> Figures:
     """The matrices give the shapes and the zeros, but not the shares, nor the intervals that span rival models."""
     modes = []
     for row in arrays["modes"].reshape(-1, 7).tolist():
-        like = min(derived.modes, key=lambda mode: abs(mode.frequency_hz.value - row[0]))  # noqa: B023
+        like = min(derived.modes, key=lambda mode: abs(mode.frequency_hz.value - row[0]))
         modes.append(Mode(Estimate(*row[:3]), Estimate(*row[3:6]), row[6], like.shape, like.shape_margin))
     decays = (Decay(Estimate(*row[:3]), row[3]) for row in arrays["decays"].reshape(-1, 4).tolist())
     saved = replace(derived, modes=tuple(modes), decays=tuple(decays))
@@ -69,7 +69,9 @@ def _as_saved(derived: Figures, arrays: Mapping[str, NDArray[Any]]) -> Figures:
         return saved
 
     def by_input(rows: NDArray[Any]) -> dict[str, Estimate]:
-        return {name: Estimate(*row) for name, row in zip(derived.dead_times, rows.reshape(-1, 3).tolist(), strict=True)}
+        return {
+            name: Estimate(*row) for name, row in zip(derived.dead_times, rows.reshape(-1, 3).tolist(), strict=True)
+        }
 
     gains = dict(zip(derived.gains, map(by_input, arrays["gains"]), strict=True))
     return replace(saved, gains=gains, dead_times=by_input(arrays["dead_times"]))

@@ -7,8 +7,8 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.inference.autoregression import Autoregression
 from echolens.results import Verdict
-from echolens.steps.identify.units import duration_unit, frequency_unit, rate_unit
 from echolens.steps.identify.figures import Mode
+from echolens.steps.identify.units import frequency_unit
 
 MISLEADING = 0.1  # a share of a signal's variance: a misfit this large can mislead, and such a mode gets quoted
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import permutations, product
 from math import inf, pi
 from typing import Self
 
@@ -12,21 +12,32 @@ from scipy.linalg import expm
 from echolens import Deviations, Floats, Hold, InputError, LinearModel, Recording, StateSpace, one_blas_thread
 from echolens_plugins.identifiers.evidence import findings
 from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
-from echolens_plugins.identifiers.evidence.innovations.form import Form
 from echolens_plugins.identifiers.evidence.innovations.grid import Grid
 from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
 from echolens_plugins.identifiers.evidence.innovations.regression import Regression
 from echolens_plugins.identifiers.evidence.innovations.selection import Selection
-from echolens_plugins.identifiers.evidence.innovations.starts import from_projection, invertible, new_pole, subspace, timed
+from echolens_plugins.identifiers.evidence.innovations.starts import (
+    from_projection,
+    subspace,
+    timed,
+)
 from echolens_plugins.identifiers.evidence.innovations.training import train
 from echolens_plugins.identifiers.evidence.output_error import projection
 from echolens_plugins.identifiers.evidence.output_error.network import Network
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection, project, retrain, reweighted
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, OrderSearch
-from echolens_plugins.identifiers.evidence.output_error.wander import Wander, neighbours, steadied
+from echolens_plugins.identifiers.evidence.output_error.wander import neighbours, steadied
 from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, straying
-from echolens_plugins.identifiers.evidence.preparation import USED_BAND, Finding, decimated, force_windowed, ring_down, step_tests, with_dropped_rows
+from echolens_plugins.identifiers.evidence.preparation import (
+    USED_BAND,
+    Finding,
+    decimated,
+    force_windowed,
+    ring_down,
+    step_tests,
+    with_dropped_rows,
+)
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
 
 HOLDS: dict[str, Hold] = {"previous": "constant", "linear": "linear"}
@@ -49,7 +60,9 @@ def identify_by_evidence(
     quick = QuickPath.of(runs, constraints, at_rest)
     random = not runs[0].inputs and quick.fit.noise.coloured and quick.fit.noise.variance > 1 / 2
     if random and (fewer := decimated(runs)):
-        return replace(QuickPath.of(fewer[0], constraints).model([*notes, fewer[1]], USED_BAND * pi * 1.2), dt=runs[-1].dt)
+        return replace(
+            QuickPath.of(fewer[0], constraints).model([*notes, fewer[1]], USED_BAND * pi * 1.2), dt=runs[-1].dt
+        )
     return quick.model(notes)
 
 
@@ -109,9 +122,9 @@ class QuickPath:
     def disturbed(self, fit: Projection) -> bool:
         """Whether there is any sign of an unrecorded force: colour, a cluster of modes, or noise that rings."""
         poles, span = fit.network.poles, fit.samples.span
-        if fit.noise.coloured or any(neighbours(*pair, span) for pair in combinations(poles, 2)):
-            return True
-        if any(is_harmonic(pole, [other]) and -pole.real * span < 1 for pole in poles for other in poles):
+        lasting = [pole for pole in poles if -pole.real * span < 10]  # as an unrecorded force or a harmonic is
+        clustered = any(neighbours(pole, other, span) for pole in lasting for other in poles if other is not pole)
+        if fit.noise.coloured or clustered or any(is_harmonic(*pair, span) for pair in permutations(lasting, 2)):
             return True
         rows, clock = fit.samples.runs[0]
         residual = (fit.residual * fit.samples.used)[:, rows][:, :LONG]
@@ -129,7 +142,9 @@ class QuickPath:
             network = self.search.networks[order]
             gap = abs(projection.charge(network, fit.samples) - projection.charge(fit.network, fit.samples))
             reals = sum(not pole.imag for pole in network.poles) > sum(not pole.imag for pole in fit.network.poles)
-            if order != fit.network.order and score - fit.score < gap / (2 if reals or order < fit.network.order else 4):
+            if order != fit.network.order and score - fit.score < gap / (
+                2 if reals or order < fit.network.order else 4
+            ):
                 yield network
 
     def foretells(self) -> bool:
@@ -150,16 +165,27 @@ class QuickPath:
         best, selection = self.selected(fit, grid)
         plant = Plant.of(best, dt, self.constraints, wanders, band)
         rivals = [Plant.of(rival, dt, self.constraints, wanders, band) for rival in selection.rivals(best)]
-        used = grid.samples.used[:, grid.cells] & (grid.groups[0][1][grid.cells] > 0 if grid.disturbed else fit.samples.used)
-        used &= np.concatenate([clock.t >= grid.lead for clock in grid.samples.clocks])[grid.cells] & self.search.screen.samples.used
+        used = grid.samples.used[:, grid.cells] & (
+            grid.groups[0][1][grid.cells] > 0 if grid.disturbed else fit.samples.used
+        )
+        used &= (
+            np.concatenate([clock.t >= grid.lead for clock in grid.samples.clocks])[grid.cells]
+            & self.search.screen.samples.used
+        )
         starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], used.any(axis=0))
         system, deviations = plant.realisation
         if wanders:
             deviations = Deviations(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
-        evidence = {order: score - self.fit.score for order, score in self.search.evidence.items() if not grid.disturbed}
+        evidence = {
+            order: score - self.fit.score for order, score in self.search.evidence.items() if not grid.disturbed
+        }
         for trial in sorted(selection.fits, key=lambda trial: -trial.score):
             if trial.score < inf:
-                order = trial.form.fitted.b.any(axis=1).sum() if last.inputs else len(trial.form.signs) - len(best.form.signs) + len(system.a)
+                order = (
+                    trial.form.fitted.b.any(axis=1).sum()
+                    if last.inputs
+                    else len(trial.form.signs) - len(best.form.signs) + len(system.a)
+                )
                 evidence[max(int(order), 0)] = trial.score - selection.score(min(selection.fits, key=selection.score))
         diagnosis = findings.Diagnosis(plant, last, self.constraints, wanders, rivals)
         return LinearModel.from_runs(
@@ -174,6 +200,11 @@ class QuickPath:
             pruning=self.pruning(system.a * dt),
             findings=[
                 *diagnosis.findings(),
+                *(
+                    []
+                    if last.inputs or wanders or best.form.fitted.k.any() or self.foretells()
+                    else [findings.UNFORETOLD]
+                ),
                 *findings.screened(self.search.screen, fit, last, grid.outliers),
                 *findings.drifting(last, starts[-1][2]),
                 *notes,
@@ -225,14 +256,15 @@ def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> Linear
     struck, (name, u), a, c = run.take(slice(blow.start, None)), *run.inputs.items(), free.system.a, free.system.c
     rows, force = blow.stop - blow.start, u[None, blow.start :] - np.nanmedian(u)
     pushed = (StateSpace(a=a, b=b[:, None], c=c) for b in np.eye(free.order))
-    reached = [each.respond(struck.t[: rows + 1], np.nan_to_num(force[:, : rows + 1]), 0 * a[0]).state(-1) for each in pushed]
+    reached = [
+        each.respond(struck.t[: rows + 1], np.nan_to_num(force[:, : rows + 1]), 0 * a[0]).state(-1) for each in pushed
+    ]
     system = StateSpace(a=a, b=np.linalg.lstsq(np.transpose(reached), free.ends.initial)[0][:, None], c=c)
     measured = {name: np.append(np.full(rows, np.nan), y) for name, y in free.measured.items()}
     note = "The poles come from the ring-down, and the gains, which have no intervals, from the blow before it."
     return LinearModel.from_state_space(
         struck.replace(measured=measured, inputs={name: force[0]}),
         system,
-        start=(free.ends.initial, free.ends.offset, free.ends.drift),
         deviations=Deviations.of(system, free.deviations.a)._replace(c=free.deviations.c),
         evidence=free.evidence,
         pruning=free.pruning,
@@ -243,7 +275,9 @@ def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> Linear
 def _colour_at(fit: Projection, poles: Floats) -> float:
     """By how much the colour of the residual, at its worst near these poles, widens an interval."""
     ratios = [
-        noise.colour.variance / noise.variance / np.abs(np.polyval(noise.colour.polynomial, np.exp(1j * poles.imag))) ** 2
+        noise.colour.variance
+        / noise.variance
+        / np.abs(np.polyval(noise.colour.polynomial, np.exp(1j * poles.imag))) ** 2
         for noise in fit.noise.channels
     ]
     return float(np.max(ratios, initial=1) ** 0.5)

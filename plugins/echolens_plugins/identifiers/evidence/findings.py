@@ -118,10 +118,14 @@ class Diagnosis:
     def periodic(self) -> Iterator[Finding]:
         """A linear system could ring for ever on a fading series of exact harmonics, but a limit cycle does."""
         form, span = self.fit.form, self.fit.grid.samples.span
-        shares = np.repeat(shares_of(self.fit), form.sizes)[np.cumsum([pole.states for pole in form.poles], dtype=int) - 1]
-        steady = {p.value: share for p, share in zip(form.poles, shares, strict=True) if abs(p.value.real) * span < 1 / 2}
+        shares = np.repeat(shares_of(self.fit), form.sizes)[
+            np.cumsum([pole.states for pole in form.poles], dtype=int) - 1
+        ]
+        steady = {
+            p.value: share for p, share in zip(form.poles, shares, strict=True) if abs(p.value.real) * span < 1 / 2
+        }
         base = max(steady, key=steady.__getitem__, default=0j)
-        harmonics = [share for pole, share in steady.items() if is_harmonic(pole, [base])]
+        harmonics = [share for pole, share in steady.items() if is_harmonic(pole, base, span)]
         if len(harmonics) > 1 and min(harmonics) < DISTORTION and max(harmonics) > DISTORTION / 10:
             yield (
                 "poor_fit",
@@ -133,7 +137,10 @@ class Diagnosis:
     def uninformative(self) -> Iterator[Finding]:
         form, u = self.fit.form, self.fit.grid.samples.inputs.values
         if len(u) > 1 and np.linalg.eigvalsh(u @ u.T / u.shape[1])[0] < FAINT:
-            yield "not_identifiable", "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own."
+            yield (
+                "not_identifiable",
+                "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own.",
+            )
             return
         for j, name in enumerate(self.recording.inputs):
             without = form.fixing("b", (..., j)).fixing("d", (..., j))
@@ -147,7 +154,10 @@ class Diagnosis:
                 )
             elif silent:
                 verdict = "ok" if form.fitted.b.any() or form.fitted.d.any() else "not_identifiable"
-                yield verdict, f"The input {name} has no clear effect. Check that it is the right column, or excite it more."
+                yield (
+                    verdict,
+                    f"The input {name} has no clear effect. Check that it is the right column, or excite it more.",
+                )
             elif self.plant.states.sum() != 2 and _is_tone(u[j]):
                 yield (
                     "not_identifiable",
@@ -172,7 +182,10 @@ class Diagnosis:
             return False
         u = self.fit.grid.samples.inputs.values[source]
         random = self.fit.grid.coloured_inputs[source]
-        random = random and np.sum(Autoregression.fit(u).innovations ** 2 > np.var(Autoregression.fit(u).innovations)) > len(u) / 5
+        random = (
+            random
+            and np.sum(Autoregression.fit(u).innovations ** 2 > np.var(Autoregression.fit(u).innovations)) > len(u) / 5
+        )
         gain, direct = np.abs(system.transfer([0], deviations)[0][0, :, source]), np.abs(system.d[:, source])
         shaped = not len(system.a) or np.any(gain < MISLEADING * direct)
         return bool(random and shaped and not any(map(rings, system.eigen[0])))
@@ -181,10 +194,21 @@ class Diagnosis:
         form, grid, order = self.fit.form, self.fit.grid, int(self.plant.states.sum())
         most, poles = self.constraints.max_order, self.plant.realisation[0].eigen[0] * self.plant.dt
         spare = [pole for pole in form.poles if rings(pole.value)]
-        if self.constraints.order is None and (order > most or (order >= most - 1 and 2 * len(spare) > most and form.fitted.b.any())):
-            yield "not_converged", f"The record needs more than {most} states. Raise `max_order` if the system really has more."
+        if self.constraints.order is None and (
+            order > most or (order >= most - 1 and 2 * len(spare) > most and form.fitted.b.any())
+        ):
+            yield (
+                "not_converged",
+                f"The record needs more than {most} states. Raise `max_order` if the system really has more.",
+            )
         shares = np.repeat(shares_of(self.fit), form.sizes)
-        flips = [p for p, share in zip(form.poles, shares[np.cumsum([p.states for p in form.poles], dtype=int) - 1], strict=True) if p.alternating and not p.shaken and -p.value.real < RINGING and share > HOPELESS]
+        flips = [
+            p
+            for p, share in zip(
+                form.poles, shares[np.cumsum([p.states for p in form.poles], dtype=int) - 1], strict=True
+            )
+            if p.alternating and not p.shaken and -p.value.real < RINGING and share > HOPELESS
+        ]
         if flips or any(pi - pole.imag < (abs(pole.real) + 2 / grid.samples.span) / 2 for pole in poles if rings(pole)):
             yield (
                 "not_identifiable",
@@ -225,12 +249,23 @@ class Diagnosis:
                 "intervals span the change.",
             )
         if ringing := [pole for pole in self.plant.distortions if pole.imag]:
-            yield "ok", f"Faint terms, harmonics and sidebands were left out, the largest near {self.frequencies(ringing)}."
+            yield (
+                "ok",
+                f"Faint terms, harmonics and sidebands were left out, the largest near {self.frequencies(ringing)}.",
+            )
         if form.fitted.b.any() and (tones := [p.value for p in form.poles if not p.driven and rings(p.value)]):
-            yield "ok", f"The inputs do not clearly drive the oscillation near {self.frequencies(tones)}, so it counts as a disturbance."
-        for name, variance, scale, fitted in zip(self.recording.inputs, form.weights.input_noise, scales, form.fitted.input_noise, strict=True):
+            yield (
+                "ok",
+                f"The inputs do not clearly drive the oscillation near {self.frequencies(tones)}, so it counts as a disturbance.",
+            )
+        for name, variance, scale, fitted in zip(
+            self.recording.inputs, form.weights.input_noise, scales, form.fitted.input_noise, strict=True
+        ):
             if fitted:
-                yield "ok", f"The input {name} is logged with noise of about {variance**0.5 * scale:.3g}, which was allowed for."
+                yield (
+                    "ok",
+                    f"The input {name} is logged with noise of about {variance**0.5 * scale:.3g}, which was allowed for.",
+                )
 
 
 def _is_tone(u: Floats) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
 from math import pi
 from typing import Self
 
@@ -21,7 +20,7 @@ from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
 # No real system is exactly linear, so on a precise record the evidence also admits modes that soak up the rest.
 DISTORTION = 0.05  # of it: the most that a harmonic or a sideband of another mode is taken to hold
-HARMONIC_TOLERANCE = 0.01  # of the frequency
+HIGHEST_HARMONIC = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,9 @@ class Plant:
             pole, stronger = poles[index], [poles[other] for other in kept]
             if not (pole.driven if driven else _is_own_motion(fit, pole, form.sections[index], band)):
                 continue
-            suspect = is_harmonic(pole.value, [other.value for other in stronger], wanders) and shares[index] < DISTORTION
+            parents = [(other.value, None) for other in stronger] + [(w.pole, w.reach.imag) for w in wanders]
+            harmonic = any(is_harmonic(pole.value, parent, span, reach) for parent, reach in parents)
+            suspect = harmonic and shares[index] < DISTORTION and not (pole.shaken and shares[index] > DISTORTION / 10)
             faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
             unresolved = not driven and any(_overlap(pole, other, span) for other in stronger)
             if inexact and (suspect or faint or unresolved) and not (driven and constraints.order is not None):
@@ -88,7 +89,13 @@ class Plant:
             own = w.c[:, ~self.states] @ x[~self.states, times][:, grid.lead :].mean(axis=1)
             offset = y.level + y.scale * (w.level[:, run] + middle + own) - system.c @ origin - system.d @ first
             states = x[self.states][:, cells] + origin[:, None]
-            starts.append((states[:, seen[recorded].argmax() * bool(len(first))], offset, w.drift[:, run] * y.scale / (grid.samples.span * self.dt)))
+            starts.append(
+                (
+                    states[:, seen[recorded].argmax() * bool(len(first))],
+                    offset,
+                    w.drift[:, run] * y.scale / (grid.samples.span * self.dt),
+                )
+            )
             filtered.append(Filtered(states, errors[:, cells] * y.scale[:, None]))
         return starts, filtered
 
@@ -166,13 +173,12 @@ def rings(pole: complex) -> bool:
     return -pole.real < RINGING * abs(pole) and pole.imag > 0
 
 
-def is_harmonic(pole: complex, parents: Sequence[complex], wanders: Sequence[Wander] = ()) -> bool:
-    """Whether it lies at a small multiple of a parent's frequency, or at the sum or difference of two, aliases too."""
-    frequencies = [parent.imag for parent in parents if parent.imag]
-    products = [(k * f, k * f) for f in frequencies for k in range(2, 12)]
-    products += [(f + sign * g, f + g) for f, g in combinations_with_replacement(frequencies[:2], 2) for sign in (-1, 1)]
-    near = HARMONIC_TOLERANCE + max((wander.reach.imag / wander.pole.imag for wander in wanders), default=0)
-    return pole.imag > 0 and any(abs(abs(f) - pole.imag) < near * size for f, size in products)
+def is_harmonic(pole: complex, parent: complex, span: float, reach: float | None = None) -> bool:
+    """A power of exp(λt) has a multiple of λ for its pole. If the parent wanders by a `reach`, only frequency tells."""
+    multiple = round(pole.imag / parent.imag) if parent.imag else 0
+    away, width = pole - multiple * parent, multiple * abs(parent.real) / 2 + 1 / span
+    near = abs(away) < 2 * width if reach is None else abs(away.imag) < multiple * reach + 2 * width
+    return 1 < multiple <= HIGHEST_HARMONIC and near
 
 
 def _is_own_motion(fit: Fit, pole: Pole, states: slice, band: float) -> bool:
@@ -187,7 +193,7 @@ def _is_own_motion(fit: Fit, pole: Pole, states: slice, band: float) -> bool:
         transition, spread = transition @ transition, spread + transition @ spread @ transition.T
     distance = float((w.start[states] * solve(spread, w.start[states])).sum(axis=0).max())
     faded = 1 / fit.grid.samples.span < -pole.value.real < 1 / 2 or bool(pole.value.imag)
-    return faded and distance > 3 * penalty(1, 1, fit.grid.count)
+    return faded and distance > 10 * penalty(1, 1, fit.grid.count)
 
 
 def _overlap(pole: Pole, other: Pole, span: float) -> bool:

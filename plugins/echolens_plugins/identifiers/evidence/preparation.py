@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.fft import dct, idct, rfft
 
 from echolens import Floats, Recording, Verdict
-from echolens_plugins.identifiers.evidence.output_error.proposals import LONGEST_SCAN
 from echolens_plugins.identifiers.evidence.output_error.noise import SHORTEST_BLOCK
+from echolens_plugins.identifiers.evidence.output_error.proposals import LONGEST_SCAN
 from echolens_plugins.identifiers.evidence.output_error.screening import limits_of
 from echolens_plugins.identifiers.evidence.samples import FAINT, RESOLUTION, Signals
 
@@ -90,7 +90,9 @@ def step_tests(runs: Sequence[Recording]) -> tuple[list[Recording], bool, list[F
                 noise=run.noise,
                 smoothed={},
             )
-    moving = [name for name in names if any(np.nanmin(run.inputs[name]) < np.nanmax(run.inputs[name]) for run in stepped)]
+    moving = [
+        name for name in names if any(np.nanmin(run.inputs[name]) < np.nanmax(run.inputs[name]) for run in stepped)
+    ]
     notes: list[Finding] = [
         ("ok", f"The input {name} is constant, so its effect is part of the offset and the model leaves it out.")
         for name in names
@@ -100,7 +102,12 @@ def step_tests(runs: Sequence[Recording]) -> tuple[list[Recording], bool, list[F
         stepped = [run.replace(inputs={name: run.inputs[name] for name in moving}) for run in stepped]
     for name in moving if at_rest else ():
         if any(np.nanmin(run.inputs[name]) == np.nanmax(run.inputs[name]) != 0 for run in runs):
-            notes.append(("ok", f"The input {name} is constant, so it is taken to have stepped from zero at the first row, from rest."))
+            notes.append(
+                (
+                    "ok",
+                    f"The input {name} is constant, so it is taken to have stepped from zero at the first row, from rest.",
+                )
+            )
     return stepped, at_rest and bool(moving), notes
 
 
@@ -166,7 +173,9 @@ def _bandwidth(y: Floats) -> float:
         return np.asarray((totals[:, stop + 1] - totals[:, start]) / (stop + 1 - start))
 
     flanks = np.maximum(around(0.82, 0.9), around(1.1, 1.18))
-    peaks = (power > np.maximum(SUDDEN / 2 * flanks, totals[:, -1:] * FAINT / SHORTEST)) | (excess < 0.99 * excess[:, -1:])
+    peaks = (power > np.maximum(SUDDEN / 2 * flanks, totals[:, -1:] * FAINT / SHORTEST)) | (
+        excess < 0.99 * excess[:, -1:]
+    )
     return float(max(bins[peaks.any(axis=0)].max(initial=0), 1) / bins[-1])
 
 

@@ -152,7 +152,9 @@ class Form:
             vectors = np.vander(values, increasing=True).T
             rows = [(w.c[:, states] @ vectors).T, *(np.linalg.solve(vectors, g[states]) for g in (w.b, w.k, w.start))]
             flags = self.fitted.b[states].any(), self.fitted.k[states].any(), self.signs[states.start] < 0
-            found += [Pole(*own, *map(bool, flags)) for own in zip(values.tolist(), *rows, strict=True) if own[0].imag >= 0]
+            found += [
+                Pole(*own, *map(bool, flags)) for own in zip(values.tolist(), *rows, strict=True) if own[0].imag >= 0
+            ]
         return found
 
     def with_poles(self, poles: Iterable[Pole], at_rest: bool) -> Self:
@@ -161,7 +163,9 @@ class Form:
         signs = tuple(-1 if pole.alternating else 1 for group in groups for pole in group)
         (p, m, runs), n = self.dimensions, len(signs)
         size = len(self.vector) + (n - len(self.signs)) * (1 + 2 * p + m + runs)
-        form = type(self)(tuple(map(len, groups)), signs, self.dimensions, self.hold, np.zeros(size), np.zeros(size, bool))
+        form = type(self)(
+            tuple(map(len, groups)), signs, self.dimensions, self.hold, np.zeros(size), np.zeros(size, bool)
+        )
         w, free = form.weights, form.fitted
         for name in "delay", "input_noise", "d", "level", "drift":
             getattr(w, name)[:], getattr(free, name)[:] = getattr(self.weights, name), getattr(self.fitted, name)

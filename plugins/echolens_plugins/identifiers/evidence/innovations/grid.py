@@ -163,6 +163,8 @@ def _completed(signals: Floats, known: Mask, samples: Samples, drop_outliers: bo
         missing = ~known | outliers
         if not missing.any():
             break
-        filled = (regression.imputed(run, missing[:, rows], rng) for run, (rows, _) in zip(runs, samples.runs, strict=True))
+        filled = (
+            regression.imputed(run, missing[:, rows], rng) for run, (rows, _) in zip(runs, samples.runs, strict=True)
+        )
         signals = np.hstack(list(filled))
     return signals, outliers

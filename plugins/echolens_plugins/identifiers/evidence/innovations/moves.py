@@ -82,7 +82,10 @@ def reductions(fit: Fit, constraints: Constraints) -> Iterator[Form]:
     if len(driven) > 1 and None in constraints.delays:
         quickest = max(driven, key=lambda pole: abs(pole.value))  # which may do little but delay the response
         if -quickest.value.real > RINGING * abs(quickest.value):
-            lag, less = -quickest.states * (1 / quickest.value).real, _with(fit, (p for p in poles if p is not quickest))
+            lag, less = (
+                -quickest.states * (1 / quickest.value).real,
+                _with(fit, (p for p in poles if p is not quickest)),
+            )
             for j in (j for j, given in enumerate(constraints.delays) if given is None):
                 less = less.freeing("delay", j, form.weights.delay[j] + min(lag, span / 10) / 2)
             yield less
@@ -102,7 +105,11 @@ def timings(fit: Fit, constraints: Constraints) -> Iterator[Form]:
             yield from (own.freeing("delay", j, at) for at in sides if at > 0 and (abs(at - delay) >= 1 / 2))
         for whole in {np.ceil(delay), np.floor(delay) + 1, np.ceil(delay) - 1}:
             direct = form.fixing("delay", j, whole)
-            if whole >= 0 and may_be_direct(direct, j, constraints) and (whole < delay or not form.fitted.d[:, j].any()):
+            if (
+                whole >= 0
+                and may_be_direct(direct, j, constraints)
+                and (whole < delay or not form.fitted.d[:, j].any())
+            ):
                 yield direct.freeing("d", (..., j))
     if not constraints.hold and not constraints.feedback and form.fitted.b.any():
         # A ramp between samples acts half a sample sooner than a held input.
@@ -144,7 +151,9 @@ def extensions(fit: Fit, constraints: Constraints) -> Iterator[Form]:
         sizes = [abs(pole.value) for pole in plant] or [abs(slow)]
         shapes = [pole.c.real for pole in plant] or [np.ones(len(errors))]
         for rate, index in (min(3 * max(sizes), FASTEST / 2), np.argmax(sizes)), (min(sizes) / 3, np.argmin(sizes)):
-            yield _with(fit, [*form.poles, new_pole(form, complex(-rate), shapes[index], bool(form.dimensions[1]), False)])
+            yield _with(
+                fit, [*form.poles, new_pole(form, complex(-rate), shapes[index], bool(form.dimensions[1]), False)]
+            )
 
 
 def _with(fit: Fit, poles: Iterable[Pole]) -> Form:
@@ -156,7 +165,11 @@ def _with(fit: Fit, poles: Iterable[Pole]) -> Form:
 def _near(one: Pole, other: Pole, span: float) -> bool:
     if one.alternating or other.alternating:
         return False
-    return neighbours(one.value, other.value, span) if one.value.imag else abs(one.value - other.value) < abs(one.value + other.value) * 0.8
+    return (
+        neighbours(one.value, other.value, span)
+        if one.value.imag
+        else abs(one.value - other.value) < abs(one.value + other.value) * 0.8
+    )
 
 
 def _shaken(pole: Pole) -> Pole:

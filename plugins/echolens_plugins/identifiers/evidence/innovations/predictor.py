@@ -130,7 +130,9 @@ class Fit:
             mixing = self._mixing(changes, run, sources, upper)
             for (outputs, _), (gram, cross) in zip(self.grid.groups, products, strict=True):
                 own, weigh = mixing[:, outputs], precision[np.ix_(outputs, outputs)]
-                information += (weigh @ own).reshape(count, -1) @ (own.reshape(-1, len(gram)) @ gram).reshape(count, -1).T
+                information += (weigh @ own).reshape(count, -1) @ (own.reshape(-1, len(gram)) @ gram).reshape(
+                    count, -1
+                ).T
                 score -= own.reshape(count, -1) @ (weigh @ cross).ravel()
         whole, full = np.zeros((len(considered),) * 2), np.zeros(len(considered))
         whole[np.ix_(considered, considered)], full[considered] = information, score

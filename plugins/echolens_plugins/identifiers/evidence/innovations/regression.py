@@ -114,7 +114,9 @@ class Regression:
         taps, precision = self._taps()[:, :, : self.outputs], np.linalg.inv(self.covariance)
         weighted, lags = np.pad(precision @ self.errors(run), ((0, 0), (0, len(taps)))), range(len(taps))
         slopes = sum(tap.T @ weighted[:, lag : lag + run.shape[1]] for lag, tap in enumerate(taps))
-        return np.asarray(slopes), np.array([(taps[lag:].mT @ precision @ taps[: len(taps) - lag]).sum(0) for lag in lags])
+        return np.asarray(slopes), np.array(
+            [(taps[lag:].mT @ precision @ taps[: len(taps) - lag]).sum(0) for lag in lags]
+        )
 
     def misreadings(self, run: Floats) -> Floats:
         """How far each sample is from what all the others imply, in deviations, where that explains its neighbourhood.
@@ -126,7 +128,11 @@ class Regression:
         excess = np.append(0, np.cumsum((errors * np.linalg.solve(self.covariance, errors)).sum(axis=0) - len(errors)))
         ahead = excess[np.minimum(np.arange(run.shape[1]) + lags // 2 + 1, run.shape[1])] - excess[:-1]
         nearby = sliding_window_view(np.pad(np.abs(sizes).max(axis=0), 2), 5).max(axis=1)
-        return np.where((np.abs(sizes) == nearby) & (sizes**2 > np.maximum(ahead / 2, 2 * log(sizes.size))), sizes, sizes.clip(-2, 2))
+        return np.where(
+            (np.abs(sizes) == nearby) & (sizes**2 > np.maximum(ahead / 2, 2 * log(sizes.size))),
+            sizes,
+            sizes.clip(-2, 2),
+        )
 
     def imputed(self, run: Floats, missing: Mask, rng: np.random.Generator) -> Floats:
         """With the missing outputs drawn from their distribution given all the rest.

@@ -37,7 +37,11 @@ class Selection:
         best, *others = sorted(map(self.trained, starts), key=self.score)
         best = self.descended(best)
         for other in others:
-            if other.deviance < best.deviance + SURCHARGE and self.score(other) < self.score(best) + best.charge(best.form) or other.deviance < best.deviance - best.charge(best.form) / 2:
+            if (
+                (other.deviance < best.deviance + SURCHARGE
+                and self.score(other) < self.score(best) + best.charge(best.form))
+                or other.deviance < best.deviance - best.charge(best.form) / 2
+            ):
                 best = min(best, self.descended(other), key=self.score)
         return self.steadied(best)
 
@@ -52,7 +56,9 @@ class Selection:
         elif form.dimensions[1]:
             distance = abs(order - wanted)
         else:
-            sizes = [size for size, states in zip(form.sizes, form.sections, strict=True) if form.signs[states.start] > 0]
+            sizes = [
+                size for size, states in zip(form.sizes, form.sections, strict=True) if form.signs[states.start] > 0
+            ]
             distance = max(wanted - sum(sizes), wanted % 2 and 1 not in sizes)
         return 100.0 * self.grid.count * distance
 
@@ -65,7 +71,10 @@ class Selection:
         self.fits.append(fit)
         for j in np.flatnonzero(fit.form.fitted.delay) if fit.deviance < target else ():
             whole = fit.form.fixing("delay", j, np.rint(fit.form.weights.delay[j]))
-            if foretold(fit, whole) < 2 * (fit.charge(fit.form) - fit.charge(whole)) and _outline(whole) not in self.tried:
+            if (
+                foretold(fit, whole) < 2 * (fit.charge(fit.form) - fit.charge(whole))
+                and _outline(whole) not in self.tried
+            ):
                 return min(fit, self.trained(whole), key=self.score)
         return fit
 
@@ -103,7 +112,9 @@ class Selection:
             (form for change, form in tested if change >= 0),
         ):
             for form in forms:
-                allowed = self.breach(form) <= self.breach(fit.form) and len(form.signs) <= 2 * self.constraints.max_order
+                allowed = (
+                    self.breach(form) <= self.breach(fit.form) and len(form.signs) <= 2 * self.constraints.max_order
+                )
                 if allowed and _outline(form) not in self.tried:
                     yield form
 

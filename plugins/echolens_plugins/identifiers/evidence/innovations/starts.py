@@ -22,7 +22,9 @@ def timed(grid: Grid, network: Network, constraints: Constraints) -> Form:
     """No poles yet, and the timing that `network` stands for, as far as the constraints allow."""
     samples, hold = grid.samples, constraints.hold or ("constant" if constraints.feedback else network.hold)
     form = Form.empty(len(samples.used), len(network.delays), len(samples.runs), hold)
-    for j, (found, given, noise) in enumerate(zip(network.delays, constraints.delays, constraints.input_noise, strict=True)):
+    for j, (found, given, noise) in enumerate(
+        zip(network.delays, constraints.delays, constraints.input_noise, strict=True)
+    ):
         form = form.fixing("delay", j, (found if given is None else given) / grid.step)
         form = form.fixing("input_noise", j, ((noise or 0) / samples.inputs.scale[j]) ** 2)
         if may_be_direct(form, j, constraints):

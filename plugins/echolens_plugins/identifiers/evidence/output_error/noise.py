@@ -111,9 +111,7 @@ class OutputNoise(NamedTuple):
         varying, steady = float(sizes @ np.log(variances)) + (len(sizes) - 1) * log(count), count * log(mean)
         if steady <= varying:
             variances[:] = mean
-        return cls(
-            residual, colour, sizes, variances, min(steady, varying) + colour.cost + SURCHARGE * colour.order
-        )
+        return cls(residual, colour, sizes, variances, min(steady, varying) + colour.cost + SURCHARGE * colour.order)
 
     @property
     def variance(self) -> float:
@@ -173,7 +171,9 @@ class Noise:
         """The one that suits this noise."""
         if not self.coloured:
             return self.plain_weighting()
-        correlations = np.array([c.residual[1:] @ c.residual[:-1] / len(c.residual) / c.variance for c in self.channels])
+        correlations = np.array(
+            [c.residual[1:] @ c.residual[:-1] / len(c.residual) / c.variance for c in self.channels]
+        )
         correlation = float(correlations.mean())
         whitened = 1 + correlation**2 - 2 * correlation * correlations
         return Weighting(self.plain_weighting().scale / np.sqrt(whitened), correlation)

@@ -31,7 +31,9 @@ class Screen:
 
     def __post_init__(self) -> None:
         y, present = self.samples.outputs.values, self.samples.used
-        self.limits = [limits_of(row[kept], not len(self.samples.inputs.values)) for row, kept in zip(y, present, strict=True)]
+        self.limits = [
+            limits_of(row[kept], not len(self.samples.inputs.values)) for row, kept in zip(y, present, strict=True)
+        ]
         self.clipped = np.array([(row <= low) | (row >= high) for row, (low, high) in zip(y, self.limits, strict=True)])
         self.outliers = np.zeros_like(present)
 

@@ -11,7 +11,16 @@ from echolens import in_parallel
 from echolens_plugins.identifiers.evidence.criterion import STEPS_AHEAD, Constraints
 from echolens_plugins.identifiers.evidence.output_error.network import MOST_GROWTH, Network
 from echolens_plugins.identifiers.evidence.output_error.noise import Weighting
-from echolens_plugins.identifiers.evidence.output_error.projection import CAUTIOUS, Projection, charge, cost_of_removing, project, retrain, reweighted, train
+from echolens_plugins.identifiers.evidence.output_error.projection import (
+    CAUTIOUS,
+    Projection,
+    charge,
+    cost_of_removing,
+    project,
+    retrain,
+    reweighted,
+    train,
+)
 from echolens_plugins.identifiers.evidence.output_error.proposals import MOST_TRIED, proposals
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.timing import LONGEST_DELAY, first_delays, retimed
@@ -132,7 +141,11 @@ class OrderSearch:
             promise = larger.chi_square(fit.loss) + larger.step(CAUTIOUS)[1]
             return Proposal(larger, promise - cost, promise > PROMISING * cost)
 
-        allowed = [n for n in proposals(fit) if n.order <= self.constraints.max_order and charge(n, fit.samples) - charged < inf]
+        allowed = [
+            n
+            for n in proposals(fit)
+            if n.order <= self.constraints.max_order and charge(n, fit.samples) - charged < inf
+        ]
         return sorted(in_parallel(tried, allowed, fit.samples.long), key=lambda trial: -trial.margin)
 
     def prune(self, fit: Projection) -> Projection:
@@ -155,7 +168,10 @@ class OrderSearch:
         network, samples = fit.network, fit.samples
         costs = {pole: cost_of_removing(fit, pole) for pole in network.poles}
         signal = np.sum(fit.weighting.whiten(samples.outputs.values * samples.used) ** 2, axis=1)
-        ceiling = HOPELESS * signal @ fit.weighting.scale**2 + STEPS_AHEAD * fit.loss * charge(network, samples) / samples.count
+        ceiling = (
+            HOPELESS * signal @ fit.weighting.scale**2
+            + STEPS_AHEAD * fit.loss * charge(network, samples) / samples.count
+        )
         for pole in sorted(costs, key=costs.__getitem__)[:MOST_TRIED]:
             if fit.noise.coloured or costs[pole] < ceiling:
                 yield network.without(pole)

@@ -18,6 +18,7 @@ TITLES = {
     "reservoirs": "The reservoir",
     "forecasting": "Forecasts by the reservoir",
     "identification": "Linear models",
+    "disturbances": "Linear models under unrecorded forces and feedback",
     "denoising": "Denoising",
     "files": "Reading and writing",
     "sweeps": "Sweeps",

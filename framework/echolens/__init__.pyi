@@ -75,14 +75,14 @@ from .steps.identify import LinearModel as LinearModel
 from .steps.identify import Mode as Mode
 from .steps.identify import identify as identify
 from .steps.identify.figures import Decay as Decay
-from .steps.identify.fitted import Filtered as Filtered
+from .steps.identify.fitted import OneStepAhead as OneStepAhead
 from .steps.identify.network import LinearRnn as LinearRnn
 from .steps.identify.response import Clock as Clock
 from .steps.identify.response import Hold as Hold
 from .steps.identify.simulation import input_rows as input_rows
 from .steps.identify.spread import Disturbance as Disturbance
-from .steps.identify.state_space import Deviations as Deviations
 from .steps.identify.state_space import StateSpace as StateSpace
+from .steps.identify.state_space import Uncertainty as Uncertainty
 from .steps.identify.units import frequency_unit as frequency_unit
 from .steps.reconstruct import Reconstruction as Reconstruction
 from .steps.reconstruct import reconstruct as reconstruct

@@ -129,7 +129,9 @@ def test_a_million_samples_of_many_signals_give_a_small_page():
 def test_a_failed_fit_still_has_a_page(value):
     t = np.arange(100.0)
     model = echolens.identify(echolens.Recording(t, {"y": np.sin(t / 3) + 0.01 * np.cos(t**2)}))
-    page = page_of(identify=dataclasses.replace(model, fitted={"y": value * np.sign(np.sin(t) - 2)}))
+    failed = {"y": value * np.sign(np.sin(t) - 2)}
+    runs = (dataclasses.replace(model.runs[0], simulated=failed, predicted=failed),)
+    page = page_of(identify=dataclasses.replace(model, runs=runs))
     assert "<path" in page
     assert "nan" not in page
 

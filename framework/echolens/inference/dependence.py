@@ -7,7 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 
-MOST_SAMPLES = 20_000  # enough to measure a share to 1%
+MOST_SAMPLES = 5000  # enough to measure a share to 2%
 
 
 def nonlinear_share(errors: Floats, causes: Floats) -> float:

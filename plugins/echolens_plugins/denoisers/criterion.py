@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import dct, next_fast_len, rfft
 
-from echolens import Curve, Floats
+from echolens import Curve, Floats, nonlinear_share
 from echolens_plugins.denoisers.floor import NoiseFloor
 
 NEARLY_BEST = 0.8  # the rule's width must give this share of the best gain that any width gives
@@ -56,7 +56,7 @@ class Smoother(ABC):
         return _power(self.y)
 
 
-class Trial(NamedTuple):
+class WidthTrial(NamedTuple):
     width: float
     criterion: float
     removed: float
@@ -69,7 +69,7 @@ class Trial(NamedTuple):
         return 2 * share_of_floor * self.noise_removed - self.removed
 
 
-class Choice(NamedTuple):
+class ChosenWidth(NamedTuple):
     width: float
     curve: Curve
     objection: str = ""
@@ -82,29 +82,52 @@ def _power(signal: Floats) -> Floats:
     return np.asarray((spectrum.real**2 + spectrum.imag**2) / len(signal), float)
 
 
-def choose_width(smoother: Smoother) -> Choice:
-    """The rule's width where it is safe, and otherwise the widest that surely helps."""
+def choose_width(smoother: Smoother) -> ChosenWidth:
+    """The rule's width where it is safe, otherwise the widest that surely helps, and none if that may erase signal."""
     scan = _Scan(smoother)
+    chosen = _by_gain(smoother, scan)
+    if chosen.width and (doubt := _doubt(smoother, scan, chosen.width)):
+        return ChosenWidth(0.0, chosen.curve, doubt)
+    return chosen
+
+
+def _doubt(smoother: Smoother, scan: "_Scan", width: float) -> str:
+    """Why what this width removes may be the signal. A flat spectrum is all that the noise floor knows of noise."""
+    if scan.attempt(width).removed > NEARLY_BEST * smoother.y.var() and not _stands_out(scan.whole, smoother.floor):
+        return "nothing in it can be told from noise"
+    removed = smoother.residual(width)
+    if nonlinear_share(removed[2:], np.array([removed[1:-1], removed[:-2]])) > 1 - NEARLY_BEST:
+        return "what looks like noise in it follows from its own past"
+    return ""
+
+
+def _stands_out(spectrum: Floats, floor: NoiseFloor) -> bool:
+    """Whether any frequency has more power than the floor gives by chance."""
+    noise = floor.spectrum(np.linspace(0, np.pi, len(spectrum)))
+    return bool(np.any(spectrum > (np.log(len(spectrum)) + STANDS_OUT) * noise))
+
+
+def _by_gain(smoother: Smoother, scan: "_Scan") -> ChosenWidth:
     count, floor = len(smoother.y), smoother.floor
     ruled = scan.least(lambda trial: trial.criterion)
     best_gain = max(trial.gain() for trial in scan.trials.values())
     sure = SURE_NOISE * max(1 - 2 / np.sqrt(count), 0)
 
-    def helps(trial: Trial) -> bool:
+    def helps(trial: WidthTrial) -> bool:
         return bool(trial.gain(sure) > np.multiply(SMALLEST_GAINS, (floor.innovation, floor.variance)).max() > 0)
 
     if count < FEWEST_FOR_RULE:
         objection = "the record is too short to tell signal from noise"
-    elif floor.memory:
+    elif floor.correlation:
         objection = "the noise is coloured"
     elif ruled.width in (min(scan.trials), max(scan.trials)):
         objection = "its minimum lies at a limit of the search"
     elif ruled.gain() < NEARLY_BEST * best_gain or not helps(ruled) or ruled.loss > LOSS_UNDER_RULE:
         objection = "the residual at its minimum is coloured by the signal"
     else:
-        return Choice(ruled.width, scan.curve())
+        return ChosenWidth(ruled.width, scan.curve())
     safe = scan.least(lambda trial: -trial.gain(sure) if trial.loss <= LOSS_OTHERWISE else trial.width)
-    return Choice(safe.width if safe.loss <= LOSS_OTHERWISE and helps(safe) else 0.0, scan.curve(), objection)
+    return ChosenWidth(safe.width if safe.loss <= LOSS_OTHERWISE and helps(safe) else 0.0, scan.curve(), objection)
 
 
 class _Scan:
@@ -112,7 +135,7 @@ class _Scan:
 
     def __init__(self, smoother: Smoother) -> None:
         self.smoother = smoother
-        self.trials: dict[float, Trial] = {}
+        self.trials: dict[float, WidthTrial] = {}
         self.whole = smoother.signal_power()
         self.peak = _main_oscillation(self.whole, smoother.floor)
         harmful = 0
@@ -122,17 +145,17 @@ class _Scan:
             if harmful == OVERSHOOT:
                 break
 
-    def attempt(self, width: float) -> Trial:
+    def attempt(self, width: float) -> WidthTrial:
         if width not in self.trials:
             spectrum = self.smoother.residual_power(width)
             covariance = self.smoother.covariance(spectrum)
             removed = float(covariance[0])
             criterion = float(np.abs(covariance, out=covariance).sum()) / removed if removed else float(len(covariance))
             loss = float(np.sqrt(spectrum[self.peak] / self.whole[self.peak])) if self.peak else 0.0
-            self.trials[width] = Trial(width, criterion, removed, self.smoother.noise_removed(width), loss)
+            self.trials[width] = WidthTrial(width, criterion, removed, self.smoother.noise_removed(width), loss)
         return self.trials[width]
 
-    def least(self, objective: Callable[[Trial], float]) -> Trial:
+    def least(self, objective: Callable[[WidthTrial], float]) -> WidthTrial:
         best = min(self.trials.values(), key=objective)
         if self.smoother.refinements and min(self.trials) < best.width < max(self.trials):
             ratio = float(self.smoother.widths[1] / self.smoother.widths[0])

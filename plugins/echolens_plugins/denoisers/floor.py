@@ -19,7 +19,7 @@ MOST_FRAMES = 2048
 PASSING = 30.0  # times the lower quartile; noise goes further once in 5000 frames
 KAISER_BETA = 11.0  # side lobes 80 dB down, so that a clean signal's leakage is not taken for noise
 LEAKY_BINS = 4  # next to zero frequency, where the window spreads the signal's level and slope
-MEMORIES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95])
+CORRELATIONS = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95])
 LEVELS = np.linspace(0, 4, 17)  # tried above the lowest bin, in standard errors
 SIGNAL_BIN = 4.0  # the χ² of a bin above the floor stops at this: it holds signal
 COLOUR_CHARGE = 20.0  # the χ² that a colour must save, to be preferred to white
@@ -30,10 +30,10 @@ MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 
 @dataclass(frozen=True)
 class NoiseFloor:
-    """n[i] = memory × n[i − 1] + an innovation of this variance."""
+    """n[i] = correlation × n[i − 1] + an innovation of this variance."""
 
     innovation: float
-    memory: float = 0.0
+    correlation: float = 0.0
     lowest_seen: float = 0.0
     """The frequency below which the spectrum is not taken to rise any further."""
 
@@ -45,28 +45,30 @@ class NoiseFloor:
         bounds = _difference_variances(y) * (1 + 3 / np.sqrt(min(len(y), MOST_DIFFERENCES)))
         if not (spectrum.all() and bounds.all()):
             return cls(0.0)
-        memory = MEMORIES[:, None]  # a row for each that is tried
-        excess = np.log(spectrum * _whitening(memory, frequencies))
-        near, far = memory**LAGS, memory ** (2 * LAGS)
-        ceiling = np.log(np.min(bounds[:, None] * (1 - memory**2) / [2 - 2 * near, 6 - 8 * near + 2 * far], (0, 2)))
+        correlation = CORRELATIONS[:, None]  # a row for each that is tried
+        excess = np.log(spectrum * _whitening(correlation, frequencies))
+        near, far = correlation**LAGS, correlation ** (2 * LAGS)
+        ceiling = np.log(
+            np.min(bounds[:, None] * (1 - correlation**2) / [2 - 2 * near, 6 - 8 * near + 2 * far], (0, 2))
+        )
         levels = np.minimum(excess.min(axis=1, keepdims=True) + LEVELS * error, ceiling[:, None])
         z = (excess[:, None] - levels[..., None]) / error
-        misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=2) + COLOUR_CHARGE * (memory > 0)
+        misfit = np.where(z > 0, np.minimum(z**2, SIGNAL_BIN), z**2).sum(axis=2) + COLOUR_CHARGE * (correlation > 0)
         best = np.unravel_index(misfit.argmin(), misfit.shape)
-        return cls(float(np.exp(levels[best])), float(MEMORIES[best[0]]), frequencies[0])
+        return cls(float(np.exp(levels[best])), float(CORRELATIONS[best[0]]), frequencies[0])
 
     @property
     def variance(self) -> float:
-        return self.innovation / (1 - self.memory**2)
+        return self.innovation / (1 - self.correlation**2)
 
     def spectrum(self, frequencies: Floats) -> Floats:
         """At these radians a sample, scaled so that a white noise's is its variance."""
-        return self.innovation / _whitening(self.memory, np.maximum(frequencies, self.lowest_seen))
+        return self.innovation / _whitening(self.correlation, np.maximum(frequencies, self.lowest_seen))
 
 
-def _whitening(memory: Floats | float, frequencies: Floats) -> Floats:
-    """The power gain of n[i] − memory × n[i − 1]."""
-    return np.asarray(1 + memory**2 - 2 * memory * np.cos(frequencies))
+def _whitening(correlation: Floats | float, frequencies: Floats) -> Floats:
+    """The power gain of n[i] − correlation × n[i − 1]."""
+    return np.asarray(1 + correlation**2 - 2 * correlation * np.cos(frequencies))
 
 
 @cache
@@ -85,7 +87,7 @@ def _median_spectrum(y: Floats) -> tuple[Floats, Floats, float]:
     power.sort(axis=0)
     quiet = np.count_nonzero(power <= PASSING * power[len(power) // 4], axis=0)
     spectrum = power[quiet // 2, np.arange(len(quiet))] / np.log(2)
-    error = np.hypot(np.sqrt(length / len(y)), 0.1)  # the second part is the coarseness of MEMORIES
+    error = np.hypot(np.sqrt(length / len(y)), 0.1)  # the second part is the coarseness of CORRELATIONS
     return 2 * np.pi * np.fft.rfftfreq(length)[LEAKY_BINS:-1], spectrum, float(error)
 
 

@@ -149,3 +149,22 @@ def test_missing_pywavelets_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pywt", None)
     with pytest.raises(InputError, match=r"echolens\[wavelets\]"):
         smooth(PAPER, "autocorr_wavelet")
+
+
+def logistic(size, start):
+    x = [start]
+    while len(x) < size:
+        x.append(3.99 * x[-1] * (1 - x[-1]))
+    return np.array(x)
+
+
+@both
+@pytest.mark.parametrize(
+    "y",
+    [logistic(1000, 0.2) + 0.003 * noise(0), logistic(1000, 0.7) + np.sin(0.02 * N), noise(3)],
+    ids=["a chaotic map", "one beside a slow wave", "a white signal"],
+)
+def test_a_signal_that_cannot_be_told_from_noise_is_left_alone(denoiser, y):
+    result = smooth(y, denoiser)
+    np.testing.assert_array_equal(result.signals["y"], y)
+    assert "left as it is" in result.warnings[0]

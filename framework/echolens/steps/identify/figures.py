@@ -12,7 +12,7 @@ from scipy.linalg import eigvals
 from echolens.arrays import Floats
 from echolens.results import Z95, Estimate
 from echolens.steps.identify.response import Wave
-from echolens.steps.identify.state_space import Deviations, StateSpace
+from echolens.steps.identify.state_space import StateSpace, Uncertainty
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Figures:
     def of(
         cls,
         system: StateSpace,
-        deviations: Deviations,
+        deviations: Uncertainty,
         names: tuple[Sequence[str], Sequence[str]],
         dt: float,
         shares: Floats | None = None,
@@ -123,7 +123,7 @@ def shares_of(system: StateSpace, waves: Wave, scales: Floats) -> Floats:
 
 
 def _poles(
-    system: StateSpace, deviations: Deviations, mixing: Wave, outputs: Sequence[str], shares: Floats
+    system: StateSpace, deviations: Uncertainty, mixing: Wave, outputs: Sequence[str], shares: Floats
 ) -> tuple[tuple[Mode, ...], tuple[Decay, ...]]:
     """The complex pairs and the real poles, each by falling share.
 
@@ -161,7 +161,7 @@ def _frequency_and_damping(
     return frequency, _estimate(ratio, (centre_shifts + ratio * omega_shifts) / omega)
 
 
-def _gain(system: StateSpace, deviations: Deviations, mixing: Wave, output: int, source: int) -> Estimate:
+def _gain(system: StateSpace, deviations: Uncertainty, mixing: Wave, output: int, source: int) -> Estimate:
     """G(0) is a ratio over the slowest pole, so Fieller's interval, which opens if that may be zero."""
     response, changes = system.transfer([0], deviations)
     gain, shifts, poles = response[0, output, source].real, changes[:, 0, output, source].real, system.eigen[0]
@@ -179,7 +179,7 @@ def _gain(system: StateSpace, deviations: Deviations, mixing: Wave, output: int,
     return Estimate(float(gain), *map(float, roots))
 
 
-def _zeros(system: StateSpace, deviations: Deviations, output: int, source: int, dt: float) -> Iterator[Zero]:
+def _zeros(system: StateSpace, deviations: Uncertainty, output: int, source: int, dt: float) -> Iterator[Zero]:
     """Those below half the sampling rate that the record can tell from a zero at infinity, slowest first."""
     order, (poles, vectors, inverse) = len(system.a), system.eigen
     residues = (system.c[output] @ vectors) * (inverse @ system.b[:, source]) * dt

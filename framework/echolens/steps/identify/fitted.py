@@ -13,7 +13,7 @@ from echolens.steps.identify.simulation import RecordEnds, fit_start, input_rows
 from echolens.steps.identify.state_space import StateSpace
 
 
-class Filtered(NamedTuple):
+class OneStepAhead(NamedTuple):
     """What a predictor made of a record, a column a sample."""
 
     states: Floats
@@ -36,7 +36,7 @@ class FittedRun:
         recording: Recording,
         system: StateSpace,
         start: tuple[Floats, Floats, Floats] | None = None,
-        filtered: Filtered | None = None,
+        filtered: OneStepAhead | None = None,
     ) -> tuple[Self, Wave]:
         """The run, and the motion of each pole in it. `start` holds the state at the first fitted sample."""
         t, u = recording.t, input_rows(recording, tuple(recording.inputs))

@@ -16,10 +16,10 @@ from echolens.recording import Recording
 from echolens.results import Estimate, Verdict, worst
 from echolens.steps.identify import charts, equation, export, saving, tables
 from echolens.steps.identify.figures import Decay, Figures, Mode, Zero, shares_of
-from echolens.steps.identify.fitted import Filtered, FittedRun
+from echolens.steps.identify.fitted import FittedRun, OneStepAhead
 from echolens.steps.identify.simulation import RecordEnds, Start, input_rows
 from echolens.steps.identify.spread import Disturbance, model_variance
-from echolens.steps.identify.state_space import Deviations, StateSpace
+from echolens.steps.identify.state_space import StateSpace, Uncertainty
 from echolens.steps.identify.stream import LinearStream
 from echolens.steps.identify.verdict import misfits, undetermined
 
@@ -41,7 +41,7 @@ class LinearModel(IdentifiedModel):
     kind: ClassVar[str] = "linear"
 
     system: StateSpace
-    deviations: Deviations
+    deviations: Uncertainty
     disturbance: Disturbance
     figures: Figures
     ends: RecordEnds
@@ -82,10 +82,10 @@ class LinearModel(IdentifiedModel):
         system: StateSpace,
         *,
         starts: Sequence[tuple[Floats, Floats, Floats] | None] = (),
-        deviations: Deviations | Floats | None = None,
-        rivals: Iterable[tuple[StateSpace, Deviations]] = (),
+        deviations: Uncertainty | Floats | None = None,
+        rivals: Iterable[tuple[StateSpace, Uncertainty]] = (),
         disturbance: Disturbance | None = None,
-        filtered: Sequence[Filtered] = (),
+        filtered: Sequence[OneStepAhead] = (),
         evidence: Mapping[int, float] | None = None,
         pruning: tuple[Floats, Floats] | None = None,
         findings: Iterable[tuple[Verdict, str]] = (),
@@ -98,7 +98,7 @@ class LinearModel(IdentifiedModel):
         last, nothing = recordings[-1], [None] * len(recordings)
         fits = zip(recordings, starts or nothing, filtered or nothing, strict=True)
         runs, waves = zip(*(FittedRun.of(recording, system, *known) for recording, *known in fits), strict=True)
-        names, errors = (tuple(last.measured), tuple(last.inputs)), Deviations.of(system, deviations)
+        names, errors = (tuple(last.measured), tuple(last.inputs)), Uncertainty.of(system, deviations)
         scales = np.array([np.nanstd(np.concatenate([r.measured[y] for r in recordings])) for y in last.measured])
         figures = Figures.of(system, errors, names, last.dt, shares_of(system, np.hstack(waves), scales))
         left = {y: np.concatenate([r.recording.measured[y] - r.predicted[y] for r in runs]) for y in last.measured}

@@ -11,7 +11,7 @@ from echolens.results import Estimate
 from echolens.steps.identify.figures import Decay, Figures, Mode
 from echolens.steps.identify.simulation import RecordEnds
 from echolens.steps.identify.spread import Disturbance
-from echolens.steps.identify.state_space import Deviations, StateSpace
+from echolens.steps.identify.state_space import StateSpace, Uncertainty
 
 
 def to_arrays(model: Any) -> dict[str, NDArray[Any]]:
@@ -37,9 +37,9 @@ def fields_from(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
     system = StateSpace(**{name: arrays[name] for name in (*"abcd", "delay")}, hold=arrays["hold"].item())
     outputs, inputs, dt = tuple(arrays["outputs"].tolist()), tuple(arrays["inputs"].tolist()), arrays["dt"].item()
     ends = RecordEnds(*(arrays[name] for name in RecordEnds._fields))
-    deviations, disturbance = Deviations.of(system, None), Disturbance.white(np.full(len(outputs), np.nan))
+    deviations, disturbance = Uncertainty.of(system, None), Disturbance.white(np.full(len(outputs), np.nan))
     if "deviations_a" in arrays:
-        deviations = Deviations(*(arrays[f"deviations_{name}"] for name in Deviations._fields))
+        deviations = Uncertainty(*(arrays[f"deviations_{name}"] for name in Uncertainty._fields))
         disturbance = Disturbance(*(arrays[f"disturbance_{name}"] for name in Disturbance._fields))
     _check_shapes(system, len(outputs), len(inputs), ends, deviations, disturbance)
     return {
@@ -78,7 +78,7 @@ def _as_saved(derived: Figures, arrays: Mapping[str, NDArray[Any]]) -> Figures:
 
 
 def _check_shapes(
-    system: StateSpace, p: int, m: int, ends: RecordEnds, deviations: Deviations, disturbance: Disturbance
+    system: StateSpace, p: int, m: int, ends: RecordEnds, deviations: Uncertainty, disturbance: Disturbance
 ) -> None:
     n, own, errors, recent = len(system.a), disturbance.state.size, len(deviations.a), ends.last_times.size
     expected = [

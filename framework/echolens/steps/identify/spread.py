@@ -6,7 +6,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.steps.identify.simulation import Start
-from echolens.steps.identify.state_space import Deviations, StateSpace
+from echolens.steps.identify.state_space import StateSpace, Uncertainty
 
 MOST_SIMULATIONS = 24  # with more deviations than this, random sums of them give a spread to about 15%
 SMALL = 1e-3  # of a deviation: the response to this much of one is linear
@@ -41,9 +41,9 @@ class Disturbance(NamedTuple):
         return np.array([np.interp(steps, horizons, row) for row in np.transpose(known)]) + own[:, None]
 
 
-def model_variance(system: StateSpace, deviations: Deviations, start: Start, t: Floats, u: Floats) -> Floats:
+def model_variance(system: StateSpace, deviations: Uncertainty, start: Start, t: Floats, u: Floats) -> Floats:
     """Of each simulated output, from the errors of `system`. What the outputs read at `start` is taken as known."""
-    deviations = Deviations(*map(np.nan_to_num, deviations))
+    deviations = Uncertainty(*map(np.nan_to_num, deviations))
     count, level = len(deviations.a), start.u[:, -1]
     sums = np.eye(count)
     if count > MOST_SIMULATIONS:

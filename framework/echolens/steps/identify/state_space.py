@@ -97,7 +97,7 @@ class StateSpace:
             transition = later @ sooner
         return self.step(dt)[0] if transition is None else transition, whole, pushes, direct
 
-    def transfer(self, s: ArrayLike, deviations: "Deviations") -> tuple[Wave, Wave]:
+    def transfer(self, s: ArrayLike, deviations: "Uncertainty") -> tuple[Wave, Wave]:
         """G(s), indexed by s, output and input; and its change under each deviation, to first order."""
         at = np.asarray(s, complex)[:, None, None]
         poles, vectors, inverse = self.eigen
@@ -107,7 +107,7 @@ class StateSpace:
         prompt = self.c @ reached + self.d
         return prompt * lag, (d + c @ reached + seen @ (b + a @ reached) - at * delay[:, :, None] * prompt) * lag
 
-    def moved(self, deviations: "Deviations", by: Floats) -> "StateSpace":
+    def moved(self, deviations: "Uncertainty", by: Floats) -> "StateSpace":
         """After adding this multiple of each deviation."""
         a, b, c, d, delay = (np.tensordot(by, part, 1) for part in deviations)
         late = np.maximum(self.delay + delay, 0)
@@ -145,7 +145,7 @@ class StateSpace:
         return Response(waves, shapes, (self.c @ shapes @ waves).real + self.d @ late)
 
 
-class Deviations(NamedTuple):
+class Uncertainty(NamedTuple):
     """Independent errors of a `StateSpace`, of one standard deviation each, along the first axis of every part."""
 
     a: Floats
@@ -155,9 +155,9 @@ class Deviations(NamedTuple):
     delay: Floats
 
     @classmethod
-    def of(cls, system: StateSpace, given: "Deviations | Floats | None") -> "Deviations":
+    def of(cls, system: StateSpace, given: "Uncertainty | Floats | None") -> "Uncertainty":
         """An array holds the errors of the state matrix alone. An error that is not given is unknown, so NaN."""
-        if isinstance(given, Deviations):
+        if isinstance(given, Uncertainty):
             return given
         a = np.full((1, *system.a.shape), np.nan) if given is None else np.asarray(given, float)
         return cls(a, *(np.full((len(a), *getattr(system, name).shape), np.nan) for name in cls._fields[1:]))

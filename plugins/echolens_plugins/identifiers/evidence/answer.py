@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 from scipy.linalg import expm
 
-from echolens import Deviations, Floats, Hold, InputError, LinearModel, Recording, StateSpace, one_blas_thread
+from echolens import Floats, Hold, InputError, LinearModel, Recording, StateSpace, Uncertainty, one_blas_thread
 from echolens_plugins.identifiers.evidence import findings
 from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
-from echolens_plugins.identifiers.evidence.innovations.grid import Grid
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
-from echolens_plugins.identifiers.evidence.innovations.regression import Regression
+from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
+from echolens_plugins.identifiers.evidence.innovations.regression import LongRegression
 from echolens_plugins.identifiers.evidence.innovations.selection import Selection
 from echolens_plugins.identifiers.evidence.innovations.starts import (
     from_projection,
@@ -161,7 +161,7 @@ class QuickPath:
         (fit, wanders), dt, last = steadied(self.fit), self.runs[-1].dt, self.runs[-1]
         if np.mean(fit.residual**2, where=fit.samples.used) > HOPELESS:  # what is left is too much for mere bends
             fit, wanders = self.fit, []
-        grid = Grid.of(fit, self.search.screen, not wanders and self.disturbed(fit))
+        grid = EvenGrid.of(fit, self.search.screen, not wanders and self.disturbed(fit))
         best, selection = self.selected(fit, grid)
         plant = Plant.of(best, dt, self.constraints, wanders, band)
         rivals = [Plant.of(rival, dt, self.constraints, wanders, band) for rival in selection.rivals(best)]
@@ -175,7 +175,7 @@ class QuickPath:
         starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], used.any(axis=0))
         system, deviations = plant.realisation
         if wanders:
-            deviations = Deviations(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
+            deviations = Uncertainty(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
         evidence = {
             order: score - self.fit.score for order, score in self.search.evidence.items() if not grid.disturbed
         }
@@ -211,7 +211,7 @@ class QuickPath:
             ],
         )
 
-    def selected(self, fit: Projection, grid: Grid) -> tuple[Fit, Selection]:
+    def selected(self, fit: Projection, grid: EvenGrid) -> tuple[PredictionFit, Selection]:
         constraints = self.constraints
         opening = grid.first(2 * LONG) if len(grid.samples) > 3 * LONG and len(self.runs) == 1 else grid
         if np.vstack([opening.samples.outputs.values, opening.samples.inputs.values]).var(axis=1).min() < 1 / 4:
@@ -223,7 +223,7 @@ class QuickPath:
             starts += subspace(opening, timed(opening, fit.network, constraints), 2 * constraints.max_order)
         # Beside a mode that wanders, what is left is no random disturbance, and a search would only chase it.
         best = selection.best_from(starts) if fit is self.fit else selection.steadied(selection.trained(starts[0]))
-        return train(Fit(grid, best.form), selection.stable, tolerance=ROUGHLY**2), selection
+        return train(PredictionFit(grid, best.form), selection.stable, tolerance=ROUGHLY**2), selection
 
     def kept(self, used: Mask) -> list[Recording]:
         """The runs, with the samples that were left out marked as missing."""
@@ -265,7 +265,7 @@ def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> Linear
     return LinearModel.from_state_space(
         struck.replace(measured=measured, inputs={name: force[0]}),
         system,
-        deviations=Deviations.of(system, free.deviations.a)._replace(c=free.deviations.c),
+        deviations=Uncertainty.of(system, free.deviations.a)._replace(c=free.deviations.c),
         evidence=free.evidence,
         pruning=free.pruning,
         findings=[("ok", warning) for warning in (*free.warnings, note)],
@@ -288,7 +288,7 @@ def _fed_back(samples: Samples) -> bool:
         return False
     signals = np.vstack([samples.outputs.values, samples.inputs.values])
     runs = [signals[:, rows][:, :LONG] for rows, _ in samples.runs]
-    return Regression.of(runs, len(samples.used), 20).foretells_inputs()
+    return LongRegression.of(runs, len(samples.used), 20).foretells_inputs()
 
 
 def _stated(run: Recording, constraints: Constraints, delays: Mapping[str, float], at_rest: bool) -> Constraints:

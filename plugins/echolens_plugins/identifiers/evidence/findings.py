@@ -11,7 +11,7 @@ from echolens import Autoregression, Floats, Recording, frequency_unit, nonlinea
 from echolens_plugins.identifiers.evidence.criterion import Constraints, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Form
 from echolens_plugins.identifiers.evidence.innovations.moves import foretold
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.training import train
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
@@ -65,7 +65,7 @@ class Diagnosis:
             yield from self.notes()
 
     @property
-    def fit(self) -> Fit:
+    def fit(self) -> PredictionFit:
         return self.plant.fit
 
     def frequencies(self, poles: Sequence[complex], dt: float | None = None) -> str:
@@ -74,12 +74,12 @@ class Diagnosis:
 
     def simulation_error(self, form: Form, rows: Mask) -> Floats:
         """The mean square of what the inputs and the first state leave of each output."""
-        errors = Fit(self.fit.grid, form.fixing("k")).filtered[1]
+        errors = PredictionFit(self.fit.grid, form.fixing("k")).filtered[1]
         return np.asarray(np.mean(errors**2, axis=1, where=self.fit.grid.samples.used & rows))
 
     def nonlinear(self) -> Iterator[Finding]:
         """A disturbance large enough to mislead must be random: no function of the past may foretell it."""
-        grid, (x, errors), form = self.fit.grid, self.fit.filtered, self.fit.form
+        grid, errors, form = self.fit.grid, self.fit.filtered[1], self.fit.form
         fitted = grid.groups[0][1] > 0
         left, y, u = self.simulation_error(form, fitted), grid.samples.outputs.values, grid.samples.inputs.values
         for output, name in enumerate(self.recording.measured):
@@ -96,7 +96,7 @@ class Diagnosis:
         """Chow's test that the start of the record calls for other weights, and then whether that matters."""
         grid, form = self.fit.grid, self.fit.form
         late = np.concatenate([clock.t > (1 - HELD_OUT) * clock.t[-1] for clock in grid.samples.clocks])
-        early = Fit(replace(grid, emphasis=grid.emphasis * ~late), form)
+        early = PredictionFit(replace(grid, emphasis=grid.emphasis * ~late), form)
         if not form.signs or early.charge(form) == np.inf or -foretold(early, form) < form.free.sum() * 2:
             return
         trained = train(early, False)
@@ -169,7 +169,9 @@ class Diagnosis:
         """Whether past innovations make all of an input's effect, so that another disturbance could stand in for it."""
         errors = self.fit.filtered[1][:, :LONG]
         lags = min(ECHO_LAGS, errors.shape[1] // 10) // len(errors) + 1
-        effect = (Fit(self.fit.grid, without).filtered[1][:, :LONG] - errors)[:, lags:] / errors.std(axis=1)[:, None]
+        effect = (PredictionFit(self.fit.grid, without).filtered[1][:, :LONG] - errors)[:, lags:] / errors.std(axis=1)[
+            :, None
+        ]
         past = sliding_window_view(errors, lags + 1, axis=1).transpose(1, 0, 2).reshape(effect.shape[1], -1)
         past, effect = past - past.mean(axis=0), effect - effect.mean(axis=1, keepdims=True)
         left = float(np.sum((effect.T - past @ solve(past.T @ past, past.T @ effect.T)) ** 2))
@@ -256,7 +258,7 @@ class Diagnosis:
         if form.fitted.b.any() and (tones := [p.value for p in form.poles if not p.driven and rings(p.value)]):
             yield (
                 "ok",
-                f"The inputs do not clearly drive the oscillation near {self.frequencies(tones)}, so it counts as a disturbance.",
+                f"The oscillation near {self.frequencies(tones)} is not clearly driven, so it counts as a disturbance.",
             )
         for name, variance, scale, fitted in zip(
             self.recording.inputs, form.weights.input_noise, scales, form.fitted.input_noise, strict=True
@@ -264,7 +266,7 @@ class Diagnosis:
             if fitted:
                 yield (
                     "ok",
-                    f"The input {name} is logged with noise of about {variance**0.5 * scale:.3g}, which was allowed for.",
+                    f"The input {name} has noise of about {variance**0.5 * scale:.3g}, which was allowed for.",
                 )
 
 

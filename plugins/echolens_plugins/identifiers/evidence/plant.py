@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from echolens import Deviations, Disturbance, Filtered, Floats, StateSpace
+from echolens import Disturbance, Floats, OneStepAhead, StateSpace, Uncertainty
 from echolens_plugins.identifiers.evidence.criterion import Constraints, inverse_root, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Pole, likeness
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.search import RINGING
 from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander
@@ -25,7 +25,7 @@ HIGHEST_HARMONIC = 11
 
 @dataclass(frozen=True, eq=False)
 class Plant:
-    fit: Fit
+    fit: PredictionFit
     dt: float
     """The interval of the grid."""
     states: Mask
@@ -34,7 +34,9 @@ class Plant:
     """The poles that were left out as faint, or as the work of a nonlinearity."""
 
     @classmethod
-    def of(cls, fit: Fit, dt: float, constraints: Constraints, wanders: Sequence[Wander], band: float) -> Self:
+    def of(
+        cls, fit: PredictionFit, dt: float, constraints: Constraints, wanders: Sequence[Wander], band: float
+    ) -> Self:
         """`band` is the highest frequency that may be a mode's, in radians a sample."""
         form, shares, span = fit.form, shares_of(fit), fit.grid.samples.span
         firsts = np.cumsum([0, *(pole.states for pole in form.poles)]).tolist()
@@ -49,6 +51,10 @@ class Plant:
             parents = [(other.value, None) for other in stronger] + [(w.pole, w.reach.imag) for w in wanders]
             harmonic = any(is_harmonic(pole.value, parent, span, reach) for parent, reach in parents)
             suspect = harmonic and shares[index] < DISTORTION and not (pole.shaken and shares[index] > DISTORTION / 10)
+            # A slow swell of under two cycles is the baseline's.
+            suspect |= (
+                not driven and pole.states == 2 and abs(pole.value) * span < 4 * pi and shares[index] < DISTORTION
+            )
             faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
             unresolved = not driven and any(_overlap(pole, other, span) for other in stronger)
             if inexact and (suspect or faint or unresolved) and not (driven and constraints.order is not None):
@@ -62,7 +68,7 @@ class Plant:
         return cls(fit, dt * fit.grid.step, states, distortions)
 
     @cached_property
-    def realisation(self) -> tuple[StateSpace, Deviations]:
+    def realisation(self) -> tuple[StateSpace, Uncertainty]:
         fit, form = self.fit, self.fit.form
         free = form.free & (fit.quadratic[0].diagonal() > 0)
         errors = np.zeros((int(free.sum()), len(free)))
@@ -71,9 +77,9 @@ class Plant:
         best, changes = self._matrices(form.vector[None]), self._matrices(errors)
         a, b, c, d, delay = (part[0] for part in best)
         changes[0] -= self._matrices(0 * errors[:1])[0]  # the ones in A's companion form do not move
-        return StateSpace(a=a, b=b, c=c, d=d, delay=delay, hold=form.hold), Deviations(*changes)
+        return StateSpace(a=a, b=b, c=c, d=d, delay=delay, hold=form.hold), Uncertainty(*changes)
 
-    def runs(self, rows: Sequence[slice], seen: Mask) -> tuple[list[tuple[Floats, Floats, Floats]], list[Filtered]]:
+    def runs(self, rows: Sequence[slice], seen: Mask) -> tuple[list[tuple[Floats, Floats, Floats]], list[OneStepAhead]]:
         """For these `rows` of the recordings, each run's first state, offset and drift, and what was filtered.
 
         The first state is that at the first row that is `seen`.
@@ -96,7 +102,7 @@ class Plant:
                     w.drift[:, run] * y.scale / (grid.samples.span * self.dt),
                 )
             )
-            filtered.append(Filtered(states, errors[:, cells] * y.scale[:, None]))
+            filtered.append(OneStepAhead(states, errors[:, cells] * y.scale[:, None]))
         return starts, filtered
 
     def disturbance(self) -> Disturbance:
@@ -115,7 +121,7 @@ class Plant:
         return [a / self.dt, w.b[:, own] / u / self.dt, w.c[:, :, own] * y, w.d * y / u, w.delay * self.dt]
 
 
-def free_response(fit: Projection, dt: float) -> tuple[StateSpace, Deviations, tuple[Floats, Floats, Floats]]:
+def free_response(fit: Projection, dt: float) -> tuple[StateSpace, Uncertainty, tuple[Floats, Floats, Floats]]:
     """The system of one ring-down in white noise, its errors, and its first state, offsets and drifts."""
     network, y, order, outputs = fit.network, fit.samples.outputs, fit.network.order, len(fit.residual)
     a, directions, start, rows = np.zeros((order, order)), np.zeros((order,) * 3), np.zeros(order), []
@@ -134,13 +140,13 @@ def free_response(fit: Projection, dt: float) -> tuple[StateSpace, Deviations, t
             errors_c[1 + output, :, output] = root * y.scale[output] * fit.noise.channels[output].variance ** 0.5
     count = len(errors_a)
     errors = errors_a / dt, np.zeros((count, order, 0)), errors_c.reshape(count, outputs, order)
-    deviations = Deviations(*(factor * part for part in errors), np.zeros((count, outputs, 0)), np.zeros((count, 0)))
+    deviations = Uncertainty(*(factor * part for part in errors), np.zeros((count, outputs, 0)), np.zeros((count, 0)))
     drift = fit.weights[order] * y.scale / (fit.samples.span * dt) * network.drift
     system = StateSpace(a=a / dt, c=(fit.weights[rows] * y.scale).T)
     return system, deviations, (start, y.level + y.scale * fit.weights[-1], drift)
 
 
-def straying(system: StateSpace, deviations: Deviations, reaches: Sequence[tuple[complex, complex]]) -> Deviations:
+def straying(system: StateSpace, deviations: Uncertainty, reaches: Sequence[tuple[complex, complex]]) -> Uncertainty:
     """With errors that stretch the intervals of the mode nearest each pole over its reach, both in real units."""
     poles, vectors, inverse = system.eigen
     extra = []
@@ -153,7 +159,7 @@ def straying(system: StateSpace, deviations: Deviations, reaches: Sequence[tuple
     if not extra:
         return deviations
     padded = (np.concatenate([part, np.zeros((len(extra), *part.shape[1:]))]) for part in deviations[1:])
-    return Deviations(np.concatenate([deviations.a, extra]), *padded)
+    return Uncertainty(np.concatenate([deviations.a, extra]), *padded)
 
 
 def student(count: int, weights: int) -> float:
@@ -162,7 +168,7 @@ def student(count: int, weights: int) -> float:
     return float(stdtrit(spare, 0.975) / ndtri(0.975) * (count / spare) ** 0.5)
 
 
-def shares_of(fit: Fit) -> Floats:
+def shares_of(fit: PredictionFit) -> Floats:
     """For each section, the largest share of any output's variance that it makes."""
     c, x = fit.form.weights.c, fit.filtered[0][:, fit.grid.lead :]
     spreads = ((c[:, own], np.atleast_2d(np.cov(x[own]))) for own in fit.form.sections)
@@ -181,7 +187,7 @@ def is_harmonic(pole: complex, parent: complex, span: float, reach: float | None
     return 1 < multiple <= HIGHEST_HARMONIC and near
 
 
-def _is_own_motion(fit: Fit, pole: Pole, states: slice, band: float) -> bool:
+def _is_own_motion(fit: PredictionFit, pole: Pole, states: slice, band: float) -> bool:
     """Without inputs, a pole that noise shakes is only its colour, unless it rings or starts far from rest."""
     if pole.alternating or pole.value.imag > band:
         return False

@@ -102,12 +102,8 @@ def step_tests(runs: Sequence[Recording]) -> tuple[list[Recording], bool, list[F
         stepped = [run.replace(inputs={name: run.inputs[name] for name in moving}) for run in stepped]
     for name in moving if at_rest else ():
         if any(np.nanmin(run.inputs[name]) == np.nanmax(run.inputs[name]) != 0 for run in runs):
-            notes.append(
-                (
-                    "ok",
-                    f"The input {name} is constant, so it is taken to have stepped from zero at the first row, from rest.",
-                )
-            )
+            note = f"The input {name} is constant, so it is taken for a step from zero, and from rest, at the start."
+            notes.append(("ok", note))
     return stepped, at_rest and bool(moving), notes
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens import Autoregression, Clock, Floats, Hold
-from echolens_plugins.identifiers.evidence.innovations.regression import MOST_LAGS, Regression
+from echolens_plugins.identifiers.evidence.innovations.regression import MOST_LAGS, LongRegression
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.proposals import LONGEST_SCAN
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen, spikes, unknown_past
@@ -19,7 +19,7 @@ IMPUTATIONS = 5  # rounds of fitting the long regression and drawing the missing
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class EvenGrid:
     samples: Samples
     """`used` marks the outputs that were measured. The rest are imputed."""
     step: float
@@ -153,7 +153,7 @@ def _completed(signals: Floats, known: Mask, samples: Samples, drop_outliers: bo
     measured = signals
     for _ in range(IMPUTATIONS):
         runs = [signals[:, rows] for rows, _ in samples.runs]
-        regression = Regression.of(runs, p, MOST_LAGS // 2).shortened()
+        regression = LongRegression.of(runs, p, MOST_LAGS // 2).shortened()
         if drop_outliers:
             sizes = np.hstack([regression.misreadings(run) for run in runs])
             for output, (size, seen) in enumerate(zip(sizes, known & ~outliers, strict=True)):

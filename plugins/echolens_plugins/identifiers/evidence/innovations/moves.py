@@ -10,7 +10,7 @@ import numpy as np
 from echolens import Autoregression
 from echolens_plugins.identifiers.evidence.criterion import STEPS_AHEAD, Constraints
 from echolens_plugins.identifiers.evidence.innovations.form import Form, Pole, likeness
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.starts import may_be_direct, new_pole
 from echolens_plugins.identifiers.evidence.output_error.network import FASTEST
 from echolens_plugins.identifiers.evidence.output_error.proposals import MOST_TRIED
@@ -18,12 +18,12 @@ from echolens_plugins.identifiers.evidence.output_error.search import RINGING
 from echolens_plugins.identifiers.evidence.output_error.wander import neighbours
 
 
-def foretold(fit: Fit, form: Form) -> float:
+def foretold(fit: PredictionFit, form: Form) -> float:
     """The rise in deviance from `fit` to a `form` with the same sections, once that is trained."""
     return -fit.step(form.free, 0, form.vector - fit.form.vector)[1]
 
 
-def switches(fit: Fit, constraints: Constraints) -> Iterator[Form]:
+def switches(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
     """With one group of weights freed, or held at zero."""
     form, free, (_, inputs, _) = fit.form, fit.form.fitted, fit.form.dimensions
 
@@ -51,7 +51,7 @@ def switches(fit: Fit, constraints: Constraints) -> Iterator[Form]:
             yield form.freeing("delay", j)
 
 
-def reductions(fit: Fit, constraints: Constraints) -> Iterator[Form]:
+def reductions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
     """With a state or two fewer."""
     form, poles, span = fit.form, fit.form.poles, fit.grid.samples.span
 
@@ -91,7 +91,7 @@ def reductions(fit: Fit, constraints: Constraints) -> Iterator[Form]:
             yield less
 
 
-def timings(fit: Fit, constraints: Constraints) -> Iterator[Form]:
+def timings(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
     """With another hold, or a delay across a whole sample, where the deviance has a kink."""
     form = fit.form
     unknown = [j for j, given in enumerate(constraints.delays) if given is None]
@@ -121,7 +121,7 @@ def timings(fit: Fit, constraints: Constraints) -> Iterator[Form]:
         yield other.fixing("delay", unknown, np.rint(other.weights.delay[unknown]))
 
 
-def extensions(fit: Fit, constraints: Constraints) -> Iterator[Form]:
+def extensions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
     """With noise on an input, a pole of the disturbance's own, or one more in the plant."""
     form, grid, (_, errors) = fit.form, fit.grid, fit.filtered
     driven = [pole for pole in form.poles if pole.driven]
@@ -156,7 +156,7 @@ def extensions(fit: Fit, constraints: Constraints) -> Iterator[Form]:
             )
 
 
-def _with(fit: Fit, poles: Iterable[Pole]) -> Form:
+def _with(fit: PredictionFit, poles: Iterable[Pole]) -> Form:
     free = fit.form.fitted
     at_rest = fit.grid.samples.at_rest or (free.b.any() and not free.start[free.b.any(axis=1)].any())
     return fit.form.with_poles(poles, bool(at_rest))

@@ -21,7 +21,7 @@ from scipy.linalg import get_lapack_funcs
 from echolens import Floats, StateSpace
 from echolens_plugins.identifiers.evidence.criterion import RIDGE, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Form
-from echolens_plugins.identifiers.evidence.innovations.grid import Grid
+from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
 from echolens_plugins.identifiers.evidence.innovations.regression import distinct
 from echolens_plugins.identifiers.evidence.output_error.noise import CACHED
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask
@@ -29,7 +29,7 @@ from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask
 NUDGE = 1e-7  # for the derivatives of the matrices, which vary on a scale of one however sharp a resonance is
 
 
-class Filter(NamedTuple):
+class PredictorMatrices(NamedTuple):
     """Its matrices, or a stack of their derivatives. G and E have a matrix for each run."""
 
     f: Floats
@@ -39,8 +39,8 @@ class Filter(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    grid: Grid
+class PredictionFit:
+    grid: EvenGrid
     form: Form
 
     @cached_property
@@ -48,9 +48,11 @@ class Fit:
         return _sampled(self.form, self.form.vector)
 
     @cached_property
-    def predictor(self) -> Filter:
+    def predictor(self) -> PredictorMatrices:
         transition, _, pushes, direct = self.sampled
-        return Filter(*(m[0] for m in _predictor(self.form, self.form.vector[None], transition, pushes, direct)))
+        return PredictorMatrices(
+            *(m[0] for m in _predictor(self.form, self.form.vector[None], transition, pushes, direct))
+        )
 
     @cached_property
     def eigen(self) -> tuple[Any, Any, Any]:
@@ -160,7 +162,7 @@ class Fit:
         """Whether the run's first state must be there from this block's start, having no sample before to enter by."""
         return not self.grid.lead and block.start == self.grid.samples.runs[run][0].start
 
-    def _derivatives(self, considered: Mask) -> Filter:
+    def _derivatives(self, considered: Mask) -> PredictorMatrices:
         form, places = self.form, np.flatnonzero(considered)
         nudges = NUDGE * np.maximum(np.abs(form.vector[places]), 1)
         timing = places < len(form.signs) + form.dimensions[1]
@@ -174,7 +176,7 @@ class Fit:
             for stack, matrix in zip(stacks, (transition, pushes, direct), strict=True):
                 stack[row] = matrix
         pairs = zip(_predictor(form, vectors, *stacks), self.predictor, strict=True)
-        return Filter(*(((moved - base).T / nudges).T for moved, base in pairs))
+        return PredictorMatrices(*(((moved - base).T / nudges).T for moved, base in pairs))
 
     def _products(self, sources: NDArray[np.intp]) -> list[list[list[Floats]]]:
         """For each run and group of outputs, the products of the rows with each other and with the innovations."""
@@ -197,7 +199,7 @@ class Fit:
                 totals[1] += self.filtered[1][outputs, block] * weight[block] @ weighted.T
         return sums
 
-    def _mixing(self, changes: Filter, run: int, sources: NDArray[np.intp], upper: Mask) -> Floats:
+    def _mixing(self, changes: PredictorMatrices, run: int, sources: NDArray[np.intp], upper: Mask) -> Floats:
         """W such that ∂ innovation j / ∂ weight i = Σ W[i, j, l] × row l, by first-order perturbation of F."""
         poles, vectors, inverse = self.eigen
         g, c = inverse @ self.predictor.g[run][:, sources], self.predictor.c @ vectors
@@ -226,8 +228,8 @@ def _sampled(form: Form, vector: Floats) -> tuple[Floats, NDArray[np.intp], Floa
     return transition * np.array(form.signs), whole, pushes, direct
 
 
-def _predictor(form: Form, vectors: Floats, transition: Floats, pushes: Floats, direct: Floats) -> Filter:
-    """For a stack of weights. The columns of G and E follow the rows of `Grid.sources`."""
+def _predictor(form: Form, vectors: Floats, transition: Floats, pushes: Floats, direct: Floats) -> PredictorMatrices:
+    """For a stack of weights. The columns of G and E follow the rows of `EvenGrid.sources`."""
     w, n, (p, m, runs), stack = form.split(vectors), len(form.signs), form.dimensions, len(vectors)
     size = (1 + form.rough) * m * direct.shape[-1]
     inputs = np.concatenate([(pushes @ w.b.mT[:, :, None, :, None])[..., 0], direct[..., None] * w.d.mT[:, :, None]], 3)
@@ -237,7 +239,7 @@ def _predictor(form: Form, vectors: Floats, transition: Floats, pushes: Floats, 
     columns[..., p:-3] = both[:, : (1 + form.rough) * m].reshape(stack, 1, size, n + p).mT
     columns[:, :, :n, -3], columns[:, :, n:, -2], columns[:, :, n:, -1] = w.start.mT, w.level.mT, w.drift.mT
     e = -columns[:, :, n:]
-    return Filter(transition - w.k @ w.c, columns[:, :, :n] + w.k[:, None] @ e, w.c, e)
+    return PredictorMatrices(transition - w.k @ w.c, columns[:, :, :n] + w.k[:, None] @ e, w.c, e)
 
 
 def _recur(pole: complex, pushes: Any, carried: Any) -> Any:

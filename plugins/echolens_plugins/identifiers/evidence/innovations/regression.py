@@ -23,7 +23,7 @@ MOST_REGRESSORS = 320  # beyond which the decompositions cost more than the samp
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class LongRegression:
     """Of the first `outputs` signals on the past of all."""
 
     moments: Floats

@@ -11,9 +11,9 @@ from scipy.special import chdtri
 from echolens import Autoregression
 from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, STEPS_AHEAD, SURCHARGE, Constraints, penalty
 from echolens_plugins.identifiers.evidence.innovations.form import Form
-from echolens_plugins.identifiers.evidence.innovations.grid import Grid
+from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
 from echolens_plugins.identifiers.evidence.innovations.moves import extensions, foretold, reductions, switches, timings
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.starts import invertible
 from echolens_plugins.identifiers.evidence.innovations.training import train
 from echolens_plugins.identifiers.evidence.output_error.proposals import MOST_TRIED
@@ -25,27 +25,26 @@ DOUBT = 0.05  # a model that a test at this level cannot set aside is a rival
 
 @dataclass
 class Selection:
-    grid: Grid
+    grid: EvenGrid
     constraints: Constraints
     stable: bool
-    fits: list[Fit] = field(default_factory=list)
+    fits: list[PredictionFit] = field(default_factory=list)
     """All that were trained."""
     tried: set[Hashable] = field(default_factory=set)
 
-    def best_from(self, starts: Iterable[Form]) -> Fit:
+    def best_from(self, starts: Iterable[Form]) -> PredictionFit:
         """The search sets out from the best start, and then from any other that fits clearly better for its size."""
         best, *others = sorted(map(self.trained, starts), key=self.score)
         best = self.descended(best)
         for other in others:
             if (
-                (other.deviance < best.deviance + SURCHARGE
-                and self.score(other) < self.score(best) + best.charge(best.form))
-                or other.deviance < best.deviance - best.charge(best.form) / 2
-            ):
+                other.deviance < best.deviance + SURCHARGE
+                and self.score(other) < self.score(best) + best.charge(best.form)
+            ) or other.deviance < best.deviance - best.charge(best.form) / 2:
                 best = min(best, self.descended(other), key=self.score)
         return self.steadied(best)
 
-    def score(self, fit: Fit) -> float:
+    def score(self, fit: PredictionFit) -> float:
         """The evidence, with a charge for breaking a constraint that no likelihood outweighs."""
         return fit.score + self.breach(fit.form)
 
@@ -62,12 +61,12 @@ class Selection:
             distance = max(wanted - sum(sizes), wanted % 2 and 1 not in sizes)
         return 100.0 * self.grid.count * distance
 
-    def trained(self, form: Form, target: float = inf) -> Fit:
+    def trained(self, form: Form, target: float = inf) -> PredictionFit:
         self.tried.add(_outline(form))
         fit = train(invertible(self.grid, form), self.stable, target)
         self.tried.add(_outline(fit.form))
         if fit.form.fitted.input_noise.any() and fit.deviance < inf and self.constraints.feedback and _echoed(fit):
-            fit = Fit(self.grid, fit.form.fixing("input_noise"))
+            fit = PredictionFit(self.grid, fit.form.fixing("input_noise"))
         self.fits.append(fit)
         for j in np.flatnonzero(fit.form.fitted.delay) if fit.deviance < target else ():
             whole = fit.form.fixing("delay", j, np.rint(fit.form.weights.delay[j]))
@@ -78,9 +77,11 @@ class Selection:
                 return min(fit, self.trained(whole), key=self.score)
         return fit
 
-    def descended(self, fit: Fit) -> Fit:
+    def descended(self, fit: PredictionFit) -> PredictionFit:
         while fit.deviance < inf and len(self.fits) < MOST_TRIALS:
-            trials: Iterator[Fit] = (self.trained(form, self.target(fit, form)) for form in self.neighbours(fit))
+            trials: Iterator[PredictionFit] = (
+                self.trained(form, self.target(fit, form)) for form in self.neighbours(fit)
+            )
             trials = islice(trials, MOST_TRIALS - len(self.fits))
             better = next((trial for trial in trials if self.score(trial) < self.score(fit) - ROUGHLY), None)
             if better is None:
@@ -88,13 +89,13 @@ class Selection:
             fit = better
         return fit
 
-    def target(self, fit: Fit, form: Form) -> float:
+    def target(self, fit: PredictionFit, form: Form) -> float:
         """The deviance that `form` must reach to beat `fit`, or to rival it."""
         extra = int(form.free.sum() - fit.form.free.sum())
         to_beat = self.score(fit) - fit.charge(form) - self.breach(form)
         return max(to_beat, fit.deviance - chdtri(extra, DOUBT)) if extra > 0 else to_beat + chdtri(1, DOUBT)
 
-    def neighbours(self, fit: Fit) -> Iterator[Form]:
+    def neighbours(self, fit: PredictionFit) -> Iterator[Form]:
         """Those that are worth training, likeliest first."""
         tested = []
         for form in switches(fit, self.constraints):
@@ -118,7 +119,7 @@ class Selection:
                 if allowed and _outline(form) not in self.tried:
                     yield form
 
-    def steadied(self, fit: Fit) -> Fit:
+    def steadied(self, fit: PredictionFit) -> PredictionFit:
         """A stable model, unless growth is clear: by twice a state's charge, and by much if the model is inexact."""
         if self.stable or all(pole.value.real < 0 for pole in fit.form.poles):
             return fit
@@ -136,7 +137,7 @@ class Selection:
         self.stable, self.fits = True, steady + bounded.fits
         return stable
 
-    def rivals(self, best: Fit) -> list[Fit]:
+    def rivals(self, best: PredictionFit) -> list[PredictionFit]:
         """Larger models that a likelihood-ratio test prefers, and others whose evidence is nearly as good."""
         found = {_outline(fit.form): fit for fit in self.fits if fit.deviance < self.target(best, fit.form)}
         found.pop(_outline(best.form), None)
@@ -151,7 +152,7 @@ def _outline(form: Form) -> Hashable:
     return tuple(poles), form.hold, int(form.fitted.start.sum()), delays.tobytes(), *flags
 
 
-def _echoed(fit: Fit) -> bool:
+def _echoed(fit: PredictionFit) -> bool:
     """Whether the inputs answer the innovations. Noise on an input does not explain that, and feedback does."""
     errors, count = fit.filtered[1] * fit.grid.groups[0][1], len(fit.grid.samples)
     for u in fit.grid.samples.inputs.values:

@@ -11,14 +11,14 @@ from scipy.linalg import solve_discrete_are
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.criterion import Constraints, penalty
 from echolens_plugins.identifiers.evidence.innovations.form import Form, Pole
-from echolens_plugins.identifiers.evidence.innovations.grid import Grid
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
-from echolens_plugins.identifiers.evidence.innovations.regression import Regression
+from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
+from echolens_plugins.identifiers.evidence.innovations.regression import LongRegression
 from echolens_plugins.identifiers.evidence.output_error.network import FASTEST, SMALLEST_SPLIT, Network
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 
 
-def timed(grid: Grid, network: Network, constraints: Constraints) -> Form:
+def timed(grid: EvenGrid, network: Network, constraints: Constraints) -> Form:
     """No poles yet, and the timing that `network` stands for, as far as the constraints allow."""
     samples, hold = grid.samples, constraints.hold or ("constant" if constraints.feedback else network.hold)
     form = Form.empty(len(samples.used), len(network.delays), len(samples.runs), hold)
@@ -46,7 +46,7 @@ def new_pole(form: Form, value: complex, shape: Floats, driven: bool, shaken: bo
     return Pole(value, shape, np.zeros(m), np.zeros(p), np.zeros(runs), driven, shaken, alternating)
 
 
-def from_projection(fit: Projection, grid: Grid, constraints: Constraints) -> Form:
+def from_projection(fit: Projection, grid: EvenGrid, constraints: Constraints) -> Form:
     """Each output has weights of its own for each source there. Their leading singular vector is the mode's shape."""
     form, network, poles = timed(grid, fit.network, constraints), fit.network, []
     sources = network.starts(fit.samples) + len(network.delays)
@@ -62,13 +62,13 @@ def from_projection(fit: Projection, grid: Grid, constraints: Constraints) -> Fo
     return form.with_poles(poles, grid.samples.at_rest)
 
 
-def subspace(grid: Grid, form: Form, most_states: int) -> Iterator[Form]:
+def subspace(grid: EvenGrid, form: Form, most_states: int) -> Iterator[Form]:
     """Models of about the order that the singular values support, with the timing of `form` and every weight free."""
     samples, (p, m, _) = grid.samples, form.dimensions
     # The regression starts at lag 1, where an input that is one sample short of its delay first shows.
     delays = np.maximum(np.ceil(form.weights.delay).astype(int) - 1, 0)
     blocks = (grid.sources("constant", delays, rows, rows, False) for rows, _ in samples.runs)
-    regression = Regression.of([z[np.r_[:p, p : p + 2 * m : 2], grid.lead :] for z in blocks], p).shortened()
+    regression = LongRegression.of([z[np.r_[:p, p : p + 2 * m : 2], grid.lead :] for z in blocks], p).shortened()
     strengths = regression.states[1][:most_states]
     chance = (np.sqrt(len(regression.root)) + np.sqrt(len(regression.root) * p / (p + m))) ** 2
     threshold = max(chance, penalty(2 * p + m, 1, grid.count))
@@ -78,9 +78,9 @@ def subspace(grid: Grid, form: Form, most_states: int) -> Iterator[Form]:
         yield form.with_poles(_poles(form, transition, c, k), samples.at_rest)
 
 
-def invertible(grid: Grid, form: Form) -> Fit:
+def invertible(grid: EvenGrid, form: Form) -> PredictionFit:
     """With the gain K that gives the disturbance the same spectrum and a stable predictor, if its own does not."""
-    fit = Fit(grid, form)
+    fit = PredictionFit(grid, form)
     if fit.invertible or not form.weights.k.any():
         return fit
     (transition, *_), c, k = fit.sampled, form.weights.c, form.weights.k
@@ -89,7 +89,7 @@ def invertible(grid: Grid, form: Form) -> Fit:
         gain = (transition @ spread @ c.T + k) @ np.linalg.inv(c @ spread @ c.T + np.eye(len(c)))
         vector = form.vector.copy()
         form.split(vector).k[:] = gain * form.fitted.k
-        return Fit(grid, replace(form, vector=vector))
+        return PredictionFit(grid, replace(form, vector=vector))
     return fit
 
 

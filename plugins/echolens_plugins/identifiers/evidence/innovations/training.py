@@ -6,23 +6,23 @@ from math import inf, log
 import numpy as np
 
 from echolens_plugins.identifiers.evidence.criterion import MOST_STEPS, RIDGE, ROUGHLY, STEPS_AHEAD
-from echolens_plugins.identifiers.evidence.innovations.predictor import Fit
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.output_error.projection import CAUTIOUS
 
 LINEAR = "b", "start", "d", "level", "drift"  # the innovations are linear in these
 
 
-def train(fit: Fit, stable: bool, target: float = inf, tolerance: float = ROUGHLY) -> Fit:
+def train(fit: PredictionFit, stable: bool, target: float = inf, tolerance: float = ROUGHLY) -> PredictionFit:
     """Move the free weights to the least deviance, giving up early if the `target` for it is out of reach."""
     grid, span = fit.grid, fit.grid.samples.span
     bounded = np.clip(fit.form.vector, *fit.form.bounds(span, stable))
-    fit = Fit(grid, fit.form.at(np.where(fit.form.free, bounded, fit.form.vector)))
+    fit = PredictionFit(grid, fit.form.at(np.where(fit.form.free, bounded, fit.form.vector)))
     if fit.deviance == inf:
         return fit
     linear = fit.form.free & np.any([fit.form.mask(name) for name in LINEAR], axis=0)
     damping, (change, gain) = CAUTIOUS**2 * tolerance, fit.step(linear, 0)
     if gain > max(fit.step(fit.form.free, damping)[1] / 2, STEPS_AHEAD):
-        projected = Fit(grid, replace(fit.form, vector=fit.form.vector + change))
+        projected = PredictionFit(grid, replace(fit.form, vector=fit.form.vector + change))
         fit = min(fit, projected, key=lambda trial: trial.deviance)
     for step in range(MOST_STEPS):
         form, (low, high) = fit.form, fit.form.bounds(span, stable)
@@ -38,10 +38,10 @@ def train(fit: Fit, stable: bool, target: float = inf, tolerance: float = ROUGHL
         hoped = -grid.count * log(max(1 - max(STEPS_AHEAD - step, 2) * gain / grid.count, RIDGE))
         if not gain > tolerance or damping > 1 / CAUTIOUS or fit.deviance - hoped > target:
             break
-        trial = Fit(grid, form.at(np.where(form.free, np.clip(form.vector + change, low, high), form.vector)))
+        trial = PredictionFit(grid, form.at(np.where(form.free, np.clip(form.vector + change, low, high), form.vector)))
         if not trial.deviance < fit.deviance and linear.any() and trial.deviance < inf:
             # As in variable projection, the linear weights follow the others around a curved valley.
-            trial = Fit(grid, replace(trial.form, vector=trial.form.vector + trial.step(linear, 0)[0]))
+            trial = PredictionFit(grid, replace(trial.form, vector=trial.form.vector + trial.step(linear, 0)[0]))
         achieved = fit.deviance - trial.deviance
         damping = damping / 10 if achieved > gain / 4 else max(10 * damping, CAUTIOUS / 10)
         if achieved > 0:

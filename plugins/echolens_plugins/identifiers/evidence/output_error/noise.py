@@ -119,7 +119,7 @@ class OutputNoise(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class ResidualNoise:
     channels: list[OutputNoise]
     deviance: float
     """−2 log L, plus BIC's charge for the noise's own parameters."""

@@ -9,7 +9,7 @@ import numpy as np
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.criterion import MOST_STEPS, ROUGHLY, STEPS_AHEAD, penalty, solve
 from echolens_plugins.identifiers.evidence.output_error.network import Network
-from echolens_plugins.identifiers.evidence.output_error.noise import Noise, Weighting
+from echolens_plugins.identifiers.evidence.output_error.noise import ResidualNoise, Weighting
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
 
 CRAWL = 1e-3  # of the gain so far; steady steps this small are those of a model that still lacks a mode
@@ -34,8 +34,8 @@ class Projection:
     gradient: Floats
 
     @cached_property
-    def noise(self) -> Noise:
-        return Noise.of(self.residual, self.samples)
+    def noise(self) -> ResidualNoise:
+        return ResidualNoise.of(self.residual, self.samples)
 
     @cached_property
     def score(self) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.criterion import solve
-from echolens_plugins.identifiers.evidence.output_error.noise import Noise, Weighting
+from echolens_plugins.identifiers.evidence.output_error.noise import ResidualNoise, Weighting
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection, charge, project, train
 from echolens_plugins.identifiers.evidence.samples import Mask
 
@@ -95,7 +95,7 @@ def _merged(fit: Projection, cluster: list[complex], waves: Any) -> Wander | Non
             continue
         if excess > plain_excess / 2:
             continue
-        score = Noise.of(residual, samples).deviance + charge(rest, samples) + 2 * bends * log(samples.count)
+        score = ResidualNoise.of(residual, samples).deviance + charge(rest, samples) + 2 * bends * log(samples.count)
         seen = np.abs(wave) > VISIBLE * np.abs(wave).max()
         away = rates[seen] - pole
         reach = complex(np.abs(away.real).max(), np.abs(away.imag).max())

@@ -183,7 +183,7 @@ def spectra(traces: Sequence[Trace], time_unit: str | None = None) -> Panel:
     for trace in traces[:MOST_DETAILED]:
         even = np.linspace(trace.t[0], trace.t[-1], len(trace.t))
         frequency = np.fft.rfftfreq(len(even), even[1] - even[0])[1:]
-        present = np.isfinite(np.asarray(trace.measured) - trace.estimate)
+        present = ~np.isnan(np.asarray(trace.measured))
         measured, fitted = (
             2 * np.abs(np.fft.rfft(np.interp(even, trace.t[present], y[present] - y[present].mean())))[1:] / len(even)
             for y in (np.asarray(trace.measured), trace.estimate)

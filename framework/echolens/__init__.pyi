@@ -86,7 +86,7 @@ from .steps.identify.state_space import Uncertainty as Uncertainty
 from .steps.identify.units import frequency_unit as frequency_unit
 from .steps.reconstruct import Reconstruction as Reconstruction
 from .steps.reconstruct import reconstruct as reconstruct
-from .steps.reconstruct.trajectory.training import train_trajectory as train_trajectory
+from .steps.reconstruct.trajectory import train_trajectory as train_trajectory
 from .storage import SavedModel as SavedModel
 from .storage import load as load
 from .threads import in_parallel as in_parallel

@@ -59,6 +59,8 @@ class Recording:
     """The run's name."""
     time_unit: TimeUnit | None
     """The unit that `t` is in, where it is known."""
+    windowed: bool
+    """Whether the user chose where it starts, so that a known `initial` means its first sample."""
 
     def __init__(
         self,
@@ -73,6 +75,7 @@ class Recording:
         conditions: Mapping[str, float] | None = None,
         label: str = "",
         time_unit: TimeUnit | None = None,
+        windowed: bool = False,
     ) -> None:
         if time_unit is not None:
             _check_choice("unit of time", time_unit, SECONDS, ("time_unit",))
@@ -98,6 +101,7 @@ class Recording:
             conditions=_conditions(conditions or {}, self.measured.keys() | self.inputs.keys()),
             label=str(label),
             time_unit=time_unit,
+            windowed=windowed,
         )
 
     @overload

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from echolens.arrays import Floats
-from echolens.interfaces.system import Parameters, PhysicsResidual
+from echolens.interfaces.system import PhysicsResidual
 from echolens.precision import float64
 from echolens.programs import as_one_kernel
 from echolens.threads import in_parallel
@@ -33,9 +33,6 @@ class Static:
     @classmethod
     def of(cls, system: PhysicsResidual) -> Self:
         return cls(system, system.structure)
-
-    def named(self, values: Array) -> Parameters:
-        return dict(zip(self.system.defaults, values, strict=True))
 
     def compiled(
         self, kernel: Callable[..., Any], shape: Hashable, *settings: Hashable, fused: bool = False
@@ -65,8 +62,13 @@ def chunk_for(count: int, size: int) -> int:
     return SHORTEST_CHUNK if count <= SHORT_RECORD else fitting
 
 
-def in_chunks(compiled: Callable[[Floats], Array], chunk: int, shape: tuple[int, ...], *parts: Floats) -> Floats:
-    """A result of this `shape` for each row of `parts`, which reach `compiled` side by side, states first."""
+def in_chunks(
+    compiled: Callable[[Floats], Array], chunk: int, shape: tuple[int, ...], *parts: Floats, alone: bool = False
+) -> Floats:
+    """A result of this `shape` for each row of `parts`, which reach `compiled` side by side, states first.
+
+    Code that calls LAPACK on a batch must run `alone`: each call blocks one of JAX's threads to wait for the others.
+    """
     count, size = parts[0].shape
     few = size <= FEW_STATES
     table = np.empty((count, *shape), order="F" if few else "C")
@@ -83,7 +85,7 @@ def in_chunks(compiled: Callable[[Floats], Array], chunk: int, shape: tuple[int,
         for first, result in zip(firsts, results, strict=True):
             table[first : first + chunk] = (np.asarray(result).T if few else np.asarray(result))[: count - first]
 
-    firsts = range(0, count, chunk)
-    batches = [firsts[k : k + QUEUED] for k in range(0, len(firsts), QUEUED)]
-    in_parallel(write, batches, not few or len(batches) >= MANY_BATCHES)
+    firsts, queued = range(0, count, chunk), 1 if alone else QUEUED
+    batches = [firsts[k : k + queued] for k in range(0, len(firsts), queued)]
+    in_parallel(write, batches, not alone and (not few or len(batches) >= MANY_BATCHES))
     return table

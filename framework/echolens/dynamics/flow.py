@@ -17,7 +17,6 @@ from echolens.dynamics.integrators import Hold, Scheme
 from echolens.dynamics.kernels import Free, Tangent
 from echolens.dynamics.pieces import Links, Pieces, Rows
 from echolens.dynamics.readings import Readings, delayed, forcing_table, moments
-from echolens.dynamics.sampled import between_samples, input_table, observe, propagate
 from echolens.dynamics.schedule import Indices, Schedule
 from echolens.dynamics.timing import central_difference, columns_of
 from echolens.interfaces.drive import Drive
@@ -31,11 +30,7 @@ __all__ = [
     "Scheme",
     "Tangent",
     "angles",
-    "between_samples",
     "forcing_table",
-    "input_table",
-    "observe",
-    "propagate",
 ]
 
 LINKS_AT_ONCE = 2**16  # of members that are cut each in its own way, so that the pieces stay in the cache
@@ -152,10 +147,11 @@ class Flow:
         method = self.scheme.method
         compiled = self._static.compiled(kernels.step, chunk, method, free, fused=method == "rk4")
         step = partial(compiled, self.scheme.substeps)
-        result = in_chunks(step, chunk, shape, states, values, pieces.rounds[0][1])
+        across = partial(in_chunks, step, chunk, shape, alone=self.scheme.method == "radau")
+        result = across(states, values, pieces.rounds[0][1])
         for links, table in pieces.rounds[1:]:
             before, each = result[links], values if values.ndim == 1 else values[links]
-            after = in_chunks(step, chunk, shape, before if free is None else before[..., -1], each, table)
+            after = across(before if free is None else before[..., -1], each, table)
             if free is not None:
                 with np.errstate(all="ignore"):
                     chained = after[..., :size] @ before[..., :-1]

@@ -35,13 +35,11 @@ class Scheme:
     """How long after it is logged each input acts."""
     offsets: tuple[float, ...] = ()
     """What is added to each input."""
-    hold: bool = False
-    """Inputs keep their value until the next sample, as a controller's do. Otherwise they vary smoothly."""
 
     def of_input(self, column: int) -> tuple[Hold, float, float]:
         """The hold, delay and offset of one input."""
         return (
-            self.holds[column] if self.holds else "previous" if self.hold else "smooth",
+            self.holds[column] if self.holds else "smooth",
             self.delays[column] if self.delays else 0.0,
             self.offsets[column] if self.offsets else 0.0,
         )
@@ -139,7 +137,8 @@ def _radau(system: PhysicsResidual, moment: Moment, h: Array, y: Array, values: 
 
     count, slopes, _, matrix = lax.while_loop(unsettled, newton, _Newton(jnp.zeros(()), zero, zero, jnp.eye(zero.size)))
     # A last Newton step outside the loop carries the exact derivative, by the implicit function theorem.
-    slopes -= jnp.linalg.solve(matrix, residuals(slopes, count, y, values)).reshape(zero.shape)
+    # Solving would call LAPACK for the value and the slopes at once, and two batched calls can deadlock JAX's threads.
+    slopes -= (jnp.linalg.inv(matrix) @ residuals(slopes, count, y, values)).reshape(zero.shape)
     return jnp.where(count < NEWTON_STEPS, stages(count, slopes, y)[-1], jnp.nan)
 
 

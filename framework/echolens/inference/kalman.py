@@ -74,7 +74,9 @@ class Kalman:
         width = count if count == 1 or self._size > FEW_STATES else COLUMNS
         parts = []
         for first in range(0, count, width):
-            block = [table.take(np.arange(first, first + width), axis=2, mode="clip") for table in columns]
+            block = [table[..., first : first + width] for table in columns]
+            if missing := width - block[0].shape[2]:
+                block = [np.pad(part, [(0, 0), (0, 0), (0, missing)]) for part in block]
             carry = np.zeros((size, width))
             parts.append(recur(step, self._size, carry, *self._matrices, *others, *block, reverse=reverse))
         return [

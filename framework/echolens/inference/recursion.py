@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from echolens.arrays import Floats
 from echolens.precision import float64
+from echolens.programs import as_one_kernel
 
 Recurrence: TypeAlias = Callable[..., tuple[Array, tuple[Array, ...]]]
 
@@ -77,9 +77,4 @@ def _scan(step: Recurrence, reverse: bool, carry: Array, stacks: list[Array]) ->
     return lax.scan(lambda carry, entries: step(carry, *entries), carry, stacks, reverse=reverse)
 
 
-# On a CPU, XLA dispatches each operation of a loop on its own, at twenty times the cost of the arithmetic. These
-# attributes have it compile the loop as one function, which cannot hold the library calls that the option turns off.
-@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
-def _as_one_kernel(step: Recurrence, reverse: bool, carry: Array, stacks: list[Array]) -> Any:
-    with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
-        return _scan(step, reverse, carry, stacks)
+_as_one_kernel = as_one_kernel(_scan, (0, 1))

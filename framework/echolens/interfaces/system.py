@@ -31,7 +31,7 @@ Conditions: TypeAlias = Mapping[str, float | Floats]
 Parameters: TypeAlias = Mapping[str, Array]
 Vector: TypeAlias = Array | Sequence[ArrayLike]
 
-MATRICES_A_SAMPLE = 5  # that a solve keeps at the least: the slopes, and two each for a factor and a covariance
+MATRICES_A_SAMPLE = 8  # that a solve keeps: the slopes, and the covariances and gains of two filters
 
 
 class PhysicsResidual(ABC):

@@ -165,6 +165,7 @@ def _recording(study: Study, run: Run, label: str) -> Recording | None:
         conditions=run.conditions,
         label=label,
         time_unit=study.time_unit,
+        windowed=study.choice.options.window is not None,
     )
 
 

@@ -1,0 +1,334 @@
+"""Score tests of what the model does not allow for, and a parameter would otherwise absorb.
+
+Each such thing is one more unknown, and its test is one more column through the filter that the fit already has.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, expit
+
+from echolens.arrays import Floats
+from echolens.inference.likelihood import RADIUS, Filtered, Solution
+from echolens.inference.misfit import Spectrum
+from echolens.inference.model import Point
+from echolens.inference.noise import LEAST_NOISE
+from echolens.inference.optimisation import EARNED, Fit, calibrate, maximise, settle
+from echolens.inference.selection import ROUGHLY, explain, priced, rigid
+from echolens.inference.unknowns import Diverged, Quantity, newton_step, solve
+
+RISK = 0.01  # of correcting a model that was right
+PLAUSIBLE = 0.2  # of a signal or a constant: the size of a fault that could have gone unnoticed
+FAINT = 0.01  # of the innovations' variance
+MOST_CORRECTIONS, MOST_TRIALS = 4, 3
+NUMBERS = 2e6  # in all the columns of a kind of test, past which that kind waits for a sign of trouble
+
+
+class Term(NamedTuple):
+    """Something that the equation of a state may lack."""
+
+    state: str
+    formula: str
+
+
+class Test(NamedTuple):
+    what: Quantity | Term
+    statistic: float
+    """The deviance that it would gain: χ² with one degree of freedom, if the model is right."""
+    estimate: float
+    change: Floats
+    """Of θ and then of every challenge, if this one were estimated too."""
+    scores: "Scores"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Every challenge, linearised about one solution."""
+
+    solution: Solution
+    tried: Sequence[Quantity | Term]
+    columns: Filtered
+    """For each quantity of θ, then each challenge in units of its plausible size, and last the misfit."""
+
+    @classmethod
+    def of(cls, solution: Solution, quantities: Sequence[Quantity], most_terms: int) -> "Scores":
+        model, states = solution.model, solution.point.states
+        wider, after = model.corrected(solution.point, quantities)
+        if solution.noise.stochastic:
+            # Smoothed states know the process noise that follows them, which would bias every test. Filtered ones,
+            # and the predictions from them, do not.
+            after = after._replace(states=states + solution.filtered.means[:, : states.shape[1], -1])
+            linear = wider.linearise(after)
+            predicted = after.states + linear.forcing[..., -1]
+            readings = wider.linearise(after._replace(states=predicted)).slopes
+        else:
+            linear, predicted = wider.linearise(after), states
+            readings = linear.slopes
+        terms = dict(_terms(solution, (after.states[model.grid.before] + predicted) / 2, most_terms))
+        sizes = np.append(np.ones(len(model.unknowns.quantities)), [quantity.size for quantity in quantities])
+        forcing = np.dstack([linear.forcing[..., :-1] * sizes, *terms.values()])
+        found = solution.filter(forcing, np.pad(readings * sizes, [(0, 0), (0, 0), (0, len(terms))]))
+        columns = (np.dstack([part, own[..., -1]]) for part, own in zip(found, solution.filtered, strict=True))
+        return cls(solution, [*quantities, *terms], Filtered(*columns))
+
+    @cached_property
+    def normal(self) -> tuple[Floats, Floats]:
+        """The information and the gradient. Each challenge has a prior of its plausible size."""
+        unknowns, theta = self.solution.model.unknowns, self.solution.point.theta
+        products = unknowns.products(self.columns.innovations, self.solution.model.grid.run)
+        information, gradient = self.solution.with_priors(products[:-1, :-1], products[:-1, -1])
+        information[len(theta) :, len(theta) :] += np.eye(len(self.tried))
+        held = np.flatnonzero(np.abs(unknowns.room(theta, 1) / unknowns.scale(theta)).min(axis=0) < 1e-6)
+        information[held, held] *= 1e12  # one on its bound cannot give way
+        return information, gradient
+
+    @cached_property
+    def steps(self) -> tuple[Floats, Floats, Floats]:
+        """θ's own step; the further change for each challenge, as a column; and the deviance that each gains."""
+        (information, gradient), count = self.normal, len(self.solution.point.theta)
+        across = information[:count, count:]
+        solved = solve(information[:count, :count], np.column_stack([across, gradient[:count]]))
+        absorbed, own = solved[:, :-1], np.pad(-solved[:, -1], (0, len(self.tried)))
+        pulls = absorbed.T @ gradient[:count] - gradient[count:]
+        amounts = pulls / np.maximum(np.diag(information)[count:] - np.vecdot(across.T, absorbed.T), 1)
+        amounts[[getattr(what, "kind", "") == "lag" for what in self.tried] & (amounts < 0)] = 0
+        return own, np.vstack([-absorbed, np.eye(len(amounts))]) * amounts, amounts * pulls
+
+    def tests(self, statistics: Floats, changes: Floats) -> Iterator[Test]:
+        for k, what in enumerate(self.tried):
+            amount = changes[k - len(self.tried), k]
+            estimate = what.guess + amount * what.size if isinstance(what, Quantity) else amount
+            yield Test(what, float(statistics[k]), float(estimate), changes[:, k], self)
+
+    def along(self, columns: Floats, changes: Floats, misfit: bool = False) -> Floats:
+        """`columns` combined as each column of `changes` says, with or without the `misfit` that is there already."""
+        unknowns = self.solution.model.unknowns
+        weights = np.vstack([changes, np.full(changes.shape[1], float(misfit))])
+        if unknowns.shared:
+            return np.asarray(np.tensordot(columns, weights, 1))
+        slots = np.hstack([unknowns.slots, np.tile(np.arange(len(unknowns), len(weights)), (unknowns.runs, 1))])
+        return np.asarray(columns @ weights[slots][self.solution.model.grid.run])
+
+    def shift(self, change: Floats, origin: Point) -> tuple[Floats, Floats]:
+        """How far each state (root mean square) and each entry of θ would then be from `origin`."""
+        states, theta = self.solution.point
+        moves = self.solution.kalman.smooth(*(self.along(part, change[:, None], True) for part in self.columns))
+        apart = states + moves[:, : states.shape[1], 0] - origin.states
+        return np.sqrt(np.mean(apart**2, axis=0)), np.abs(theta + change[: len(theta)] - origin.theta)
+
+
+@dataclass(frozen=True)
+class Challenges:
+    """Every test of one fit."""
+
+    fit: Fit
+    spectrum: Spectrum
+    tests: list[Test]
+    """Strongest first."""
+    scores: Scores | None = None
+    rigid: Fit | None = None
+    """The fit without the noise that was added to the model."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Challenges":
+        solution, noise, spectrum = fit.solution, fit.noise, Spectrum.of(fit.solution)
+        if noise.resolution < 3 * LEAST_NOISE and spectrum.white:  # it fits to rounding
+            return cls(fit, spectrum, [])
+        loose = noise.stochastic or noise.colour.any()
+        allowed = int(NUMBERS * (10 if loose or not spectrum.white else 1) / solution.point.states.size)
+        quantities = list(_quantities(fit))[: max(allowed, 4 * len(noise.white))]
+        scores = Scores.of(solution, quantities, allowed // 10)
+        _, changes, gains = scores.steps
+        tests = list(
+            scores.tests(gains / spectrum.inflation(scores.along(scores.columns.innovations, changes)), changes)
+        )
+        # Noise that was added to the model may stand in for a fault and hide it, so each is also tried in its place.
+        strict = rigid(fit)
+        with suppress(Diverged):
+            if strict and not strict.noise.stochastic:
+                others = Scores.of(strict.solution, quantities, allowed // 10)
+                own, changes, _ = others.steps
+                changes = changes + own[:, None]
+                gains = (_merit(fit) - _profiled(others, changes)) / spectrum.overall.max()
+                rigid_tests = {test.what: test for test in others.tests(gains, changes)}
+                tests = [
+                    max(pair, key=_statistic) for pair in [(test, rigid_tests.get(test.what, test)) for test in tests]
+                ]
+        return cls(fit, spectrum, sorted(tests, key=_statistic, reverse=True), scores, strict)
+
+    @cached_property
+    def threshold(self) -> float:
+        return float(chdtri(1, RISK / max(len(self.tests), 1)))
+
+    @cached_property
+    def binding(self) -> tuple[float, Floats]:
+        """The deviance that the parameters' bounds cost, and where θ would be without them."""
+        fit, unknowns, theta = self.fit, self.fit.model.unknowns, self.fit.solution.point.theta
+        free = np.outer([-np.inf, np.inf], np.ones(len(fit.gradient)))
+        room = free.copy()
+        room[:, : len(theta)] = np.where(unknowns.of_kind("parameter"), unknowns.stated - theta, room[:, : len(theta)])
+        inside, beyond = (newton_step(fit.information, fit.gradient, limits) for limits in (room, free))
+        cost = (beyond - inside) @ fit.information @ (beyond - inside)
+        along = np.vecdot(
+            fit.solution.filtered.innovations[..., :-1],
+            unknowns.by_node((beyond - inside)[: len(theta)], fit.model.grid.run)[:, None],
+        )
+        return float(cost / self.spectrum.inflation(along[..., None])[0]), theta + beyond[: len(theta)]
+
+    def doubt(self) -> tuple[Floats, Floats]:
+        """The variance that other plausible models add to each state and each entry of θ."""
+        model = self.fit.model
+        states, theta = np.zeros(len(model.system.states)), np.zeros(len(model.unknowns))
+        # A strong sign may be the shadow of a fault that is not among the tests, so every one near it counts.
+        bar = max(self.threshold, self.tests[0].statistic / 2 if self.tests else 0)
+        rivals = [(expit((test.statistic - bar) / 2), test.change, test.scores) for test in self.tests]
+        for weight, change, scores in sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[
+            : 4 * MOST_TRIALS
+        ]:
+            if weight > RISK:
+                on_states, on_theta = scores.shift(change, self.fit.solution.point)
+                states, theta = np.maximum(states, weight * on_states**2), np.maximum(theta, weight * on_theta**2)
+        return states, theta
+
+    def _exchanges(self) -> Iterator[tuple[float, Floats, Scores]]:
+        """Each challenge in the place of a correction, with its odds: one sensor's gain can pass for another's."""
+        if not (scores := self.scores):
+            return
+        unknowns, theta = self.fit.model.unknowns, self.fit.solution.point.theta
+        for entry in np.flatnonzero(~unknowns.of_kind("parameter")).tolist():
+            adopted, (information, gradient) = unknowns.quantities[unknowns.owner[entry]], scores.normal
+            for k, what in enumerate(scores.tried, len(theta)):
+                if isinstance(what, Term) or adopted.kind == what.kind == "delay":
+                    continue  # the equations have the benefit of the doubt, and another delay only changes the clock
+                change, free = np.zeros(len(gradient)), [*range(entry), *range(entry + 1, len(theta)), k]
+                change[entry] = adopted.guess - theta[entry]
+                change[free] = -solve(information[np.ix_(free, free)], (gradient + information @ change)[free])
+                rise = change @ (2 * gradient + information @ change)
+                if what.guess + change[k] * what.size >= what.low:
+                    yield float(expit(-rise / 2 / self.spectrum.overall.max())), change, scores
+
+
+def corrected(fit: Fit) -> Challenges:
+    """The tests of the fit that has every correction which the data clearly show."""
+    challenges = Challenges.of(fit)
+    if challenges.rigid and priced(challenges.rigid.solution) < priced(fit.solution):
+        challenges = Challenges.of(fit := challenges.rigid)
+    for _ in range(MOST_CORRECTIONS):
+        tests, trials = challenges.tests, []
+        # A correction must explain about as much as the best test does, and clearly no less than the equations could.
+        others = max([challenges.binding[0], *(test.statistic for test in tests if not _adoptable(test.what))])
+        floor = max([challenges.threshold / 2, 0.8 * others - EARNED, *(test.statistic / 2 for test in tests[:1])])
+        for test in [test for test in tests if _adoptable(test.what) and test.statistic > floor][:MOST_TRIALS]:
+            # A long and precise record shows countless faint flaws. Those only widen the intervals.
+            if not test.scores.solution.noise.stochastic or test.statistic > FAINT * fit.model.freedom:
+                with suppress(Diverged):
+                    trials.append(_adopting(test))
+        # What the correction gains must be its own doing. Of two that tie, an input's delay is the likelier.
+        trials = [trial for trial in trials if _deviations(trial) > 2]
+        trials.sort(key=lambda trial: _merit(trial) - (trial.model.unknowns.quantities[-1].name in fit.model.driving))
+        try:
+            best = next(explain(trial.model, trial.noise, trial.point, moved=True) for trial in trials)
+        except (StopIteration, Diverged):
+            break
+        # A drift can stand in for almost any slow misfit, so it is believed only if it leaves none.
+        spectrum, drifts = Spectrum.of(best.solution), best.model.unknowns.quantities[-1].kind == "drift"
+        if drifts and (best.noise.entries("process") or not spectrum.white):
+            break
+        if not (_merit(fit) - _merit(best)) / spectrum.overall.max() > challenges.threshold:
+            break
+        fit, challenges = best, Challenges.of(best)
+    return challenges
+
+
+def _deviations(fit: Fit) -> float:
+    """How far the last correction is from changing nothing."""
+    last = len(fit.model.unknowns) - 1
+    return float(abs(fit.point.theta[last] - fit.model.unknowns.guess[last]) / np.sqrt(fit.covariance[last, last]))
+
+
+def _adopting(test: Test) -> Fit:
+    """The fit with this correction, from as much of the test's own estimate as there is room for."""
+    assert isinstance(what := test.what, Quantity)
+    solution = test.scores.solution
+    model, (states, theta) = solution.model.corrected(solution.point, [what])
+    change, room = (
+        np.append(test.change[: len(theta) - 1], test.estimate - what.guess),
+        model.unknowns.room(theta, RADIUS),
+    )
+    point = Point(states, model.unknowns.moved(theta, np.clip(change, *room)))
+    fit = maximise(settle(model, solution.noise, point), tolerance=ROUGHLY, steps=10)
+    return fit if fit.noise.stochastic else maximise(calibrate(fit.solution, ROUGHLY), tolerance=ROUGHLY, steps=10)
+
+
+def _profiled(scores: Scores, changes: Floats) -> Floats:
+    """The deviance after each column of `changes`, with each sensor's noise scaled to what is then left."""
+    solution = scores.solution
+    squares = np.square(scores.along(scores.columns.innovations, changes, misfit=True)).sum(axis=0)
+    counts, free = solution.used.sum(axis=0)[:, None], solution.noise.entries("white")
+    squares[free] = counts[free] * (1 + np.log(squares[free] / np.maximum(counts[free], 1) + 1e-3))
+    rest = priced(solution) - solution.deviance + solution.normaliser + solution.over_samples(solution.errors.misfit)
+    return np.asarray(squares.sum(axis=0) + rest)
+
+
+def _statistic(test: Test) -> float:
+    return float(np.nan_to_num(test.statistic))
+
+
+def _merit(fit: Fit) -> float:
+    return priced(fit.solution) - fit.solution.occam
+
+
+def _adoptable(what: Quantity | Term) -> bool:
+    """The user's equations and constants are reported on, and never overruled."""
+    return isinstance(what, Quantity) and what.kind != "constant"
+
+
+def _quantities(fit: Fit) -> Iterator[Quantity]:
+    model, scales, theta = fit.model, fit.noise.scales, fit.point.theta
+    grid, system = model.grid, model.system
+    moment = max(grid.usual_dt, PLAUSIBLE * grid.memory * grid.usual_dt)
+    candidates = [
+        Quantity("constant", name, value, PLAUSIBLE * (abs(value) or 1))
+        for name, value in system.values.items()
+        if name not in system.unknowns
+    ]
+    for name in model.driving:
+        spread = np.nanstd(np.concatenate([run.inputs.get(name, []) for run in grid.recordings]))
+        candidates += [Quantity("delay", name, 0.0, 2 * moment), Quantity("offset", name, 0.0, PLAUSIBLE * spread)]
+    for name, size, counted in zip(grid.sensors, scales.sensors, grid.follows("poisson"), strict=True):
+        if not counted:
+            candidates += [Quantity("gain", name, 1.0, PLAUSIBLE), Quantity("offset", name, 0.0, PLAUSIBLE * size)]
+            candidates += [Quantity("delay", name, 0.0, 2 * moment), Quantity("lag", name, 0.0, 2 * moment, low=0.0)]
+    for quantity, slot in zip(model.unknowns.quantities, model.unknowns.slots[0], strict=True):
+        if quantity.kind == "parameter" and quantity.name not in system.timing:
+            candidates.append(Quantity("drift", quantity.name, 0.0, PLAUSIBLE * abs(theta[slot] or quantity.size)))
+    present = {(quantity.kind, quantity.name) for quantity in model.unknowns.quantities}
+    return (quantity for quantity in candidates if (quantity.kind, quantity.name) not in present)
+
+
+def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term, Floats]]:
+    """The commonest omissions, each with its effect over links that have these states in their `middle`, if there are no more than `most`."""
+    model, grid, scales = solution.model, solution.model.grid, solution.noise.scales
+    names, size = model.system.states, len(scales.states)
+    if size * (1 + 3 * size + size * (size + 1) // 2) > most:
+        return
+    shapes = {"1": np.ones(len(grid))}
+    for name, y in zip(names, middle.T, strict=True):
+        shapes |= {name: y, f"{name}**3": y**3}
+        if y.min() < 0 < y.max():
+            shapes |= {f"sign({name})": np.sign(y), f"{name} * abs({name})": y * np.abs(y)}
+    for i, j in combinations_with_replacement(range(size), 2):
+        shapes[f"{names[i]} * {names[j]}"] = middle[:, i] * middle[:, j]
+    spread = (solution.linear.transition + np.eye(size)) * (grid.dt / grid.usual_dt / 2)[:, None, None]
+    for formula, shape in shapes.items():
+        if level := np.sqrt(np.mean(shape**2)):
+            for k, name in enumerate(names):
+                yield (
+                    Term(name, formula),
+                    spread[..., k] * (shape / level * PLAUSIBLE * scales.states[k] / grid.memory)[:, None],
+                )

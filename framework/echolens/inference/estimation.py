@@ -1,0 +1,233 @@
+"""From a model to its best fit: search, choose the noise, challenge the result, and weigh its rivals."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from echolens.inference import screening
+from echolens.inference.challenges import Challenges, corrected
+from echolens.inference.continuation import Stage
+from echolens.inference.grid import Grid
+from echolens.inference.integration import CHEAP, accurate, cost
+from echolens.inference.intervals import Improved, Intervals
+from echolens.inference.likelihood import Solution
+from echolens.inference.misfit import Misfit
+from echolens.inference.model import Model, Point
+from echolens.inference.noise import LEAST_NOISE, Noise
+from echolens.inference.optimisation import Fit, maximise, settle
+from echolens.inference.posterior import Posterior
+from echolens.inference.screening import Mask
+from echolens.inference.search import OPENING, Search
+from echolens.inference.selection import approach, explain, priced
+from echolens.inference.unknowns import Diverged
+
+AS_GOOD = 6.0  # in deviance: odds of 1 to 20
+
+
+class Flaw(NamedTuple):
+    """Samples of a sensor that are no measurements: `clipping` at a limit, or `repeats` of a reading."""
+
+    kind: str
+    sensor: str
+    amount: float
+    """The limit, or the number of rows to a reading."""
+    samples: Mask
+
+
+@dataclass(frozen=True)
+class Estimation:
+    intervals: Intervals
+    rivals: list[Fit]
+    """Other maxima that the data cannot rule out."""
+    flaws: list[Flaw]
+    converged: bool
+
+    @property
+    def fit(self) -> Fit:
+        return self.intervals.fit
+
+    @property
+    def challenges(self) -> Challenges:
+        return self.intervals.challenges
+
+
+def estimate(model: Model, seed: int) -> Estimation:
+    """Raises `InputError` if the equations cannot be followed from any start."""
+    grid, flaws = model.grid, _suspects(model.grid)
+    search = Search.of(replace(model, grid=_without(grid, flaws)), seed)
+    fits, converged = _explained(search.contenders())
+    fit, others = fits[0], fits[1:]
+    with suppress(Diverged):
+        if any(flaw.kind == "clipping" for flaw in flaws):
+            flaws = [flaw for suspect in flaws if (flaw := _confirmed(suspect, fit, grid))]
+            fit = explain(replace(fit.model, grid=_without(grid, flaws)), fit.noise, fit.point, moved=True)
+    for last in False, False, True:
+        with suppress(Diverged):
+            fit = _polished(fit) if converged else fit
+        challenges = corrected(fit) if converged else Challenges.of(fit)
+        intervals = Intervals(challenges, Misfit.of(challenges.fit.solution), strict=not last)
+        try:
+            rivals = _rivals(intervals, others, last)
+        except Improved as improved:
+            fit, others = improved.fit, [*others, fit]
+            with suppress(Diverged):
+                fit = explain(fit.model, fit.noise, fit.point)
+        else:
+            break
+    return Estimation(intervals, rivals, flaws, converged)
+
+
+def _explained(found: list[Stage]) -> tuple[list[Fit], bool]:
+    """Each minimum under the noise that explains the best, in order of preference, and whether there is such noise."""
+    for first, best in enumerate(found):
+        with suppress(Diverged):
+            fits = [explain(best.model, _freed(best), best.point)]
+            others = found[first + 1 :]
+            if not best.noise.tight and (exact := next((other for other in others if other.noise.tight), None)):
+                with suppress(Diverged):
+                    fits = [
+                        min(
+                            *fits,
+                            explain(exact.model, _freed(exact), exact.point),
+                            key=lambda fit: priced(fit.solution),
+                        )
+                    ]
+                    others = [other for other in found[first:] if other.noise.tight != fits[0].noise.stochastic]
+            for other in others:
+                with suppress(Diverged):
+                    noise = replace(fits[0].noise, scales=other.noise.scales)
+                    fits.append(
+                        approach(Solution(_like(fits[0], other.model).linearise(other.point), noise), other.noise.slack)
+                    )
+            return _preferred(fits), True
+    solution = found[0].solution
+    return [Fit(solution, (), *solution.normal, solution.best_step)], False
+
+
+def _like(fit: Fit, model: Model) -> Model:
+    """The model of `fit`, with the integrator that `model` needs."""
+    return replace(fit.model, scheme=replace(model.scheme, holds=fit.model.scheme.holds))
+
+
+def _freed(found: Stage) -> Noise:
+    """The stage's noise, with a prior only on those starts that the data leave nearly as vague as it is."""
+    noise, model = found.noise, found.model
+    if not (noise.scales.revisited & model.hidden).any():
+        return replace(noise, scales=noise.scales.vague(noise.scales.revisited))
+    count = min(len(model.grid), OPENING // 8)
+    opening = replace(model, grid=model.grid[:count])
+    linear = opening.linearise(found.point._replace(states=found.point.states[:count]))
+    variance = Posterior.of(Solution(linear, replace(noise, outliers=noise.outliers[:count]))).given[0]
+    return replace(noise, scales=noise.scales.vague(variance < noise.scales.start_spread**2 / 2))
+
+
+def _preferred(fits: list[Fit]) -> list[Fit]:
+    """Best first. Of those that tie, one slower than the sampling comes first, and then the nearest to the guess."""
+    if len(fits) == 1:
+        return fits
+    least = min(fit.objective for fit in fits)
+    return sorted(
+        fits,
+        key=lambda fit: (
+            fit.objective + AS_GOOD * fit.aliased > least + 0.5,
+            fit.aliased,
+            max(fit.objective - least, 0.5),
+            _distance(fit),
+        ),
+    )
+
+
+def _distance(fit: Fit) -> float:
+    """From the guess. The wrong sign counts as a factor of a hundred."""
+    guess, theta = fit.model.unknowns.guess, fit.point.theta
+    ratios = (theta / guess)[guess != 0]
+    return float(np.sum((np.abs(np.log(np.abs(ratios))) + np.log(100) * (ratios < 0)) ** 2))
+
+
+def _rivals(intervals: Intervals, others: list[Fit], last: bool) -> list[Fit]:
+    fit, (low, high) = intervals.fit, intervals.ends
+    unknowns, theta, rivals = fit.model.unknowns, fit.point.theta, []
+    for other in others:
+        with suppress(Diverged):
+            if (
+                len(other.point.theta) != len(theta)
+                or other.noise.free != fit.noise.free
+                or other.model.grid is not fit.model.grid
+            ):
+                point = Point(
+                    other.point.states, np.append(other.point.theta, theta[len(other.point.theta) :])[: len(theta)]
+                )
+                model = _like(fit, other.model)
+                other = maximise(settle(model, replace(fit.noise, scales=other.noise.scales), point))
+            behind = (other.objective - fit.objective) / intervals.widening.max(initial=1) ** 2
+            if behind < -1 and not last and not other.aliased:
+                raise Improved(other)
+            there = other.point.theta
+            # As far beyond the interval as the interval reaches, and not by a sign or a whole turn that changes nothing.
+            beyond = (there < low - (theta - low) / 2) | (there > high + (high - theta) / 2)
+            margin = high - low
+            turned = np.abs((there - theta + np.pi / 2) % np.pi - np.pi / 2) < np.minimum(margin, 0.1)
+            flipped = (np.abs(there + theta) < margin) & (theta * unknowns.guess > 0)
+            apart = np.sqrt(
+                np.mean((other.point.states - fit.point.states) ** 2, axis=0) / np.mean(intervals.states**2, axis=0)
+            )
+            trivial = (flipped | turned | ~beyond).all() and apart.max() < 3
+            unasked = other.aliased and not fit.aliased and _distance(other) > _distance(fit)
+            known = any((np.abs(there - rival.point.theta) < margin / 2).all() for rival in rivals)
+            if behind < AS_GOOD and beyond.any() and not (trivial or unasked or known):
+                rivals.append(other)
+    return rivals
+
+
+def _polished(fit: Fit) -> Fit:
+    """A short record is integrated, and its optimum found, to many more digits than its noise calls for."""
+    model, noise = fit.model, fit.noise
+    if len(model.grid) * cost(model.scheme) > CHEAP / 8:
+        return fit
+    model = accurate(model, fit.point, LEAST_NOISE / 10 * max(1, len(model.grid) / 100) ** 4, noise.scales.states)
+    if len(model.grid) * cost(model.scheme) > CHEAP:
+        model = fit.model
+    return maximise(settle(model, noise, fit.point), tolerance=1e-4, steps=5)
+
+
+def _suspects(grid: Grid) -> list[Flaw]:
+    flaws = []
+    for column, (name, z) in enumerate(zip(grid.sensors, grid.cleaned.T, strict=True)):
+        if name not in grid.distributions:
+            own = np.arange(len(grid.sensors)) == column
+            repeats = np.concatenate([screening.repeats(z[segment]) for segment in grid.segments])
+            if repeats.any():
+                flaws.append(
+                    Flaw("repeats", name, 1 / (1 - repeats.sum() / np.isfinite(z).sum()), np.outer(repeats, own))
+                )
+            limits = screening.saturation(np.where(repeats, np.nan, z))
+            flaws += [
+                Flaw("clipping", name, limit, np.outer(z == limit, own)) for limit in limits if np.isfinite(limit)
+            ]
+    return flaws
+
+
+def _confirmed(flaw: Flaw, fit: Fit, grid: Grid) -> Flaw | None:
+    """Readings that pile up were clipped if the fit goes well past them.
+
+    Then those that it puts near the limit go as well: only the ones whose noise led inwards are left there.
+    """
+    if flaw.kind != "clipping":
+        return flaw
+    column = grid.sensors.index(flaw.sensor)
+    side = 1 if flaw.amount >= np.nanmax(grid.cleaned[:, column]) else -1
+    level = max(fit.noise.typical(fit.model.grid)[column], 1e-3 * fit.noise.scales.sensors[column])
+    past = side * (fit.solution.linear.readings[:, column] - flaw.amount) / level
+    if not past[flaw.samples[:, column]].max() > 2:
+        return None
+    samples = flaw.samples.copy()
+    samples[:, column] |= past > -2
+    return (
+        flaw._replace(samples=samples) if (grid.seen & ~samples)[:, column].sum() > screening.FEWEST_SAMPLES else flaw
+    )
+
+
+def _without(grid: Grid, flaws: list[Flaw]) -> Grid:
+    return grid.without(np.logical_or.reduce([flaw.samples for flaw in flaws])) if flaws else grid

@@ -1,0 +1,289 @@
+"""Choosing the noise model. Beyond white noise on the sensors, each level must earn its place by the evidence."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.inference import screening
+from echolens.inference.continuation import LEAP, screened
+from echolens.inference.integration import accurate
+from echolens.inference.likelihood import Solution
+from echolens.inference.misfit import Spectrum
+from echolens.inference.model import Model, Point
+from echolens.inference.noise import LEAST_NOISE, Level, Noise
+from echolens.inference.optimisation import EARNED, Fit, calibrate, integration_tolerance, maximise, settle
+from echolens.inference.recursion import FEW_STATES
+from echolens.inference.schemes import hold_price, holds
+from echolens.inference.unknowns import Diverged
+
+ROUNDS = 3
+ROUGHLY = 0.5  # in deviance: how near its optimum a candidate need be to be compared
+SUSPECT = 2.5  # deviations, from which a pattern in the innovations is worth a fit
+
+
+def explain(model: Model, noise: Noise, point: Point, moved: bool = False) -> Fit:
+    """The noise model, holds and θ with the greatest evidence, from a point near them.
+
+    Any slack in `noise` becomes process noise, which stays only where it earns its place. Where the model has changed,
+    θ is first `moved` to suit it.
+    """
+    slack, start = noise.slack, replace(noise, resolution=max(noise.resolution, noise.slack))
+    start = replace(start, slack=start.least_slack).as_stated(model)
+    if not noise.tight:
+        start = _disturbed(model, start, slack)
+    solution, fit = Solution(model.linearise(point), start), None
+    if moved or start.stochastic:
+        with suppress(Diverged):
+            solution = settle(model, calibrate(solution.held() if start.stochastic else solution, EARNED).noise, point)
+            solution = maximise(solution, tolerance=ROUGHLY, steps=15).solution
+    for _ in range(ROUNDS):
+        chosen = choose(solution)
+        if fit and solution is fit.solution and _same(chosen.noise, fit.noise) and _near(chosen.noise, fit.noise):
+            break
+        try:
+            found = _best_held(approach(chosen, slack), first=fit is None and not noise.tight)
+        except Diverged:
+            if fit is None:
+                raise
+            break
+        if (
+            fit
+            and np.array_equal(found.noise.outliers, fit.noise.outliers)
+            and priced(found.solution) > priced(fit.solution) + EARNED / 2
+        ):
+            break  # the linearisation promised too much
+        fit, solution = found, _refreshed(found.solution)
+        if solution is fit.solution and _same(fit.noise, noise) and noise.tight and not moved:
+            break
+    assert fit
+    return fit
+
+
+def _best_held(fit: Fit, first: bool) -> Fit:
+    """With each input held in the way that the data prefer."""
+    for index in range(len(fit.model.system.inputs) if first else 0):
+        trials = [fit]
+        for scheme in holds(fit.model, index):
+            with suppress(Diverged):
+                solution = settle(replace(fit.model, scheme=scheme), fit.noise, fit.point)
+                trials.append(maximise(solution, tolerance=ROUGHLY, steps=2))
+        best = min(trials, key=lambda trial: trial.objective + hold_price(trial.model, index))
+        fit = fit if best is fit else maximise(best.solution)
+    return fit
+
+
+def approach(solution: Solution, slack: float) -> Fit:
+    """The maximum under the noise of `solution`, which is linearised where the equations had this much `slack`."""
+    model, noise, point = solution.model, solution.noise, solution.point
+    model = accurate(model, point, integration_tolerance(model, noise), noise.scales.states)
+    with suppress(Diverged):
+        return maximise(settle(model, noise, point))
+    while (slack := slack / LEAP**0.5) > noise.slack:
+        point = maximise(settle(model, replace(noise, slack=slack), point), tolerance=ROUGHLY).point
+    return maximise(settle(model, noise, point))
+
+
+def choose(solution: Solution) -> Solution:
+    """The noise model with the greatest evidence on this one linearisation.
+
+    A trajectory that follows process noise would lend the data to θ's slopes under stricter equations, so there θ stays.
+    """
+    if solution.noise.stochastic:
+        solution = solution.held()
+    best = _rough_inputs(_pruned(calibrate(solution, ROUGHLY)))
+    for widened in _growth, _colour, _process:
+        for candidate in widened(best):
+            with suppress(Diverged):
+                trial = calibrate(replace(best, noise=candidate), ROUGHLY)
+                if trial.deviance < best.deviance + EARNED / 2:
+                    best = min(best, _pruned(trial), key=priced)
+    return calibrate(best)
+
+
+def rigid(fit: Fit) -> Fit | None:
+    """The fit without the process noise and slow noise that it was given, if there is one."""
+    loose = [level for level in fit.noise.free if level.source in ("process", "colour", "persistence")]
+    with suppress(Diverged):
+        if loose:
+            solution = calibrate(settle(fit.model, fit.noise.removing(*loose), fit.point), EARNED)
+            found = maximise(solution, tolerance=ROUGHLY, steps=5)
+            if priced(solution := calibrate(found.solution, ROUGHLY)) > priced(fit.solution) + 10 * EARNED:
+                return maximise(solution, steps=0)
+            for noise in _growth(solution):
+                solution = min(solution, calibrate(replace(solution, noise=noise), ROUGHLY), key=priced)
+            return maximise(solution)
+    return None
+
+
+def disturbed(fit: Fit) -> Fit | None:
+    """The fit with the process noise that comes nearest to earning its place, if any gains at all."""
+    if np.isnan(fit.model.system.process_noise).any() and fit.noise.resolution > 3 * LEAST_NOISE:
+        with suppress(Diverged):
+            if (other := _best_disturbed(fit.solution)).deviance < fit.solution.deviance:
+                return approach(_pruned(calibrate(other, ROUGHLY), keep=1), fit.noise.resolution)
+    return None
+
+
+def priced(solution: Solution) -> float:
+    """The deviance, with the price of each level."""
+    return solution.deviance + sum(_price(solution, level) for level in solution.noise.free)
+
+
+def _price(solution: Solution, level: Level) -> float:
+    """An equation such as x' = v is a definition, and seldom wrong."""
+    if level.source == "white":
+        return 0.0
+    price = EARNED * (1 + 10 / max(solution.model.freedom - len(solution.noise.white), 1))  # few samples fit anything
+    if level.source == "process" and len(level.entries) == 1:
+        model, memo = solution.model, solution.linear.memo
+        if "rates" not in memo:
+            memo["rates"] = model.rates(solution.point, model.probes) / model.grid.dt[model.probes, None, None]
+        rates = memo["rates"][:, level.entries[0]]
+        if (
+            np.allclose(np.sort(np.abs(rates)), np.arange(rates.shape[1]) == rates.shape[1] - 1, atol=1e-4)
+            and rates.sum() > 0
+        ):
+            return 2 * price
+    return price
+
+
+def _pruned(solution: Solution, keep: int = 0) -> Solution:
+    """Without the levels that do not earn their price, the least missed first."""
+    while not keep or len(solution.noise.entries("process")) > keep:
+        noise, trials = solution.noise, []
+        for level in noise.free:
+            if level.source not in ("white", "persistence"):
+                partner = [Level("persistence", level.entries)] * (level.source == "colour")
+                with suppress(Diverged):
+                    trials.append((priced(trial := replace(solution, noise=noise.removing(level, *partner))), trial))
+        # Another level may stand in for the one removed, so the likeliest to go are fitted again.
+        for cost, trial in sorted(trials, key=lambda pair: pair[0])[:3]:
+            with suppress(Diverged):
+                if cost < priced(solution) or priced(
+                    trial := calibrate(trial, ROUGHLY, cost - priced(solution))
+                ) < priced(solution):
+                    solution = trial
+                    break
+        else:
+            break
+    return solution
+
+
+def _disturbed(model: Model, noise: Noise, kick: float) -> Noise:
+    """With process noise on each state that lacks it and may have it, of this size over a usual link."""
+    states = np.flatnonzero(np.isnan(model.system.process_noise) & (noise.process == 0)).tolist()
+    variances = (kick * noise.scales.states) ** 2 / model.grid.usual_dt
+    for group in [[state] for state in states] if len(variances) <= FEW_STATES else [states] * bool(states):
+        noise = noise.adding(Level("process", tuple(group)), variances[group])
+    return noise
+
+
+def _process(solution: Solution) -> Iterator[Noise]:
+    noise, model = solution.noise, solution.model
+    if np.isnan(model.system.process_noise[noise.process == 0]).any():
+        if noise.colour.any() or not Spectrum.of(solution).white:
+            yield _best_disturbed(solution).noise
+
+
+def _best_disturbed(solution: Solution) -> Solution:
+    """With the best of three levels of process noise, from what one sample shows to what only the whole record does."""
+    model, noise = solution.model, solution.noise
+    kicks = noise.resolution * np.geomspace(0.3, 1 / len(model.grid), 3)
+    return min((replace(solution, noise=_disturbed(model, noise, kick)) for kick in kicks), key=_deviance)
+
+
+def _colour(solution: Solution) -> Iterator[Noise]:
+    """For the sensors whose neighbouring residuals are alike. Process noise can pass for that, so it is tried too."""
+    noise, grid, candidate = solution.noise, solution.model.grid, solution.noise
+    innovations = solution.innovations(solution.best_step)
+    for sensor in _plain_sensors(solution):
+        if not noise.colour[sensor]:
+            signal, times = innovations[solution.used[:, sensor], sensor], grid.t[solution.used[:, sensor]]
+            alike = signal[1:] @ signal[:-1] / (signal @ signal)
+            if noise.stochastic or alike * np.sqrt(len(signal)) > SUSPECT:
+                spacing = float(np.mean(np.diff(times), where=np.diff(times) > 0))
+                candidate = candidate.adding(Level("colour", (sensor,)), noise.white[sensor] * (0.5 + noise.stochastic))
+                candidate = candidate.adding(
+                    Level("persistence", (sensor,)), -spacing / np.log(np.clip(alike, 0.7, 0.99))
+                )
+                candidate = candidate.scaled((Level("white", (sensor,)),), np.array([0.5]))
+    if candidate is not noise:
+        yield candidate
+
+
+def _growth(solution: Solution) -> Iterator[Noise]:
+    """For the sensors whose innovations are larger where the signal is."""
+    noise, power, candidate = solution.noise, _power(solution), solution.noise
+    sizes = np.abs(solution.innovations(solution.best_step))
+    for sensor in _plain_sensors(solution, screening.FEWEST_SAMPLES // 4):
+        used = solution.used[:, sensor]
+        together = np.corrcoef([values[used, sensor].argsort().argsort() for values in (sizes, power)])[0, 1]
+        if not noise.growth[sensor] and together * np.sqrt(used.sum()) > SUSPECT:
+            candidate = candidate.adding(Level("growth", (sensor,)), noise.white[sensor] / 2)
+    if candidate is not noise:
+        yield replace(candidate, power=power)
+
+
+def _rough_inputs(solution: Solution) -> Solution:
+    """With the noise of each input that is as rough at every order as white noise, unless the samples deny it."""
+    model = solution.model
+    for index, name in enumerate(model.system.inputs):
+        longest = max((run for run in model.grid.recordings if name in run.inputs), key=len, default=None)
+        if longest and len(longest) > screening.FEWEST_SAMPLES and name not in longest.noise:
+            signal, noise = longest.inputs[name], solution.noise
+            rough, rougher = (screening.roughness(signal, order) for order in (3, 6))
+            # Steps and kinks are as rough, but in few places.
+            spread = screening.MEDIAN_TO_DEVIATION * np.nanmedian(np.abs(np.diff(signal, 3))) / np.sqrt(20)
+            if 0.8 * rough < min(rougher, spread) and rough > LEAST_NOISE**0.5 * np.nanstd(signal):
+                level = 0.0 if noise.inputs[index] else rougher**2
+                flipped = replace(noise, inputs=np.where(np.arange(len(noise.inputs)) == index, level, noise.inputs))
+                with suppress(Diverged):
+                    trial = calibrate(replace(solution, noise=flipped), ROUGHLY)
+                    if trial.deviance < solution.deviance + (EARNED if level else -EARNED):
+                        solution = _pruned(trial)
+    return solution
+
+
+def _plain_sensors(solution: Solution, fewest: int = screening.FEWEST_SAMPLES) -> list[int]:
+    """Those whose noise is Gaussian, of a level to be estimated and above rounding, and has samples to show more."""
+    noise, logs = solution.noise, solution.model.grid.follows("lognormal")
+    above = noise.white > (3 * LEAST_NOISE * noise.scales.sensors) ** 2
+    return [k for k in noise.entries("white") if above[k] and not logs[k] and solution.used[:, k].sum() >= fewest]
+
+
+def _power(solution: Solution) -> Floats:
+    """A fit that is free to follow the noise would give its size away, so there the predictions are taken."""
+    errors, noise = solution.residuals, solution.noise
+    if noise.stochastic or noise.colour.any():
+        errors = np.where(solution.used, solution.innovations(solution.best_step) / solution.kalman.precision, errors)
+    squares = np.nan_to_num(solution.linear.readings + np.nan_to_num(solution.errors.residuals - errors)) ** 2
+    return np.asarray(squares / np.maximum(squares.mean(axis=0), np.finfo(float).tiny))
+
+
+def _refreshed(solution: Solution) -> Solution:
+    """With the outliers, and the signal that noise grows with, that this trajectory shows."""
+    noise = screened(solution, solution.noise)
+    if noise.growth.any():
+        noise = replace(noise, power=_power(solution))
+    elif _same(noise, solution.noise):
+        return solution
+    return replace(solution, noise=noise)
+
+
+def _same(one: Noise, other: Noise) -> bool:
+    return (
+        set(one.free) == set(other.free)
+        and np.array_equal(one.inputs, other.inputs)
+        and np.array_equal(one.outliers, other.outliers)
+    )
+
+
+def _near(one: Noise, other: Noise) -> bool:
+    return all(abs(one.level(level) / other.level(level) - 1) < 0.02 for level in one.free) or one.stochastic
+
+
+def _deviance(solution: Solution) -> float:
+    return solution.deviance

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 WIDTH, WIDE_ROW, NARROW_ROW = 10.0, 2.0, 2.8  # inches
+MOST_CHARTS = 24  # of a panel; the report can hold more
 STYLES: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.1},
     "dashed": {"linewidth": 0.9, "linestyle": "--"},
@@ -27,7 +28,7 @@ def figure(shown: Sequence[Panel]) -> "Figure":
 
     rows: list[list[tuple[Panel, Chart | Matrix]]] = []
     for panel in shown:
-        for at, chart in enumerate(chart for chart in panel.charts if not isinstance(chart, Listing)):
+        for at, chart in enumerate([chart for chart in panel.charts if not isinstance(chart, Listing)][:MOST_CHARTS]):
             room = rows and len(rows[-1]) == 1 and not rows[-1][0][0].wide
             if room and not panel.wide and (at % 2 or len(panel.charts) == 1):
                 rows[-1].append((panel, chart))

@@ -31,6 +31,8 @@ class Trace:
     _: KW_ONLY
     band: tuple[Floats, Floats] | None = None
     """The low and high ends of its 95% band."""
+    curve: tuple[Floats, Floats] | None = None
+    """Finer times and the estimate at them, where the samples are too sparse to join with straight lines."""
     time_unit: str | None = None
     signal: str | None = None
     """Its name in the data, if the report is to draw its truth."""
@@ -39,12 +41,14 @@ class Trace:
     def chart(self, rows: slice = slice(None)) -> Chart:
         t = self.t[rows]
         log = bool(0 <= t[0] < np.median(t) < t[0] + CROWDED * (t[-1] - t[0]))
-        series = []
-        if self.band is not None:
-            series.append(band("95% band", self.colour, t, self.band[0][rows], self.band[1][rows], log=log))
+        fine, estimate, ends = t, self.estimate[rows], [end[rows] for end in self.band or ()]
+        if self.curve is not None and len(t) == len(self.t):
+            fine, curve = self.curve
+            estimate, ends = curve, [curve + np.interp(fine, t, end - estimate) for end in ends]
+        series = [band("95% band", self.colour, fine, ends[0], ends[1], log=log)] if ends else []
         if self.measured is not None:
             series.append(samples("measured", t, self.measured[rows], log=log))
-        series.append(line(self.label, self.colour, t, self.estimate[rows], log=log))
+        series.append(line(self.label, self.colour, fine, estimate, log=log))
         return Chart(self.name, time_axis(self.time_unit, log), Axis(), series, self.signal, self.run)
 
 
@@ -59,7 +63,7 @@ def zoom(traces: Sequence[Trace]) -> Panel:
     """A few cycles around the first signal's largest swing, if the whole record is much longer than that."""
     charts = []
     for trace in traces[:MOST_DETAILED]:
-        lead = next(other for other in traces if other.t is trace.t).estimate
+        lead = next(other for other in traces if other.run == trace.run and len(other.t) == len(trace.t)).estimate
         length = int(np.clip(ZOOM_PERIODS * period(lead), *ZOOM_SAMPLES))
         if 2 * length <= len(lead):
             start = int(np.clip(np.argmax(np.abs(_centred(lead))) - length // 4, 0, len(lead) - length))

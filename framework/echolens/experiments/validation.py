@@ -117,6 +117,7 @@ class Validation(Result):
                         known[name],
                         band=_band(prediction, name),
                         time_unit=recording.time_unit,
+                        run=n,
                     )
                     for name, y in prediction.values.items()
                     if name in known and (simulates or name not in recording.measured)

@@ -64,7 +64,8 @@ class AdamTrainer(Trainer):
             forward=forward,
             seed=seed,
         )
-        states, fitted = _along_runs(observer, training, reference, parameters)
+        values = np.array([(system.values | parameters)[name] for name in system.defaults], float)
+        states, fitted = _along_runs(observer, training, reference, values)
 
         misfits = _misfits(states, parameters, reference)
         verdict = worst([reference.verdict, "poor_fit" if misfits else "ok"])
@@ -72,6 +73,7 @@ class AdamTrainer(Trainer):
         note = "The adam trainer weighs all samples alike. The stated noise served only the solve that checks it."
         warnings = (*reference.warnings, *misfits, *[note] * weighed)
         observer = observer.calibrated(recordings[0].distinct(), [np.column_stack(list(states.values()))])
+        derived = system.derived_values(values, recordings[0].conditions)
         return Reconstruction(
             system=system,
             t=reference.t,
@@ -84,6 +86,7 @@ class AdamTrainer(Trainer):
             verdict=verdict,
             warnings=warnings,
             parameters={name: Estimate(value, np.nan, np.nan) for name, value in parameters.items()},
+            derived={name: Estimate(float(value), np.nan, np.nan) for name, value in derived.items()},
             unidentifiable=reference.unidentifiable,
             observer=replace(observer, verdict=verdict, warnings=warnings),
         )
@@ -103,7 +106,7 @@ def _check_scope(system: PhysicsResidual) -> None:
 
 
 def _along_runs(
-    observer: Observer, training: Training, reference: Reconstruction, parameters: dict[str, float]
+    observer: Observer, training: Training, reference: Reconstruction, values: Floats
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """The states, within their bounds, and what the sensors would read, at the rows of `reference`."""
     system, runs = training.system, []
@@ -113,7 +116,6 @@ def _along_runs(
         runs.append(np.column_stack([estimates[name][rows] for name in system.states]))
     path, sensors = np.vstack(runs).clip(*system.state_bounds), tuple(reference.measured)
     drives = [Drive.of(recording) for recording in training.recordings]
-    values = np.array([(system.values | parameters)[name] for name in system.defaults], float)
     readings = Readings(system, reference.scheme, drives, sensors, reference.run, reference.t).read(path, values)
     return dict(zip(system.states, path.T, strict=True)), dict(zip(sensors, readings.T, strict=True))
 

@@ -33,7 +33,9 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     flow = Flow(system, fit.scheme, [drive], np.zeros(len(future.t), np.intp), t[:-1], t[1:])
 
     starts, values = _ensemble(fit, random)
-    spread = np.array([fit.model_error.get(name, 0.0) for name in system.states])
+    intervals = np.diff(fit.t)[np.diff(fit.run) == 0]
+    steps = (t[1] - t[0]) / np.median(intervals[intervals > 0])  # `model_error` is that of the usual interval
+    spread = np.sqrt(steps) * np.array([fit.model_error.get(name, 0.0) for name in system.states])
     tail, parts = MEMBERS // 40, []
     for paths in _stretches(flow, starts, values, spread, random):
         ordered = np.sort(paths[1:], axis=0)
@@ -84,7 +86,8 @@ def _stretches(flow: Flow, y: Floats, values: Floats, spread: Floats, random: np
 def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats, Floats]:
     """Last states and all parameters, a row a member: the estimate, then draws from its covariance."""
     system, size = fit.system, len(fit.system.states)
-    best = [*(fit.states[name][-1] for name in system.states), *(p.value for p in fit.parameters.values())]
+    estimates = [fit.per_run.get(name, [shared])[-1] for name, shared in fit.parameters.items()]
+    best = [*(fit.states[name][-1] for name in system.states), *(p.value for p in estimates)]
     if not np.isfinite(best).all():
         raise InputError("The last sample has no reconstructed state. End the record before its last gap.")
     members = np.tile(best, (MEMBERS + 1, 1))

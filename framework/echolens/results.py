@@ -74,7 +74,7 @@ class Estimate:
     def __str__(self) -> str:
         """Rounded to about two digits of the interval's width."""
         width = self.high - self.low
-        ratio = max(abs(self.low), abs(self.high)) / width if 0 < width < math.inf else 1e4
+        ratio = max(abs(self.low), abs(self.high)) / width if 0 < width < math.inf else 1 if width == math.inf else 1e4
         digits = min(3 + int(math.log10(max(ratio, 1))), 10)
         return f"{self.value:.{digits}g} [{self.low:.{digits}g}, {self.high:.{digits}g}]"
 

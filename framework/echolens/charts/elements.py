@@ -21,9 +21,9 @@ FLAT = 1e-12  # of a value: a range below this is rounding
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """NaN breaks a line. A band lies between `y` and `top`. A `mark` is a point that stands out."""
+    """NaN breaks a line. A band lies between `y` and `top`. A `mark` stands out, and `bars` are thick and faint."""
 
-    style: Literal["line", "dashed", "dots", "marks", "band"]
+    style: Literal["line", "dashed", "dots", "marks", "band", "bars"]
     label: str
     colour: str
     x: Floats
@@ -68,7 +68,7 @@ class Chart:
         """The scaled ranges. A band, which may be endless, can at most triple that of the curves."""
         marked = any(series.style == "marks" for series in self.series)
         across = self.x.limits([series.x for series in self.series], MARGIN if marked else MARGIN / 5)
-        low, high = self.y.limits([series.y for series in self.series if series.top is None], MARGIN)
+        low, high = self.y.limits([series.y for series in self.series if series.style not in ("band", "bars")], MARGIN)
         edges = [edge for s in self.series for edge in (s.y, s.top) if edge is not None]
         lowest, highest = self.y.limits(edges, MARGIN)
         return across, (max(min(lowest, low), 2 * low - high), min(max(highest, high), 2 * high - low))

@@ -17,6 +17,7 @@ MOST_CHARTS = 24  # of a panel; the report can hold more
 STYLES: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.1},
     "dashed": {"linewidth": 0.9, "linestyle": "--"},
+    "bars": {"linewidth": 4, "alpha": 0.25},
     "dots": {"linestyle": "", "marker": ".", "markersize": 4},
     "marks": {"linestyle": "", "marker": "o", "markersize": 5},
 }

@@ -41,11 +41,13 @@ class Trace:
     def chart(self, rows: slice = slice(None)) -> Chart:
         t = self.t[rows]
         log = bool(0 <= t[0] < np.median(t) < t[0] + CROWDED * (t[-1] - t[0]))
-        fine, estimate, ends = t, self.estimate[rows], [end[rows] for end in self.band or ()]
-        if self.curve is not None and len(t) == len(self.t):
-            fine, curve = self.curve
-            estimate, ends = curve, [curve + np.interp(fine, t, end - estimate) for end in ends]
-        series = [band("95% band", self.colour, fine, ends[0], ends[1], log=log)] if ends else []
+        fine, estimate = self.curve if self.curve and len(t) == len(self.t) else (t, self.estimate[rows])
+        series = []
+        if self.band is not None and fine is t:
+            series.append(band("95% band", self.colour, t, self.band[0][rows], self.band[1][rows], log=log))
+        elif self.band is not None:  # it is known only at the samples
+            ends = np.column_stack([*self.band, np.nan * t]).ravel()
+            series.append(Series("bars", "95% interval", self.colour, np.repeat(t, 3), ends))
         if self.measured is not None:
             series.append(samples("measured", t, self.measured[rows], log=log))
         series.append(line(self.label, self.colour, fine, estimate, log=log))

@@ -105,6 +105,6 @@ def _outline(series: Series, x: Floats, edges: list[Floats]) -> str:
     if series.style == "band":
         x, y = np.r_[x[present], x[present][::-1]], np.r_[edges[0][present], edges[1][present][::-1]]
         return "".join(f"{'L' if at else 'M'}{a:g} {b:g}" for at, (a, b) in enumerate(zip(x, y, strict=True)))
-    joined = np.r_[False, present[:-1]] & (series.style in ("line", "dashed"))
+    joined = np.r_[False, present[:-1]] & (series.style in ("line", "dashed", "bars"))
     points = zip(x[present].tolist(), edges[0][present].tolist(), joined[present].tolist(), strict=True)
     return "".join(f"L{a:g} {b:g}" if join else f"M{a:g} {b:g}h0" for a, b, join in points)

@@ -1,6 +1,7 @@
 """A forecast by the equations, with a band from an ensemble of starts, parameters and process noise."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,12 +31,13 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     inputs = {name: np.append(known[name], u) for name, u in future.inputs.items()}  # a delay reaches into the record
     drive = Drive(np.append(past, future.t), inputs, fit.recordings[-1].conditions if fit.recordings else {})
     t = np.append(past[-1], future.t)
-    flow = Flow(system, fit.scheme, [drive], np.zeros(len(future.t), np.intp), t[:-1], t[1:])
+    intervals = np.diff(fit.t)[np.diff(fit.run) == 0]
+    usual = (t[1] - t[0]) / np.median(intervals[intervals > 0])  # the scheme and `model_error` suit the usual interval
+    scheme = replace(fit.scheme, substeps=fit.scheme.substeps * max(round(usual), 1))
+    flow = Flow(system, scheme, [drive], np.zeros(len(future.t), np.intp), t[:-1], t[1:])
 
     starts, values = _ensemble(fit, random)
-    intervals = np.diff(fit.t)[np.diff(fit.run) == 0]
-    steps = (t[1] - t[0]) / np.median(intervals[intervals > 0])  # `model_error` is that of the usual interval
-    spread = np.sqrt(steps) * np.array([fit.model_error.get(name, 0.0) for name in system.states])
+    spread = np.sqrt(usual) * np.array([fit.model_error.get(name, 0.0) for name in system.states])
     tail, parts = MEMBERS // 40, []
     for paths in _stretches(flow, starts, values, spread, random):
         ordered = np.sort(paths[1:], axis=0)

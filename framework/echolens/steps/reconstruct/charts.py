@@ -31,7 +31,7 @@ from echolens.charts.elements import COLUMNS
 from echolens.charts.traces import MOST_DETAILED, MOST_SIGNALS, period
 from echolens.results import Estimate
 from echolens.steps.reconstruct import listings
-from echolens.steps.reconstruct.between import POINTS, curves
+from echolens.steps.reconstruct.between import FEWEST_POINTS, curves
 
 MOST_RUNS = 2  # that are shown with all their states; every run is shown with its samples
 MOST_RUN_POINTS = 100_000  # in the charts of all the runs, which then take about 4 MB
@@ -51,7 +51,7 @@ class Runs:
         self.rows = [*map(slice, edges[:-1], edges[1:])]
         labels = [recording.label for recording in fit.recordings] or [None] * count
         self.labels = [str(label or number) for number, label in enumerate(labels, 1)]
-        points = len(fit.measured) * np.diff(edges).clip(POINTS, 4 * COLUMNS)
+        points = len(fit.measured) * np.diff(edges).clip(FEWEST_POINTS, 4 * COLUMNS)
         self.drawn = max(int(np.searchsorted(np.cumsum(points), MOST_RUN_POINTS)), min(count, MOST_RUNS))
         self.curves = curves(fit, self.drawn)
         self.bands = {name: fit.band(name) for name in fit.sd}
@@ -111,7 +111,9 @@ def panels(fit: Any) -> Iterator[Panel]:
     yield Panel(
         "Process noise",
         "What had to be added to each equation to follow the samples. A pattern in it points to a missing term.",
-        _against_time(runs, {name: y for name, y in fit.disturbance.items() if y.any()}, shown, ORANGE),
+        _against_time(
+            runs, {name: y for name, y in fit.disturbance.items() if fit.process_noise.get(name)}, shown, ORANGE
+        ),
         wide=True,
     )
     yield residuals(traces)
@@ -124,7 +126,7 @@ def _each_run(runs: Runs) -> Panel:
     charts = [runs.trace(*signal).chart() for signal in signals]
     cut = f" These are the first {runs.drawn} of {len(runs.rows)} runs." * (runs.drawn < len(runs.rows))
     unlabelled = [replace(chart, series=[replace(series, label="") for series in chart.series]) for chart in charts]
-    return Panel("Each run", "The samples, and the fit with its 95% band." + cut, unlabelled)
+    return Panel("Each run", "The samples, and the fit with its 95% intervals." + cut, unlabelled)
 
 
 def _against_time(runs: Runs, signals: Mapping[str, Floats], shown: Sequence[int], colour: str) -> list[Chart]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from inspect import getdoc
+from itertools import groupby
 from typing import Any
 
 from echolens.charts import Listing
@@ -12,13 +13,14 @@ MOST_ROWS = 60
 
 def equations(system: PhysicsResidual) -> Listing:
     """As the experiment gave them, with the known constants."""
-    return _cut("", list(_equation_rows(system)))
+    groups = groupby(_equation_rows(system), key=lambda row: row[0])
+    return _cut("", [("" if n else label, text) for _, rows in groups for n, (label, text) in enumerate(rows)])
 
 
 def _equation_rows(system: PhysicsResidual) -> Iterator[tuple[str, str]]:
     options = system.options
     if formulas := getattr(options, "equations", None):
-        yield from (("equation", f"d{name}/dt = {text}") for name, text in formulas.items())
+        yield from (("dynamics", f"d{name}/dt = {text}") for name, text in formulas.items())
         yield from (("where", f"{name} = {text}") for name, text in options.define.items())
     else:
         yield type(system).__name__, " ".join((getdoc(type(system)) or "").split())

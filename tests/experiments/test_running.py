@@ -145,3 +145,13 @@ def test_validation_on_fitted_samples_is_refused(ring_down):
     experiment = {"data": {"file": str(ring_down()), "window": [0, 5]}, "validation": {"window": [4, 8]}}
     with pytest.raises(echolens.InputError, match="among those that are fitted"):
         echolens.run(experiment)
+
+
+@pytest.mark.parametrize(("stiffness", "verdict"), [(150, "ok"), (120, "poor_fit")])
+def test_validation_data_of_another_system_lower_the_verdicts_and_change_no_estimate(pipeline, stiffness, verdict):
+    other = {"simulate": {"parameters": {"k": stiffness, "c": 0.3}, "initial": {"y": 1}}, "window": None}
+    data = PIPELINE["data"] | {"window": [None, 10]}
+    steps = [{"reconstruct": {"reservoir": None}}, "forecast"]
+    outcome = echolens.run(PIPELINE | {"data": data, "validation": other, "steps": steps})
+    assert outcome.verdict == outcome["reconstruct"].verdict == outcome["forecast"].verdict == verdict
+    assert outcome["reconstruct.parameters.k.value"] == pipeline[0]["reconstruct.parameters.k.value"]

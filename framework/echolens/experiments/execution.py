@@ -36,7 +36,7 @@ def execute(plan: Plan) -> Outcome:
     if held_out:
         checks["Validation"] = validation = validate(done, held_out.runs, angles)
         sections["validation"] = validation.summary()
-        done = [(stage, lowered(output, validation.misses(stage))) for stage, output in done]
+        done = [(stage, lowered(output, validation.misses(output))) for stage, output in done]
 
     shown: dict[str, Result] = {stage.title: output.result for stage, output in done} | dict(checks)
     with_system = [output for stage, output in done if stage.step.uses_system]

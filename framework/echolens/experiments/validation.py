@@ -30,6 +30,7 @@ class ValidationTrial:
     """One predictor on every validation run."""
 
     stage: Stage
+    result: Result
     predictor: Predictor
     runs: Sequence[Prediction]
     misses: Sequence[str]
@@ -47,8 +48,10 @@ class Validation(Result):
     verdict: Verdict
     warnings: tuple[str, ...]
 
-    def misses(self, stage: Stage) -> list[str]:
-        return [miss for trial in self.trials if trial.stage is stage for miss in trial.misses]
+    def misses(self, output: StepOutput) -> list[str]:
+        """Those of the step's own result, and of the results that it rests on."""
+        results = [output.result, *output.basis]
+        return [miss for trial in self.trials if any(trial.result is each for each in results) for miss in trial.misses]
 
     def _answers(self) -> dict[tuple[str, ...], dict[str, ValidationTrial]]:
         """Under each key of result.json, the trial that answers for each signal.
@@ -123,15 +126,17 @@ class Validation(Result):
                     if name in known and (simulates or name not in recording.measured)
                 ]
             source = "the inputs alone" if simulates else "the measured signals up to each sample"
-            yield overview(f"The {trial.label} on unfitted data", f"The prediction comes from {source}.", traces)
-            yield zoom(traces)
+            caption = f"The prediction comes from {source}." + " The dots are the truth." * (not simulates)
+            yield overview(f"The {trial.label} on unfitted data", caption, traces)
+            if simulates:
+                yield zoom(traces)
 
 
 def validate(done: Sequence[tuple[Stage, StepOutput]], runs: Sequence[Loaded], angles: Collection[str]) -> Validation:
     trials, warnings = [], []
     for stage, output in done:
         for predictor in output.predictors:
-            trial = ValidationTrial(stage, predictor, [], [])
+            trial = ValidationTrial(stage, output.result, predictor, [], [])
             try:
                 predictions = [_at_rows(predictor.predict(run.recording), run.recording.t) for run in runs]
             except Exception as error:  # whatever it is, the fit is still worth having

@@ -65,6 +65,8 @@ class StepOutput:
     """What to compare with the truth, run by run. The key says where in the step's figures; "" is the top."""
     predictors: Sequence[Predictor] = ()
     continuation: Continuation | None = None
+    basis: Sequence[Result] = ()
+    """Earlier results that it rests on. If validation data lower their verdict, they lower this one too."""
     angles: Collection[str] = ()
     """Signals that are scored modulo 2π."""
     recordings: Sequence[Recording] | None = None

@@ -31,8 +31,10 @@ class ForecastStep(Step):
     def run(self, context: StepContext) -> StepOutput:
         models = [context.earlier[step] for step in SOURCES.values() if step in context.earlier]
         ahead = forecast([*models, *context.recordings], **dict(self.options), seed=context.seed)
+        source = {"equations": "reconstruct", "reservoir": "reconstruct"}.get(ahead.method, "identify")
         return StepOutput(
             ahead,
+            basis=[context.earlier[source]] if source in context.earlier else [],
             tables={"forecast.csv": ahead.columns()},
             continuation=Continuation(
                 Prediction(ahead.t, ahead.states), lambda truth: {"valid_time": ahead.valid_time(truth)}

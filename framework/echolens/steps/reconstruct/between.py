@@ -32,9 +32,10 @@ def curves(fit: Any, runs: int) -> dict[int, tuple[Floats, dict[str, Floats]]]:
     t = np.minimum(fit.t[rows][interval] + share * widths[interval], fit.t[rows + 1][interval])
 
     led, joined = _led_on(fit, rows, interval, t), {}
+    late = {found.signal for found in fit.corrections if found.kind in ("lag", "delay")}  # sensors behind their state
     for name, known in (fit.states | fit.fitted).items():
         first, last = known[rows] - led[name][lasts - counts + 1], known[rows + 1] - led[name][lasts]
-        astray = ~(np.abs(last) <= np.nanmax(known) - np.nanmin(known))[interval]
+        astray = ~(np.abs(last) <= np.nanmax(known) - np.nanmin(known))[interval] | (name in late)
         straight = (1 - share) * known[rows][interval] + share * known[rows + 1][interval]
         joined[name] = np.where(astray, straight, led[name] + (1 - share) * first[interval] + share * last[interval])
     for name, low, high in zip(fit.system.states, *fit.system.state_bounds, strict=True):

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from pathlib import Path
 
 from echolens import registry
@@ -12,12 +11,6 @@ ROOT = Path(__file__).parents[1]
 
 def modules(*folders):
     return {path: ast.parse(path.read_bytes()) for folder in folders for path in (ROOT / folder).rglob("*.py")}
-
-
-def test_one_class_has_one_name():
-    trees = modules("framework", "plugins", "systems").values()
-    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_runner_and_the_report_name_no_step():

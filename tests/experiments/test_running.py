@@ -155,3 +155,10 @@ def test_validation_data_of_another_system_lower_the_verdicts_and_change_no_esti
     outcome = echolens.run(PIPELINE | {"data": data, "validation": other, "steps": steps})
     assert outcome.verdict == outcome["reconstruct"].verdict == outcome["forecast"].verdict == verdict
     assert outcome["reconstruct.parameters.k.value"] == pipeline[0]["reconstruct.parameters.k.value"]
+
+
+def test_a_chart_that_fails_costs_no_result(ring_down, tmp_path, monkeypatch):
+    monkeypatch.setattr(echolens.Denoised, "charts", lambda self: 1 / 0)
+    echolens.run({"data": {"file": ring_down()}, "steps": ["denoise"]}, tmp_path / "out")
+    assert "could not be drawn. ZeroDivisionError" in (tmp_path / "out" / "report.html").read_text()
+    assert len(pd.read_csv(tmp_path / "out" / "denoised.csv")) == 400

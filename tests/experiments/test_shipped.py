@@ -19,7 +19,7 @@ def test_every_shipped_experiment_finds_what_was_simulated(name, tmp_path):
     outcome = echolens.run(name, tmp_path / "out", overrides={key: values[-1] for key, values in axes.items()})
     figures = outcome.summary()
     assert outcome.verdict == "ok", outcome.warnings
-    assert (tmp_path / "out" / "report.html").exists()
+    assert "could not be" not in (tmp_path / "out" / "report.html").read_text()
     if "reconstruct" in figures:
         assert max(figures["reconstruct"]["nrmse"].values()) < 0.15
     if "identify" in figures:  # each of these is Hossain's oscillator

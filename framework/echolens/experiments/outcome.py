@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from echolens.charts import Panel
-from echolens.errors import unknown
+from echolens.errors import cause, unknown
 from echolens.experiments.contents import Contents
 from echolens.experiments.figures import finite, flattened, score_lines, versions
 from echolens.experiments.files import named_files
@@ -80,6 +80,13 @@ class Outcome(Result):
 
     def report(self) -> str:
         """The text of report.html."""
-        sections = [ReportSection.of(heading, result, self.truth) for heading, result in self.shown.items()]
+        sections = [self._section(heading, result) for heading, result in self.shown.items()]
         summary = dict(flattened(self.summary()))
         return render(self.name, self.verdict, self.warnings, self.descriptions, sections, summary)
+
+    def _section(self, heading: str, result: Result) -> ReportSection:
+        try:
+            return ReportSection.of(heading, result, self.truth)
+        except Exception as error:  # a chart is not worth the results
+            remark = f"Its charts could not be drawn. {cause(error)}"
+            return ReportSection(heading, result.verdict, facts=[*result.headlines().items()], remark=remark)

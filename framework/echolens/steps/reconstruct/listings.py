@@ -44,9 +44,11 @@ def corrections(found: Sequence[Any]) -> list[Listing]:
 
 
 def rivals(best: Mapping[str, float], log_likelihood: float, found: Sequence[Any]) -> list[Listing]:
+    if not found:
+        return []
     rows = [("estimate", best, log_likelihood), *(("rival", r.parameters, r.log_likelihood) for r in found)]
     table = [(label, f"{score:.2f}", *(_text(values.get(name)) for name in best)) for label, values, score in rows]
-    return [_cut("", table, ("", "log-likelihood", *best))] if found else []
+    return [_cut("", table, ("", "log-likelihood", *best))]
 
 
 def per_run(labels: Sequence[str], estimates: Mapping[str, Sequence[Any]]) -> list[Listing]:

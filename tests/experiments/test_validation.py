@@ -6,7 +6,7 @@ import pytest
 
 import echolens
 from echolens import Prediction, Predictor, Recording, StepOutput
-from echolens.experiments.stage import Stage
+from echolens.experiments.stage import PlannedStep
 from echolens.experiments.validation import lowered, validate
 from echolens.reading import Loaded
 
@@ -17,7 +17,8 @@ NOISE = 0.05
 def checked(samples, *predictors):
     """Each predictor is a step's id, or None, with a `Predictor`."""
     done = [
-        (Stage(name or "fit", "fit", None), StepOutput(None, predictors=[predictor])) for name, predictor in predictors
+        (PlannedStep(name or "fit", "fit", None), StepOutput(None, predictors=[predictor]))
+        for name, predictor in predictors
     ]
     return validate(done, [Loaded(Recording(T, {"y": samples}), {}, "", None)], ())
 

@@ -11,7 +11,7 @@ from echolens.experiments.data import Records
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.plan import Plan
 from echolens.experiments.scoring import continuation_scores, scores
-from echolens.experiments.stage import Stage
+from echolens.experiments.stage import PlannedStep
 from echolens.experiments.validation import Validation, lowered, validate
 from echolens.interfaces.step import StepContext, StepOutput
 from echolens.progress import track
@@ -20,7 +20,7 @@ from echolens.recording import Recording
 from echolens.results import Result, worst
 from echolens.storage import SavedModel
 
-Done = list[tuple[Stage, StepOutput]]
+Done = list[tuple[PlannedStep, StepOutput]]
 
 
 def execute(plan: Plan) -> Outcome:

@@ -7,7 +7,7 @@ from echolens.errors import InputError, under, unknown
 from echolens.experiments.data import Data, Records
 from echolens.experiments.document import Document
 from echolens.experiments.schema import Experiment
-from echolens.experiments.stage import Stage
+from echolens.experiments.stage import PlannedStep
 
 if TYPE_CHECKING:
     from echolens.interfaces.system import PhysicsResidual
@@ -20,7 +20,7 @@ class Plan:
     system: "PhysicsResidual | None"
     data: Data
     validation: Data | None
-    stages: list[Stage]
+    stages: list[PlannedStep]
     system_settings: dict[str, Any] | None
 
     @classmethod
@@ -38,10 +38,10 @@ class Plan:
                 )
         with under("data"):
             data = data.checked(system)
-        stages: list[Stage] = []
+        stages: list[PlannedStep] = []
         for name, entry in document.entries.items():
             with under("steps", name):
-                stages.append(Stage.of(name, entry, system, stages))
+                stages.append(PlannedStep.of(name, entry, system, stages))
         validation = None
         if experiment.validation is not None:
             with under("validation"):

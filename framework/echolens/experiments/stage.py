@@ -11,14 +11,14 @@ from echolens.interfaces.step import Step
 
 
 @dataclass(frozen=True)
-class Stage:
+class PlannedStep:
     id: str
     name: str
     """The step's own, which is also the id unless the experiment gives another."""
     step: Step
 
     @classmethod
-    def of(cls, id: str, entry: Entry, system: Any, earlier: Collection["Stage"]) -> Self:
+    def of(cls, id: str, entry: Entry, system: Any, earlier: Collection["PlannedStep"]) -> Self:
         """With its options checked, and its needs met by the system and the `earlier` stages."""
         try:
             step = registry.find("step", entry.step)

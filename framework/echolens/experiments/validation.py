@@ -12,7 +12,7 @@ from echolens.charts import BLUE, GREEN, Panel, Trace, overview, zoom
 from echolens.errors import cause
 from echolens.estimates import Prediction
 from echolens.experiments.scoring import difference, scores
-from echolens.experiments.stage import Stage
+from echolens.experiments.stage import PlannedStep
 from echolens.interfaces.step import Predictor, StepOutput
 from echolens.reading import Loaded
 from echolens.results import Z95, Result, Verdict, side_by_side, stacked, worst
@@ -29,7 +29,7 @@ MISLEADING = 0.1  # of the signal's standard deviation; a smaller miss misleads 
 class ValidationTrial:
     """One predictor on every validation run."""
 
-    stage: Stage
+    stage: PlannedStep
     result: Result
     predictor: Predictor
     runs: Sequence[Prediction]
@@ -132,7 +132,9 @@ class Validation(Result):
                 yield zoom(traces)
 
 
-def validate(done: Sequence[tuple[Stage, StepOutput]], runs: Sequence[Loaded], angles: Collection[str]) -> Validation:
+def validate(
+    done: Sequence[tuple[PlannedStep, StepOutput]], runs: Sequence[Loaded], angles: Collection[str]
+) -> Validation:
     trials, warnings = [], []
     for stage, output in done:
         for predictor in output.predictors:

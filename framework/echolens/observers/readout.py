@@ -76,7 +76,7 @@ class NormalEquations:
         return np.where(np.isnan(squares), np.inf, np.sqrt(np.abs(squares) / self.rows))
 
 
-class Regression(NamedTuple):
+class RidgeRegression(NamedTuple):
     fitted: NormalEquations
     held_out: NormalEquations
 
@@ -99,7 +99,7 @@ class Regression(NamedTuple):
         return readout
 
 
-def regress(reservoir: Reservoir, splits: Sequence[Split], task: str | None = None) -> Regression:
+def regress(reservoir: Reservoir, splits: Sequence[Split], task: str | None = None) -> RidgeRegression:
     """Run the reservoir over `splits` and sum the moments, without ever holding all the features."""
     sums: list[list[Array]] = [[], []]
     counts, stride, each = [0, 0], 0, blocks(reservoir, splits)
@@ -113,7 +113,7 @@ def regress(reservoir: Reservoir, splits: Sequence[Split], task: str | None = No
                 some = np.append(ticks[first:], np.full(ROWS_A_SUM, CHUNK))[:ROWS_A_SUM]
                 sums[part] = _add_products(sums[part] or _zeros(size), features, targets, some)
     products = (_assemble(tiles, size, stride) for tiles in sums)
-    return Regression(*map(NormalEquations, products, [features.shape[1]] * 2, counts))
+    return RidgeRegression(*map(NormalEquations, products, [features.shape[1]] * 2, counts))
 
 
 def blocks(reservoir: Reservoir, splits: Sequence[Split]) -> Iterator[tuple[Array, Floats, list[NDArray[np.bool_]]]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.interfaces.reservoir import Reservoir
-from echolens.observers.readout import Regression, Split
+from echolens.observers.readout import RidgeRegression, Split
 from echolens.steps.forecast.closed_loop import Loop, Starts, run_free
 
 STARTS = 24
@@ -39,13 +39,15 @@ class Backtest:
         fed = np.stack(u, axis=1)
         return cls(splits, loop, Starts(chosen, fed[0, :, :signals], fed[:, :, signals:]), np.stack(truth, axis=1))
 
-    def forecasts(self, reservoir: Reservoir, regression: Regression, ridges: Sequence[float], steps: int) -> Floats:
+    def forecasts(
+        self, reservoir: Reservoir, regression: RidgeRegression, ridges: Sequence[float], steps: int
+    ) -> Floats:
         """The held-out forecasts with each γ, by readouts that were not fitted there."""
         readouts = np.array([regression.fitted.solve(ridge) for ridge in ridges])
         starts = self.starts._replace(inputs=self.starts.inputs[:steps])
         return run_free(reservoir, self.loop, readouts, [part.u for part in self.splits], starts)
 
-    def best_ridge(self, reservoir: Reservoir, regression: Regression, given: float | None) -> tuple[float, float]:
+    def best_ridge(self, reservoir: Reservoir, regression: RidgeRegression, given: float | None) -> tuple[float, float]:
         """The γ whose forecasts have the least error, in the geometric mean over starts, and that error."""
         ridges = regression.fitted.ridges() if given is None else [given]
         paths = self.forecasts(reservoir, regression, ridges, SCORED_STEPS)

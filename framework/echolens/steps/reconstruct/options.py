@@ -41,7 +41,7 @@ class ReconstructOptions(Step.Options):
             with under(name):
                 given = TRAINERS.recipe(registry.named(settings[name]) | {"name": name})
             if name == options.trainer.name:
-                trainer = Recipe(name, {**options.trainer.settings, **given.settings})
+                trainer = Recipe(name, {**given.settings, **options.trainer.settings})
                 options = options.model_copy(update={"trainer": trainer})
         return options
 

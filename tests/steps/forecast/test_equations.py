@@ -1,10 +1,13 @@
 """Forecasts from a fit that is known exactly, against closed forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import echolens
-from echolens import Recording
+from echolens import Estimate, Recording
+from echolens.steps.reconstruct.result import Correction
 
 T = np.arange(101) * 0.1
 
@@ -55,3 +58,15 @@ def test_the_band_keeps_within_a_states_bounds_and_a_table_that_is_left_is_named
     )
     assert ahead.low["x"].min() == ahead["x"].min() == 0
     assert "outside the table rate" in ahead.warnings[0]
+
+
+def test_a_parameter_that_drifted_goes_on_from_its_last_value():
+    drifted = replace(
+        fit(1, equations={"x": "-k * x"}, parameters={"k": {"guess": 1}}),
+        parameters={"k": Estimate(1, 1, 1)},
+        corrections=(Correction("drift", "k", Estimate(0.4, 0.4, 0.4)),),
+        end_covariance=np.zeros((2, 2)),
+    )
+    ahead = echolens.forecast(drifted, 3)
+    np.testing.assert_allclose(ahead["x"], np.exp(-1.2 * (ahead.t - 10)), rtol=1e-4)
+    assert ahead.low["x"][-1] < np.exp(-1.2 * 3 - 0.04 * 3**2 / 2)

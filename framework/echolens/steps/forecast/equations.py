@@ -9,6 +9,7 @@ from echolens.arrays import Floats
 from echolens.dynamics.flow import Drive, Flow
 from echolens.errors import InputError
 from echolens.progress import track
+from echolens.results import Z95
 from echolens.steps.forecast.request import ForecastOptions, Future
 from echolens.steps.forecast.result import Forecast
 from echolens.steps.reconstruct.result import Reconstruction
@@ -36,7 +37,7 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     scheme = replace(fit.scheme, substeps=fit.scheme.substeps * max(round(usual), 1))
     flow = Flow(system, scheme, [drive], np.zeros(len(future.t), np.intp), t[:-1], t[1:])
 
-    starts, values = _ensemble(fit, random)
+    starts, values = _ensemble(fit, (t[-1] - t[0]) / (past[-1] - past[0]), random)
     spread = np.sqrt(usual) * np.array([fit.model_error.get(name, 0.0) for name in system.states])
     tail, parts = MEMBERS // 40, []
     for paths in _stretches(flow, starts, values, spread, random):
@@ -85,8 +86,11 @@ def _stretches(flow: Flow, y: Floats, values: Floats, spread: Floats, random: np
         y = paths[:, -1]
 
 
-def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats, Floats]:
-    """Last states and all parameters, a row a member: the estimate, then draws from its covariance."""
+def _ensemble(fit: Reconstruction, horizon: float, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Last states and all parameters, a row a member: the estimate, then draws from its covariance.
+
+    `horizon` is in lengths of the last run.
+    """
     system, size = fit.system, len(fit.system.states)
     estimates = [fit.per_run.get(name, [shared])[-1] for name, shared in fit.parameters.items()]
     best = [*(fit.states[name][-1] for name in system.states), *(p.value for p in estimates)]
@@ -98,6 +102,12 @@ def _ensemble(fit: Reconstruction, random: np.random.Generator) -> tuple[Floats,
         sd = np.sqrt(np.abs(covariance.diagonal()))
         powers, directions = np.linalg.eigh(covariance / np.outer(*[np.where(sd > 0, sd, 1)] * 2))
         members[1:] += sd * (random.normal(size=(MEMBERS, len(best))) * np.sqrt(powers.clip(0)) @ directions.T)
+    for drift in (found for found in fit.corrections if found.kind == "drift"):
+        # The estimate is that of the run's middle. From its end the parameter may stay, or drift on as before.
+        column, change = size + list(fit.parameters).index(drift.signal), drift.estimate
+        members[:, column] += change.value / 2
+        doubt = np.hypot(change.value * horizon, np.nan_to_num(change.high - change.low, posinf=0) / (2 * Z95)) / 2
+        members[1:, column] += doubt * random.normal(size=MEMBERS)
     values = np.tile(np.array([system.values[name] for name in system.defaults], float), (MEMBERS + 1, 1))
     for name, drawn in zip(fit.parameters, members[:, size:].T, strict=True):
         values[:, list(system.defaults).index(name)] = drawn.clip(*system.unknowns[name].bounds)

@@ -16,6 +16,7 @@ from echolens.results import stacked
 from echolens.steps.reconstruct.free_running import free_run
 from echolens.steps.reconstruct.observing import of_run, without_observer
 from echolens.steps.reconstruct.options import ReconstructOptions
+from echolens.steps.reconstruct.result import Reconstruction
 from echolens.steps.reconstruct.training import train
 
 
@@ -45,7 +46,7 @@ class ReconstructStep(Step):
             fit,
             tables={"states.csv": fit.columns()},
             estimates={"": [of_run(fit, run) for run in range(len(context.recordings))]},
-            predictors=[Predictor("fitted equations", partial(free_run, fit), "free_run")],
+            predictors=[Predictor("fitted equations", partial(_free_run, fit), "free_run")],
             angles=angles(context.system),
         )
         if (observer := fit.observer) is None:
@@ -72,3 +73,9 @@ def _observed(observer: CausalModel, recording: Recording) -> Prediction:
         return _applied(observer, recording)
     except InputError:
         return Prediction(recording.t, dict.fromkeys(observer.gives, np.full(len(recording), np.nan)))
+
+
+def _free_run(fit: Reconstruction, recording: Recording) -> Prediction:
+    # A run that blows up has an infinite error, not the error of its finite start.
+    run = free_run(fit, recording)
+    return replace(run, values={name: np.where(np.isnan(y), np.inf, y) for name, y in run.values.items()})

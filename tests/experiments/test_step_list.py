@@ -9,13 +9,13 @@ from echolens import InputError
 def test_an_id_lets_a_step_repeat_and_holds_its_figures_files_and_model(ring_down, tmp_path):
     steps = ["identify", {"identify": {"id": "small"}}, "denoise", {"denoise": {"id": "again"}}]
     experiment = {"data": {"file": ring_down()}, "steps": steps}
-    outcome = echolens.run(experiment, out := tmp_path / "out", overrides={"small.max_order": 1})
-    assert (outcome["identify.order"], outcome["small"].order < 2) == (2, True)
+    outcome = echolens.run(experiment, out := tmp_path / "out", overrides={"small.order": 1})
+    assert (outcome["identify.order"], outcome["small"].order) == (2, 1)
     assert {"denoised.csv", "again_denoised.csv"} <= set(json.loads((out / "result.json").read_text())["files"])
     assert [echolens.load(out / "model.npz", name).order for name in (None, "small")] == [2, outcome["small.order"]]
     assert echolens.run(out / "experiment.yaml").summary() == outcome.summary()
-    swept = echolens.run(experiment | {"sweep": {"small.max_order": [1, 4]}})
-    assert [row["small.order"] == 2 for row in swept.rows] == [False, True]
+    swept = echolens.run(experiment | {"sweep": {"small.order": [1, None]}})
+    assert [row["small.order.1"] for row in swept.rows] == [1, 2]
 
 
 @pytest.mark.parametrize(

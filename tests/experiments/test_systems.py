@@ -66,7 +66,7 @@ def test_a_constant_of_a_local_file_has_double_precision(tmp_path):
 
 def test_a_simulation_too_large_to_solve_is_refused_before_it_is_made():
     settings = {"system": "lorenz96", "data": {"simulate": {"samples": 1_000_000}}}
-    with pytest.raises(echolens.InputError, match="1,000,000 samples of 40 states need about 64 GB"):
+    with pytest.raises(echolens.InputError, match="1,000,000 samples of 40 states need about 103 GB"):
         Plan.of(Document.load(settings))
     settings["data"]["window"] = [9990, None]
     assert Plan.of(Document.load(settings)).data.window

@@ -15,15 +15,15 @@ from scipy.special import chdtri, expit
 
 from echolens.arrays import Floats
 from echolens.inference.likelihood import RADIUS, Filtered, Solution
-from echolens.inference.misfit import Spectrum
+from echolens.inference.misfit import Misfit, Spectrum
 from echolens.inference.model import Point
-from echolens.inference.noise import LEAST_NOISE
 from echolens.inference.optimisation import EARNED, Fit, calibrate, maximise, settle
 from echolens.inference.selection import ROUGHLY, explain, priced, rigid
 from echolens.inference.unknowns import Diverged, Quantity, newton_step, solve
 
 RISK = 0.01  # of correcting a model that was right
 PLAUSIBLE = 0.2  # of a signal or a constant: the size of a fault that could have gone unnoticed
+ROUNDING = 1e-5  # in sizes: a misfit this small comes from the digits in a file, or from an integrator
 FAINT = 0.01  # of the innovations' variance
 MOST_CORRECTIONS, MOST_TRIALS = 4, 3
 NUMBERS = 2e6  # in all the columns of a kind of test, past which that kind waits for a sign of trouble
@@ -137,7 +137,7 @@ class Challenges:
     @classmethod
     def of(cls, fit: Fit) -> "Challenges":
         solution, noise, spectrum = fit.solution, fit.noise, Spectrum.of(fit.solution)
-        if noise.resolution < 3 * LEAST_NOISE and spectrum.white:  # it fits to rounding
+        if Misfit.of(solution).typical.max() < ROUNDING:
             return cls(fit, spectrum, [])
         loose = noise.stochastic or noise.colour.any()
         allowed = int(NUMBERS * (10 if loose or not spectrum.white else 1) / solution.point.states.size)
@@ -217,7 +217,8 @@ def corrected(fit: Fit) -> Challenges:
     """The tests of the fit that has every correction which the data clearly show."""
     challenges = Challenges.of(fit)
     if challenges.rigid and priced(challenges.rigid.solution) < priced(fit.solution):
-        challenges = Challenges.of(fit := challenges.rigid)
+        with suppress(Diverged):
+            challenges = Challenges.of(fit := explain(challenges.rigid.solution))
     for _ in range(MOST_CORRECTIONS):
         tests, trials = challenges.tests, []
         # A correction must explain about as much as the best test does, and clearly no less than the equations could.
@@ -232,7 +233,7 @@ def corrected(fit: Fit) -> Challenges:
         trials = [trial for trial in trials if _deviations(trial) > 2]
         trials.sort(key=lambda trial: _merit(trial) - (trial.model.unknowns.quantities[-1].name in fit.model.driving))
         try:
-            best = next(explain(trial.model, trial.noise, trial.point, moved=True) for trial in trials)
+            best = next(explain(trial.solution) for trial in trials)
         except (StopIteration, Diverged):
             break
         # A drift can stand in for almost any slow misfit, so it is believed only if it leaves none.

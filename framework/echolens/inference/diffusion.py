@@ -56,12 +56,23 @@ def from_states(linear: Linearisation, variances: Floats, sizes: Floats) -> Floa
     for part in np.diag(variances) if len(variances) <= FEW_STATES else [variances]:
         if top := part.max():
             if "series" not in linear.memo:
-                linear.memo["series"] = Series.of(linear.model.rates(linear.point), linear.model.grid.dt, sizes)
+                linear.memo["series"] = Series.of(_rates(linear, sizes), linear.model.grid.dt, sizes)
             key = (part / top).astype(np.float32).tobytes()
             if key not in linear.memo:
                 linear.memo[key] = linear.memo["series"].integral(part / top)
             total = total + top * linear.memo[key]
     return total
+
+
+def _rates(linear: Linearisation, sizes: Floats) -> Floats:
+    """A dt: the logarithm of F where that is near the identity, which spares a call of the equations."""
+    step = np.ascontiguousarray(linear.transition) - np.eye(len(sizes))
+    step[linear.model.grid.starts] = 0
+    square = step @ step
+    rates = step - square / 2 + square @ (step / 3 - square / 4)
+    if len(far := np.flatnonzero((np.abs(step) @ sizes / sizes).max(axis=1) > SHORT / 3)):
+        rates[far] = linear.model.rates(linear.point, far)
+    return np.asarray(rates)
 
 
 def from_inputs(linear: Linearisation, variances: Floats) -> Floats | float:

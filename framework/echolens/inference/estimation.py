@@ -11,7 +11,7 @@ from echolens.inference.challenges import Challenges, corrected
 from echolens.inference.continuation import Stage
 from echolens.inference.grid import Grid
 from echolens.inference.integration import CHEAP, accurate, cost
-from echolens.inference.intervals import Improved, Intervals
+from echolens.inference.intervals import TIE, Improved, Intervals
 from echolens.inference.likelihood import Solution
 from echolens.inference.misfit import Misfit
 from echolens.inference.model import Model, Point
@@ -19,8 +19,8 @@ from echolens.inference.noise import LEAST_NOISE, Noise
 from echolens.inference.optimisation import Fit, maximise, settle
 from echolens.inference.posterior import Posterior
 from echolens.inference.screening import Mask
-from echolens.inference.search import OPENING, Search
-from echolens.inference.selection import approach, explain, priced
+from echolens.inference.search import OPENING, Search, distinct
+from echolens.inference.selection import approach, explain, opened, priced
 from echolens.inference.unknowns import Diverged
 
 AS_GOOD = 6.0  # in deviance: odds of 1 to 20
@@ -49,6 +49,11 @@ class Estimation:
         return self.intervals.fit
 
     @property
+    def ties(self) -> list[Fit]:
+        """The rivals that are about as likely as the fit. The others only widen its intervals."""
+        return [rival for rival in self.rivals if self.intervals.behind(rival) < TIE]
+
+    @property
     def challenges(self) -> Challenges:
         return self.intervals.challenges
 
@@ -57,12 +62,16 @@ def estimate(model: Model, seed: int) -> Estimation:
     """Raises `InputError` if the equations cannot be followed from any start."""
     grid, flaws = model.grid, _suspects(model.grid)
     search = Search.of(replace(model, grid=_without(grid, flaws)), seed)
-    fits, converged = _explained(search.contenders())
+    fits, converged = _explained(search)
     fit, others = fits[0], fits[1:]
     with suppress(Diverged):
         if any(flaw.kind == "clipping" for flaw in flaws):
             flaws = [flaw for suspect in flaws if (flaw := _confirmed(suspect, fit, grid))]
-            fit = explain(replace(fit.model, grid=_without(grid, flaws)), fit.noise, fit.point, moved=True)
+            fit = explain(
+                approach(
+                    Solution(replace(fit.model, grid=_without(grid, flaws)).linearise(fit.point), fit.noise)
+                ).solution
+            )
     for last in False, False, True:
         with suppress(Diverged):
             fit = _polished(fit) if converged else fit
@@ -73,37 +82,41 @@ def estimate(model: Model, seed: int) -> Estimation:
         except Improved as improved:
             fit, others = improved.fit, [*others, fit]
             with suppress(Diverged):
-                fit = explain(fit.model, fit.noise, fit.point)
+                fit = explain(fit.solution)
         else:
             break
-    return Estimation(intervals, rivals, flaws, converged)
+    return Estimation(intervals.beside(rivals), rivals, flaws, converged)
 
 
-def _explained(found: list[Stage]) -> tuple[list[Fit], bool]:
+def _explained(search: Search) -> tuple[list[Fit], bool]:
     """Each minimum under the noise that explains the best, in order of preference, and whether there is such noise."""
-    for first, best in enumerate(found):
+    found, starts, fits = search.contenders(), [], []
+    exact, loose = ([stage for stage in found if stage.noise.tight == tight] for tight in (True, False))
+    if loose and not found[0].noise.tight:
+        # With slack the search favours θ that make the equations matter little, so the guess gets its own chance.
+        openings = [_opened(stage) for stage in [loose[0], *search.at_the_guess()]]
+        starts += sorted(filter(None, openings), key=priced)[:1]
+    for solution in [*starts, *filter(None, map(_opened, exact[:1]))]:
         with suppress(Diverged):
-            fits = [explain(best.model, _freed(best), best.point)]
-            others = found[first + 1 :]
-            if not best.noise.tight and (exact := next((other for other in others if other.noise.tight), None)):
-                with suppress(Diverged):
-                    fits = [
-                        min(
-                            *fits,
-                            explain(exact.model, _freed(exact), exact.point),
-                            key=lambda fit: priced(fit.solution),
-                        )
-                    ]
-                    others = [other for other in found[first:] if other.noise.tight != fits[0].noise.stochastic]
-            for other in others:
-                with suppress(Diverged):
-                    noise = replace(fits[0].noise, scales=other.noise.scales)
-                    fits.append(
-                        approach(Solution(_like(fits[0], other.model).linearise(other.point), noise), other.noise.slack)
-                    )
-            return _preferred(fits), True
-    solution = found[0].solution
-    return [Fit(solution, (), *solution.normal, solution.best_step)], False
+            fits.append(explain(solution, trusted=not solution.noise.stochastic))
+    if not fits:
+        solution = found[0].solution
+        return [Fit(solution, (), *solution.normal, solution.best_step)], False
+    best = min(fits, key=lambda fit: priced(fit.solution))
+    fits = [best]
+    for other in loose[1:] if best.noise.entries("process") else exact or loose[1:]:
+        with suppress(Diverged):
+            if distinct(other.point.theta, [best.point.theta], best.model.unknowns):
+                noise = replace(best.noise, scales=other.noise.scales)
+                fits.append(approach(Solution(_like(best, other.model).linearise(other.point), noise)))
+    return _preferred(fits), True
+
+
+def _opened(stage: Stage) -> Solution | None:
+    with suppress(Diverged):
+        solution = opened(stage.model, _freed(stage), stage.point)
+        return solution if np.isfinite(solution.deviance) else None
+    return None
 
 
 def _like(fit: Fit, model: Model) -> Model:
@@ -161,7 +174,7 @@ def _rivals(intervals: Intervals, others: list[Fit], last: bool) -> list[Fit]:
                 )
                 model = _like(fit, other.model)
                 other = maximise(settle(model, replace(fit.noise, scales=other.noise.scales), point))
-            behind = (other.objective - fit.objective) / intervals.widening.max(initial=1) ** 2
+            behind = intervals.behind(other)
             if behind < -1 and not last and not other.aliased:
                 raise Improved(other)
             there = other.point.theta

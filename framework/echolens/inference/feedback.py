@@ -18,8 +18,14 @@ def echoes(fit: Fit) -> list[str]:
     lags = min(len(innovations) // (SAMPLES_A_WEIGHT * innovations.shape[1]), MOST_LAGS // innovations.shape[1])
     if not fit.noise.stochastic or lags < CONTROLLER_ORDER:
         return []
-    inputs = _inputs(fit)
-    return [name for name, u in inputs.items() if _unexplained(u, _past(innovations, lags)) < (1 - ECHOED) * u.var()]
+    errors, latest, names = _past(innovations, lags), _past(innovations, CONTROLLER_ORDER + 1), []
+    for name, u in _inputs(fit).items():
+        # A misfit can follow the input, and then foretells a smooth one too. Only feedback foretells its surprises.
+        own = _past(u[:, None], CONTROLLER_ORDER + 1)[:, :-1]
+        surprises = _unexplained(u, np.hstack([own, latest])) < ECHOED * _unexplained(u, own) > 1e-6 * u.var()
+        if surprises and _unexplained(u, errors) < (1 - ECHOED) * u.var():
+            names.append(name)
+    return names
 
 
 def controlled(fit: Fit) -> list[str]:

@@ -1,5 +1,6 @@
 """95% intervals: from the profile likelihood where it is not quadratic, and wider for whatever is still in doubt."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from echolens.progress import track
 from echolens.results import Z95
 
 OPEN = 7.0  # in scales, a factor of a thousand: an end that is still not reached there is open
+TIE = 2.0  # in deviance: a rival nearer than this leaves the answer undetermined
 PROFILED = 20_000  # the most nodes times unknowns for which profiles are worth their wait
 
 
@@ -39,10 +41,24 @@ class Intervals:
     misfit: Misfit
     strict: bool = False
     """Whether a profile that leads to a better optimum raises `Improved`."""
+    rivals: Sequence[Fit] = ()
+    """Less likely solutions, which the intervals must allow for."""
 
     @property
     def fit(self) -> Fit:
         return self.challenges.fit
+
+    def behind(self, other: Fit) -> float:
+        """The deviance by which `other` is worse, in the scale of the intervals."""
+        return float((other.objective - self.fit.objective) / self.widening.max(initial=1) ** 2)
+
+    def beside(self, rivals: Sequence[Fit]) -> "Intervals":
+        """The same, widened for those of `rivals` that are too far behind to call the answer undetermined."""
+        if not (rivals := [rival for rival in rivals if self.behind(rival) >= TIE]):
+            return self
+        wider = replace(self, rivals=rivals)
+        vars(wider).update(posterior=self.posterior, profiles=self.profiles)
+        return wider
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -79,6 +95,10 @@ class Intervals:
         if not self.challenges.spectrum.white:  # the error may sit in another equation, and a hidden state take it up
             errors = self.misfit.typical[: len(sizes)]
             states = states + (np.where(fit.model.hidden, errors.max(), 0) * sizes / 2) ** 2
+        for rival in self.rivals:
+            odds = expit(-self.behind(rival) / 2)
+            states = states + odds * np.mean((rival.point.states - fit.point.states) ** 2, axis=0)
+            theta = theta + odds * (rival.point.theta - fit.point.theta) ** 2
         return states + (LEAST_NOISE * sizes) ** 2, theta + self._other_noise()
 
     @cached_property
@@ -101,8 +121,8 @@ class Intervals:
         return joint + np.diag(np.append(self.doubt[0], self.doubt[1][slots]))
 
     @cached_property
-    def ends(self) -> Floats:
-        """The low and the high end for each entry of θ, as two rows. One that the data leave open is its bound."""
+    def profiles(self) -> Floats:
+        """The ends that this fit's likelihood alone gives."""
         fit, unknowns, theta = self.fit, self.fit.model.unknowns, self.fit.point.theta
         reach = Z95 * self.widening * np.sqrt(np.diag(self.nominal))
         stated = unknowns.stated
@@ -125,19 +145,19 @@ class Intervals:
                 for row, side in enumerate((-1, 1)):
                     end = _profile(fit, self.nominal, entry, side, Z95 * self.widening[entry], self.strict)
                     ends[row, entry] = stated[row, entry] if end is None else end
-        ends = np.where(
-            np.isfinite(ends) & (ends * theta > 0) | ~unknowns.logarithmic,
-            ends,
-            np.clip([-np.inf * np.abs(theta), np.inf * np.abs(theta)], *stated),
+        return ends
+
+    @cached_property
+    def ends(self) -> Floats:
+        """The low and the high end for each entry of θ, as two rows. One that the data leave open is its bound."""
+        unknowns, theta = self.fit.model.unknowns, self.fit.point.theta
+        doubt, sides = Z95 * np.sqrt(self.doubt[1]), np.array([[-1], [1]])
+        ends = theta + sides * np.hypot(self.profiles - theta, doubt)
+        # On a log scale, doubt leads towards zero only by a factor.
+        inwards = theta / np.exp(np.hypot(np.log(self.profiles / theta), np.log1p(doubt / np.abs(theta))))
+        return np.asarray(
+            np.clip(np.where(unknowns.logarithmic & (sides * theta < 0), inwards, ends), *unknowns.stated)
         )
-        wider = np.array([[-1], [1]]) * np.hypot(unknowns.towards(theta, ends), Z95 * np.sqrt(self.doubt[1]))
-        # Doubt that is large beside a value on a log scale comes from a linear estimate, and is no factor.
-        factors = np.where(
-            theta * wider > 0,
-            np.minimum(np.exp(wider / theta), np.abs(ends / theta) + np.abs(Z95 * np.sqrt(self.doubt[1]) / theta)),
-            np.exp(wider / theta),
-        )
-        return np.asarray(np.clip(np.where(unknowns.logarithmic, theta * factors, theta + wider), *stated))
 
     def _other_noise(self) -> Floats:
         """A short record cannot say for sure whether the equations are disturbed, so the other answer has its odds."""

@@ -252,7 +252,8 @@ class Solution:
             disturbance[grid.starts, row, row] += unsettled**2
             sensing[:, sensor] = np.eye(sensing.shape[2])[row]
         for row, sensor in enumerate(np.flatnonzero(noise.colour), size + len(lags)):
-            kept = ~grid.first * np.exp(-grid.dt / noise.persistence[sensor])
+            # Noise that outlasted a twentieth of the record would pass for an offset, or for the signal itself.
+            kept = ~grid.first * np.exp(-grid.dt / noise.persistence[sensor] - 20 * grid.dt / grid.dt.sum())
             transition[:, row, row], disturbance[:, row, row] = kept, noise.colour[sensor] * (1 - kept**2)
             sensing[:, sensor, row] = 1
         return transition, disturbance, sensing

@@ -79,6 +79,16 @@ class Model:
         """The states that are angles."""
         return np.isin(self.system.states, angles(self.system))
 
+    @cached_property
+    def kinematic(self) -> Mask:
+        """The states whose derivative is simply another state."""
+        size, link = len(self.system.states), self.probes[:1]
+        somewhere = np.broadcast_to(np.random.default_rng(0).uniform(0.5, 1.5, size), (len(self.grid), size))
+        [rates] = self.rates(Point(somewhere, self.unknowns.guess * 1.01), link) / self.grid.dt[link]
+        return np.asarray(
+            (np.abs(np.sort(rates) - (np.arange(size) == size - 1)) < 1e-4).all(axis=1) & (np.diag(rates) < 0.5)
+        )
+
     def linear(self, point: Point) -> bool:
         """Whether the slopes of the equations and sensors are the same at other states."""
         links, values = self.probes, self.values(point.theta, self.probes)

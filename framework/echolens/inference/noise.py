@@ -1,7 +1,7 @@
 """Every kind of noise in the model, with its level."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -113,6 +113,10 @@ class Noise:
     def entries(self, source: Source) -> list[int]:
         """Those that are estimated."""
         return [entry for level in self.free if level.source == source for entry in level.entries]
+
+    @property
+    def levels(self) -> dict[str, Any]:
+        return {source: getattr(self, source) for source in get_args(Source)}
 
     def level(self, level: Level) -> float:
         return float(getattr(self, level.source)[list(level.entries)].max())

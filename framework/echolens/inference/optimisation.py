@@ -94,18 +94,20 @@ def maximise(solution: Solution, held: Sequence[int] = (), tolerance: float = SE
         slopes = np.append(np.where(unknowns.logarithmic, solution.point.theta, 1), np.ones(len(levels)))
         return *(_scoring(solution, levels) if stochastic else solution.normal), slopes
 
-    tolerance *= max(1, stochastic * solution.model.freedom / 2000)
+    tolerance *= max(1, stochastic * solution.model.freedom / 200)
     information, gradient, slopes = scored(solution)
     curvature = information
     for remaining in reversed(range(steps + 1)):
         theta = solution.point.theta
         damped = curvature + np.diag(np.pad(unknowns.damping(theta), (0, len(levels))))
         step = newton_step(damped, gradient, _room(solution, levels, radius, held))
-        length = np.abs(step / np.append(unknowns.scale(theta), np.ones(len(levels)))).max(initial=0)
+        length = np.abs(np.append(step[:count] / unknowns.scale(theta), np.log(factors(step[count:])) / 2)).max(
+            initial=0
+        )
         if (gain := _gain(curvature, gradient, step)) < tolerance or not remaining:
             break
         try:
-            trial = stepped(solution, step[:count], solution.noise.scaled(levels, np.exp(step[count:])))
+            trial = stepped(solution, step[:count], solution.noise.scaled(levels, factors(step[count:])))
             fall = objective(solution) - objective(trial)
             there = scored(trial) if fall > 0 or not stochastic else None
         except Diverged:
@@ -126,7 +128,13 @@ def maximise(solution: Solution, held: Sequence[int] = (), tolerance: float = SE
                 else there[0]
             )
             solution, (information, gradient, slopes) = trial, there
-    return Fit(solution, levels, information, gradient, step * (gain < tolerance and length < NEAR))
+    near = (np.abs(step[:count]) < NEAR * unknowns.scale(solution.point.theta)).all()
+    return Fit(solution, levels, information, gradient, step * (gain < tolerance and near))
+
+
+def factors(step: Floats) -> Floats:
+    """What a step makes of the levels. Upwards it is taken in the variance, where a small one is no plateau."""
+    return np.where(step > 0, 1 + step, np.exp(np.minimum(step, 0)))
 
 
 def stepped(solution: Solution, change: Floats, noise: Noise) -> Solution:
@@ -203,7 +211,7 @@ def _gain(information: Floats, gradient: Floats, step: Floats) -> float:
 def _room(solution: Solution, levels: tuple[Level, ...], radius: float, held: Sequence[int]) -> Floats:
     room = solution.model.unknowns.room(solution.point.theta, radius)
     room[:, list(held)] = 0
-    return np.hstack([room, np.outer([-radius, radius], np.ones(len(levels)))])
+    return np.hstack([room, np.outer([-radius, np.expm1(2 * radius)], np.ones(len(levels)))])
 
 
 def _scoring(solution: Solution, levels: tuple[Level, ...]) -> tuple[Floats, Floats]:

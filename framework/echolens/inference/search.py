@@ -12,7 +12,18 @@ from echolens.arrays import Floats
 from echolens.dynamics.flow import Scheme
 from echolens.errors import InputError
 from echolens.inference import starts
-from echolens.inference.continuation import Stage, descend, exactly, hopeless, loosest, resized, stage, tighten
+from echolens.inference.continuation import (
+    FIRST_STEPS,
+    LEVELLED,
+    Stage,
+    descend,
+    exactly,
+    hopeless,
+    loosest,
+    resized,
+    stage,
+    tighten,
+)
 from echolens.inference.integration import cost
 from echolens.inference.misfit import SLIGHT, Misfit, Spectrum
 from echolens.inference.model import Model, Point
@@ -21,7 +32,7 @@ from echolens.inference.optimisation import EARNED
 from echolens.inference.scales import RECURRENT, Scales, sized
 from echolens.inference.schemes import crude, hold_price, holds, mimicked
 from echolens.inference.shooting import Shot, shoot, trajectory, transient
-from echolens.inference.unknowns import Diverged
+from echolens.inference.unknowns import Diverged, Unknowns
 
 OPENING = 1024  # nodes, and at least twice `RECURRENT` correlation times: enough to learn from
 CONTENDER = 25.0  # in deviance: a minimum this far behind the best may still win on the whole model
@@ -51,13 +62,13 @@ class Search:
             self._extend(opening)
         if not (opening and self.found and convincing(self.best)):
             self._try(partial(descend, self.model, self.noise, self.flat))
-        if not opening and np.ptp(model.unknowns.bounds, axis=0).any():
+        if not opening and np.ptp(model.unknowns.bounds, axis=0).any() and self._worthwhile(rivals=True):
             self._shoot()
         self._mend()
         # A misfit that outlasted every start on the opening is the equations' own.
         if not opening or not self.found or convincing(opening.best) or Misfit.of(self.best.solution).sudden.any():
             for attempt in self._restarts():
-                if self.found and (convincing(self.best) or _work(self.best.model) > WORK):
+                if not self._worthwhile():
                     break
                 self._try(attempt)
                 self._mend()
@@ -69,10 +80,18 @@ class Search:
     def best(self) -> Stage:
         return self.found[0]
 
+    def _worthwhile(self, rivals: bool = False) -> bool:
+        """Whether to try another start. The worse the best fit, the longer the wait that one is worth."""
+        if not self.found or (rivals and (self.best.noise.tight or len(self.model.grid) < 4 * OPENING)):
+            return True
+        misfit = Misfit.of(self.best.solution)
+        gross = not self.best.settled or misfit.sudden.any() or misfit.typical.max() > SLIGHT / 2
+        return not convincing(self.best) and _work(self.best.model) < WORK / (1 if gross else 100)
+
     def _try(self, attempt: Callable[[], Stage]) -> None:
         with suppress(Diverged):
             found = attempt()
-            if not self.found or found.deviance < self.best.deviance - EARNED:
+            if not self.found or found.deviance < self.best.deviance - max(EARNED, LEVELLED * found.model.freedom):
                 found = _other_schemes(found)
                 self.model = replace(self.model, scheme=found.model.scheme)
             insort(self.found, found, key=lambda stage: stage.deviance)
@@ -102,7 +121,7 @@ class Search:
             noise = replace(self.noise, scales=replace(early.noise.scales, sensors=self.noise.scales.sensors))
 
             def attempt(point: Point = point, noise: Noise = noise, brisk: bool = early.noise.tight) -> Stage:
-                first = stage(model, noise, point, 40, radius=0)
+                first = stage(model, noise, point, FIRST_STEPS, radius=0)
                 return tighten(first if brisk else stage(model, noise, first.point), brisk)
 
             self._try(attempt)
@@ -115,6 +134,14 @@ class Search:
             if found.deviance < self.best.deviance + CONTENDER and _new(found.point.theta, alike):
                 kept.append(found)
         return kept
+
+    def at_the_guess(self) -> list[Stage]:
+        """The loosest stage with θ as the user gave it, where the best fit is far from that and much disturbed."""
+        with suppress(Diverged):
+            if len(self.model.grid) < 4 * OPENING and _new(self.flat.theta, [self.best]) and not convincing(self.best):
+                found = stage(self.model, self.noise, self.flat, FIRST_STEPS, radius=0)
+                return [replace(found, noise=resized(found.model, found.noise, found.point))]
+        return []
 
     def _shoot(self) -> None:
         best = self.best if self.found else None
@@ -212,8 +239,10 @@ def _other_schemes(found: Stage) -> Stage:
             best = min(rivals, key=lambda rival: rival.deviance + hold_price(rival.model, index), default=found)
             if best.model.scheme.holds != found.model.scheme.holds:
                 found = tighten(best)
+    # A crude step is believed only if it makes the equations exact, and so does far better at once.
     for scheme in [] if flawless(found) else crude(found.model):
-        if (rival := _under(scheme, found)) and (rival := tighten(rival)).noise.tight:
+        rival = _under(scheme, found)
+        if rival and rival.deviance < found.deviance and (rival := tighten(rival)).noise.tight:
             if rival.deviance < found.deviance - CONTENDER and not mimicked(rival, found.model.scheme):
                 return rival
     return found
@@ -228,10 +257,12 @@ def _under(scheme: Scheme, found: Stage) -> Stage | None:
     return None
 
 
+def distinct(theta: Floats, others: list[Floats], unknowns: Unknowns) -> bool:
+    return all((np.abs(theta - other) > SLIGHT * unknowns.scale(theta)).any() for other in others)
+
+
 def _new(theta: Floats, others: list[Stage]) -> bool:
-    return all(
-        (np.abs(theta - other.point.theta) > SLIGHT * other.model.unknowns.scale(theta)).any() for other in others
-    )
+    return not others or distinct(theta, [other.point.theta for other in others], others[0].model.unknowns)
 
 
 def _work(model: Model) -> int:

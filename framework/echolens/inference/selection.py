@@ -8,43 +8,54 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.inference import screening
-from echolens.inference.continuation import LEAP, screened
+from echolens.inference.continuation import LEAP, LEVELLED, screened
 from echolens.inference.integration import accurate
 from echolens.inference.likelihood import Solution
 from echolens.inference.misfit import Spectrum
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import LEAST_NOISE, Level, Noise
-from echolens.inference.optimisation import EARNED, Fit, calibrate, integration_tolerance, maximise, settle
+from echolens.inference.optimisation import EARNED, MOST_STEPS, Fit, calibrate, integration_tolerance, maximise, settle
 from echolens.inference.recursion import FEW_STATES
 from echolens.inference.schemes import hold_price, holds
 from echolens.inference.unknowns import Diverged
 
 ROUNDS = 3
+EXCERPT = 2000  # nodes
 ROUGHLY = 0.5  # in deviance: how near its optimum a candidate need be to be compared
 SUSPECT = 2.5  # deviations, from which a pattern in the innovations is worth a fit
 
 
-def explain(model: Model, noise: Noise, point: Point, moved: bool = False) -> Fit:
-    """The noise model, holds and θ with the greatest evidence, from a point near them.
-
-    Any slack in `noise` becomes process noise, which stays only where it earns its place. Where the model has changed,
-    θ is first `moved` to suit it.
-    """
-    slack, start = noise.slack, replace(noise, resolution=max(noise.resolution, noise.slack))
+def opened(model: Model, noise: Noise, point: Point) -> Solution:
+    """The solution in which any slack of `noise` has become process noise, and θ has moved to suit it."""
+    start = replace(noise, resolution=max(noise.resolution, noise.slack))
     start = replace(start, slack=start.least_slack).as_stated(model)
-    if not noise.tight:
-        start = _disturbed(model, start, slack)
-    solution, fit = Solution(model.linearise(point), start), None
-    if moved or start.stochastic:
-        with suppress(Diverged):
-            solution = settle(model, calibrate(solution.held() if start.stochastic else solution, EARNED).noise, point)
-            solution = maximise(solution, tolerance=ROUGHLY, steps=15).solution
-    for _ in range(ROUNDS):
+    solution = Solution(model.linearise(point), start if noise.tight else _disturbed(model, start, noise.slack))
+    with suppress(Diverged):
+        if solution.noise.stochastic:
+            noise = calibrate(solution.held(), EARNED).noise if len(model.grid) < 2 * EXCERPT else solution.noise
+            solution = maximise(settle(model, noise, point), tolerance=ROUGHLY / 2, steps=20).solution
+    return solution
+
+
+def explain(solution: Solution, trusted: bool = False) -> Fit:
+    """The noise model, holds and θ with the greatest evidence, from a solution near them.
+
+    Where its noise model is `trusted`, and nothing speaks against it, it is chosen only once.
+    """
+    fit, first = None, solution.noise
+    for rounds in range(ROUNDS):
         chosen = choose(solution)
-        if fit and solution is fit.solution and _same(chosen.noise, fit.noise) and _near(chosen.noise, fit.noise):
+        few = fit and np.sum(solution.noise.outliers != fit.noise.outliers) <= len(solution.used) // EXCERPT
+        if (
+            fit
+            and few
+            and _same(chosen.noise, solution.noise)
+            and _near(chosen.noise, fit.noise)
+            and not (solution.noise.growth.any() and rounds < 2)
+        ):
             break
         try:
-            found = _best_held(approach(chosen, slack), first=fit is None and not noise.tight)
+            found = _best_held(approach(chosen), first=fit is None and first.stochastic)
         except Diverged:
             if fit is None:
                 raise
@@ -56,15 +67,15 @@ def explain(model: Model, noise: Noise, point: Point, moved: bool = False) -> Fi
         ):
             break  # the linearisation promised too much
         fit, solution = found, _refreshed(found.solution)
-        if solution is fit.solution and _same(fit.noise, noise) and noise.tight and not moved:
+        if solution is fit.solution and trusted and _same(fit.noise, first):
             break
     assert fit
     return fit
 
 
 def _best_held(fit: Fit, first: bool) -> Fit:
-    """With each input held in the way that the data prefer."""
-    for index in range(len(fit.model.system.inputs) if first else 0):
+    """With each input held in the way that the data prefer. On a long record the search has settled that."""
+    for index in range(len(fit.model.system.inputs) if first and len(fit.model.grid) < 2 * EXCERPT else 0):
         trials = [fit]
         for scheme in holds(fit.model, index):
             with suppress(Diverged):
@@ -75,15 +86,17 @@ def _best_held(fit: Fit, first: bool) -> Fit:
     return fit
 
 
-def approach(solution: Solution, slack: float) -> Fit:
-    """The maximum under the noise of `solution`, which is linearised where the equations had this much `slack`."""
+def approach(solution: Solution, steps: int = MOST_STEPS) -> Fit:
+    """The maximum under the noise of `solution`. If that is too far from where it is linearised, slack leads there."""
     model, noise, point = solution.model, solution.noise, solution.point
-    model = accurate(model, point, integration_tolerance(model, noise), noise.scales.states)
+    model, slack = accurate(model, point, integration_tolerance(model, noise), noise.scales.states), noise.resolution
     with suppress(Diverged):
-        return maximise(settle(model, noise, point))
+        return maximise(settle(model, noise, point), steps=steps)
     while (slack := slack / LEAP**0.5) > noise.slack:
-        point = maximise(settle(model, replace(noise, slack=slack), point), tolerance=ROUGHLY).point
-    return maximise(settle(model, noise, point))
+        point = maximise(
+            settle(model, replace(noise, slack=slack), point), tolerance=ROUGHLY, steps=min(steps, 10)
+        ).point
+    return maximise(settle(model, noise, point), steps=steps)
 
 
 def choose(solution: Solution) -> Solution:
@@ -93,6 +106,13 @@ def choose(solution: Solution) -> Solution:
     """
     if solution.noise.stochastic:
         solution = solution.held()
+    loose = solution.noise.stochastic or not Spectrum.of(solution, rescaled=True).white
+    if loose and (excerpt := _excerpt(solution)) is not solution:
+        noise = choose(excerpt.held()).noise
+        if noise.stochastic or noise.colour.any():  # else what disturbs the equations shows only in the whole
+            noise = replace(solution.noise, **noise.levels, free=noise.free, power=_power(solution))
+            chosen = calibrate(replace(solution, noise=noise), ROUGHLY)
+            return min(chosen, solution, key=priced) if solution.noise.stochastic else chosen
     best = _rough_inputs(_pruned(calibrate(solution, ROUGHLY)))
     for widened in _growth, _colour, _process:
         for candidate in widened(best):
@@ -103,19 +123,51 @@ def choose(solution: Solution) -> Solution:
     return calibrate(best)
 
 
+def _excerpt(solution: Solution) -> Solution:
+    """Four stretches from across a long record, which are enough to tell one kind of noise from another."""
+    model, noise, count = solution.model, solution.noise, len(solution.model.grid)
+    if count < 2 * EXCERPT:
+        return solution
+    kept = np.arange(count) % (count // 4 + 1) < EXCERPT // 4
+    linear = replace(model, grid=model.grid.cut(kept)).linearise(
+        solution.point._replace(states=solution.point.states[kept])
+    )
+    power = noise.power[kept] if isinstance(noise.power, np.ndarray) else noise.power
+    return Solution(linear, replace(noise, outliers=noise.outliers[kept], power=power))
+
+
 def rigid(fit: Fit) -> Fit | None:
-    """The fit without the process noise and slow noise that it was given, if there is one."""
-    loose = [level for level in fit.noise.free if level.source in ("process", "colour", "persistence")]
+    """The fit without the process noise and slow noise that it was given, if there is one.
+
+    Slow noise on the sensors, which can pass for process noise, takes its place where that does better than `fit`.
+    """
+    solution = fit.solution
     with suppress(Diverged):
-        if loose:
-            solution = calibrate(settle(fit.model, fit.noise.removing(*loose), fit.point), EARNED)
-            found = maximise(solution, tolerance=ROUGHLY, steps=5)
-            if priced(solution := calibrate(found.solution, ROUGHLY)) > priced(fit.solution) + 10 * EARNED:
-                return maximise(solution, steps=0)
-            for noise in _growth(solution):
-                solution = min(solution, calibrate(replace(solution, noise=noise), ROUGHLY), key=priced)
-            return maximise(solution)
+        if fit.noise.entries("process") or fit.noise.entries("colour"):
+            # Where the sensors are far more precise than the next sample can be foretold, an excerpt shows if it can pay.
+            steady = np.median(solution.kalman.precision**-2 / solution.errors.variances) < 2
+            excerpt = solution if steady else _excerpt(solution)
+            if excerpt is solution:
+                return _rigid(solution)
+            if priced(trial := _rigid(excerpt, held=True).solution) < priced(excerpt):
+                noise = replace(fit.noise, **trial.noise.levels, free=trial.noise.free)
+                return maximise(calibrate(approach(replace(solution, noise=noise)).solution))
     return None
+
+
+def _rigid(loose: Solution, held: bool = False) -> Fit:
+    levels = [level for level in loose.noise.free if level.source in ("process", "colour", "persistence")]
+    solution = calibrate(replace(loose, noise=loose.noise.removing(*levels)).held(), EARNED)
+    solution = calibrate(approach(solution, steps=0).solution, EARNED)
+    solution = calibrate(maximise(solution, tolerance=ROUGHLY, steps=0 if held else 5).solution, ROUGHLY)
+    for noise in _colour(solution) if loose.noise.entries("process") else ():
+        if priced(coloured := calibrate(replace(solution, noise=noise), ROUGHLY)) < priced(loose):
+            solution = coloured
+    if held or priced(solution) > priced(loose) + 10 * EARNED:
+        return maximise(solution, steps=0)
+    for noise in _growth(solution):
+        solution = min(solution, calibrate(replace(solution, noise=noise), ROUGHLY), key=priced)
+    return maximise(solution)
 
 
 def disturbed(fit: Fit) -> Fit | None:
@@ -123,7 +175,7 @@ def disturbed(fit: Fit) -> Fit | None:
     if np.isnan(fit.model.system.process_noise).any() and fit.noise.resolution > 3 * LEAST_NOISE:
         with suppress(Diverged):
             if (other := _best_disturbed(fit.solution)).deviance < fit.solution.deviance:
-                return approach(_pruned(calibrate(other, ROUGHLY), keep=1), fit.noise.resolution)
+                return approach(_pruned(calibrate(other, ROUGHLY), keep=1))
     return None
 
 
@@ -137,22 +189,14 @@ def _price(solution: Solution, level: Level) -> float:
     if level.source == "white":
         return 0.0
     price = EARNED * (1 + 10 / max(solution.model.freedom - len(solution.noise.white), 1))  # few samples fit anything
-    if level.source == "process" and len(level.entries) == 1:
-        model, memo = solution.model, solution.linear.memo
-        if "rates" not in memo:
-            memo["rates"] = model.rates(solution.point, model.probes) / model.grid.dt[model.probes, None, None]
-        rates = memo["rates"][:, level.entries[0]]
-        if (
-            np.allclose(np.sort(np.abs(rates)), np.arange(rates.shape[1]) == rates.shape[1] - 1, atol=1e-4)
-            and rates.sum() > 0
-        ):
-            return 2 * price
-    return price
+    if level.source != "process" and solution.noise.entries("process"):
+        price = max(price, LEVELLED * solution.model.freedom / 2)  # a refinement must also matter
+    return price * (2 if level.source == "process" and solution.model.kinematic[list(level.entries)].all() else 1)
 
 
 def _pruned(solution: Solution, keep: int = 0) -> Solution:
     """Without the levels that do not earn their price, the least missed first."""
-    while not keep or len(solution.noise.entries("process")) > keep:
+    while not keep or sum(level.source == "process" for level in solution.noise.free) > keep:
         noise, trials = solution.noise, []
         for level in noise.free:
             if level.source not in ("white", "persistence"):
@@ -176,7 +220,11 @@ def _disturbed(model: Model, noise: Noise, kick: float) -> Noise:
     """With process noise on each state that lacks it and may have it, of this size over a usual link."""
     states = np.flatnonzero(np.isnan(model.system.process_noise) & (noise.process == 0)).tolist()
     variances = (kick * noise.scales.states) ** 2 / model.grid.usual_dt
-    for group in [[state] for state in states] if len(variances) <= FEW_STATES else [states] * bool(states):
+    groups = [[state] for state in states]
+    if states and (len(variances) > FEW_STATES or model.freedom < screening.FEWEST_SAMPLES):
+        # Too many states to tell apart, or too few samples: one level serves them all.
+        groups = [[state for state in states if not model.kinematic[state]] or states]
+    for group in groups:
         noise = noise.adding(Level("process", tuple(group)), variances[group])
     return noise
 
@@ -221,7 +269,8 @@ def _growth(solution: Solution) -> Iterator[Noise]:
     for sensor in _plain_sensors(solution, screening.FEWEST_SAMPLES // 4):
         used = solution.used[:, sensor]
         together = np.corrcoef([values[used, sensor].argsort().argsort() for values in (sizes, power)])[0, 1]
-        if not noise.growth[sensor] and together * np.sqrt(used.sum()) > SUSPECT:
+        varies = power[used, sensor].max() > 4 * power[used, sensor].min()
+        if varies and not noise.growth[sensor] and together * np.sqrt(used.sum()) > SUSPECT:
             candidate = candidate.adding(Level("growth", (sensor,)), noise.white[sensor] / 2)
     if candidate is not noise:
         yield replace(candidate, power=power)

@@ -39,7 +39,9 @@ def flat(model: Model, theta: Floats, hidden: float = 0.0) -> Point:
 def usable(model: Model) -> tuple[Model, Point]:
     """A flat start at which the equations can be followed, and how. Zero is often a pole, as of 1/x or log x."""
     theta, messages = model.unknowns.guess, []
-    for point in (flat(model, theta, hidden) for hidden in (0.0, 0.5, 5.0)):
+    points = [flat(model, theta, hidden) for hidden in (0.0, 0.5, 5.0)]
+    # Noise takes a count or a concentration below zero, where its equations may explode.
+    for point in [*points, Point(np.abs(points[0].states), theta)]:
         states, values = point.states, model.values(theta)
         sensed = np.isfinite(model.readings(theta).read(states, values)[model.grid.seen]).all()
         if not (sensed and np.isfinite(model.ends(point)).all()):

@@ -68,12 +68,13 @@ def test_a_constant_that_is_barely_wrong_widens_the_bands(solve, score, noisy):
     assert score(fit, noisy.truth)[1] < 2
 
 
-def test_a_sensor_with_an_offset_is_named(solve, lorenz, noisy):
+def test_a_sensors_offset_is_corrected_and_named(solve, score, lorenz, noisy):
     measured = noisy.recording.measured
     fit = solve(Recording(noisy.recording.t, {"x": measured["x"] + 2, "y": measured["y"]}), lorenz)
-    assert fit.verdict == "poor_fit"
-    assert " x disagrees" in fit.warnings[0]
-    assert "offset" in fit.warnings[0]
+    [offset] = fit.corrections
+    assert (fit.verdict, offset.kind, offset.signal) == ("ok", "offset", "x")
+    assert offset.estimate.low < 2 < offset.estimate.high
+    assert score(fit, noisy.truth)[1] < 2
 
 
 def test_the_observer_carries_the_verdict_to_new_data(noisy):

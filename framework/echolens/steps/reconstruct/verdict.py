@@ -35,7 +35,7 @@ def findings(found: Estimation) -> list[Finding]:
         return [_unconverged()]
     listed = [*_feedback(found), *_structural(found.fit), *_contradictions(found)]
     for check in _misfits, _convergence, _practical:
-        if all(finding.verdict == "ok" for finding in listed) or (check is _practical and found.rivals):
+        if all(finding.verdict == "ok" for finding in listed) or (check is _practical and found.ties):
             listed += check(found)
     if any(finding.verdict != "ok" for finding in listed) and not any("feedback" in f.message for f in listed):
         if names := feedback.controlled(found.fit):
@@ -171,7 +171,7 @@ def _practical(found: Estimation) -> Iterator[Finding]:
     unknowns = model.unknowns
     own = unknowns.of_kind("parameter")
     entries = [unknowns.quantities[column].name for column in unknowns.owner]
-    for rival in found.rivals[:1]:
+    for rival in found.ties[:1]:
         there = rival.point.theta
         apart = np.mean((rival.point.states - states) ** 2, axis=0) > Z95**2 * np.mean(intervals.states**2, axis=0)
         names = [*compress(model.system.states, apart), *compress(entries, own & ((there < low) | (there > high)))]
@@ -189,7 +189,7 @@ def _practical(found: Estimation) -> Iterator[Finding]:
         names = list(dict.fromkeys([*compress(model.system.states, unsure), *compress(entries, loose)]))
         fix = "Record for longer or with less noise, excite the system more, or hold a parameter at a known value."
         yield _undetermined(names, f"This recording says too little about {_list(names)}.", fix)
-    elif fit.aliased and not found.rivals and all(run.uniform for run in model.grid.recordings) and len(theta):
+    elif fit.aliased and not found.ties and all(run.uniform for run in model.grid.recordings) and len(theta):
         cause = "The fit swings faster than the sampling can show, so a slower one may pass through the same samples."
         yield _undetermined(list(model.system.unknowns), cause, "Sample faster, or try smaller guesses.")
 

@@ -1,6 +1,7 @@
 """What JAX makes of a function: the program that it traces, and how that is compiled."""
 
 from collections.abc import Callable, Iterator
+from threading import Lock
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +15,11 @@ _INLINE = """add sub mul div neg abs sign max min pow integer_pow square sqrt rs
     sin cos tan asin acos atan atan2 sinh cosh tanh floor ceil rem clamp eq ne lt le gt ge and or not select_n
     convert_element_type broadcast_in_dim reshape squeeze slice concatenate stack unstack split transpose rev iota
     reduce_sum jit custom_jvp_call"""
+_LAPACK = "lu cholesky triangular_solve tridiagonal_solve qr eig eigh schur svd"
 # One function can hold no call to a library, and no operation that is shared among threads.
 _ONE_FUNCTION = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+_lapack_turn = Lock()
 
 
 class Program(NamedTuple):
@@ -27,6 +31,8 @@ class Program(NamedTuple):
     """Whether it is plain arithmetic, which `as_one_kernel` can hold."""
     rounded: bool = False
     """Whether a constant lost digits to single precision."""
+    factorises: bool = False
+    """Whether it calls LAPACK, and so must run `one_at_a_time`."""
 
 
 @float64
@@ -37,8 +43,9 @@ def traced(function: Callable[..., jax.Array], *shapes: tuple[int, ...]) -> Prog
     constants = [part for part in parts if isinstance(part, np.ndarray)]
     key = b"".join([str(program).encode(), *(part.tobytes() for part in constants)])  # the text leaves arrays out
     rounded = any((part.astype(str).astype(float) != part).any() for part in constants if part.dtype == np.float32)
-    inline = {part for part in parts if isinstance(part, str)} <= set(_INLINE.split())
-    return Program(key, program.out_avals[0].shape, inline, rounded)
+    operations = {part for part in parts if isinstance(part, str)}
+    inline, factorises = operations <= set(_INLINE.split()), not operations.isdisjoint(_LAPACK.split())
+    return Program(key, program.out_avals[0].shape, inline, rounded, factorises)
 
 
 def _parts(part: Any) -> Iterator[str | np.ndarray]:
@@ -56,6 +63,19 @@ def _parts(part: Any) -> Iterator[str | np.ndarray]:
     elif isinstance(part, list | tuple):
         for item in part:
             yield from _parts(item)
+
+
+def one_at_a_time(compiled: Callable[..., Any]) -> Callable[..., Any]:
+    """For code that calls LAPACK on a batch, from whichever thread of the process.
+
+    Each such call blocks one of JAX's threads to wait for the others, so several at once can leave none to work.
+    """
+
+    def call(*arguments: Any) -> Any:
+        with _lapack_turn:
+            return jax.block_until_ready(compiled(*arguments))  # type: ignore[no-untyped-call]
+
+    return call
 
 
 def as_one_kernel(function: Callable[..., Any], static_argnums: tuple[int, ...] = ()) -> Callable[..., Any]:

@@ -1,12 +1,9 @@
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
-from echolens import cli
 
 
 @pytest.fixture(autouse=True)
@@ -17,22 +14,6 @@ def folder(tmp_path, monkeypatch):
     y = 2 * np.exp(-0.25 * t) * np.cos(4 * np.pi * t) + 0.02 * np.random.default_rng(0).standard_normal(400)
     np.savetxt("ring.csv", np.column_stack([t, y]), delimiter=",", header="t,y", comments="")
     return tmp_path
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs the command line in this process, which is quick, and leaves the process's settings alone."""
-    monkeypatch.setattr(cli, "prepare_process", lambda: None)
-    monkeypatch.setattr(cli.commands, "cache_compilations", lambda: None)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["echolens", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(returncode=stop.value.code or 0, stdout=out, stderr=err)
-
-    return run
 
 
 @pytest.fixture

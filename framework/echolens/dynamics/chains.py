@@ -26,7 +26,8 @@ def solve_chains(
     lanes, size = starts.shape
     width = 1 if lanes <= FEW_LANES else min(LANES, max(LANE_NUMBERS // size, 4))
     steps = STEPS_A_CALL_ALONE if width == 1 else STEPS_A_CALL
-    compiled = static.compiled(kernels.chain, (steps, width), scheme.method, fused=scheme.method != "radau")
+    implicit = scheme.method == "radau"
+    compiled = static.compiled(kernels.chain, (steps, width), scheme.method, fused=not implicit, implicit=implicit)
     table, order = np.ascontiguousarray(table), np.argsort(counts, kind="stable")  # a group's lanes end together
     groups = np.pad(order, (0, -lanes % width), "edge").reshape(-1, width)
     edges = np.append(0, np.cumsum(counts[groups[:, -1]]))

@@ -12,7 +12,7 @@ from jax import Array
 from echolens.arrays import Floats
 from echolens.interfaces.system import PhysicsResidual
 from echolens.precision import float64
-from echolens.programs import as_one_kernel
+from echolens.programs import as_one_kernel, one_at_a_time
 from echolens.threads import in_parallel
 
 SYSTEMS_KEPT = 16  # each holds some megabytes of machine code
@@ -35,19 +35,26 @@ class Static:
         return cls(system, system.structure)
 
     def compiled(
-        self, kernel: Callable[..., Any], shape: Hashable, *settings: Hashable, fused: bool = False
+        self,
+        kernel: Callable[..., Any],
+        shape: Hashable,
+        *settings: Hashable,
+        fused: bool = False,
+        implicit: bool = False,
     ) -> Callable[..., Any]:
         """`kernel(self, *settings, ...)`, for arrays of the one `shape`, so that it is traced only once.
 
-        A `fused` kernel loops and calls no library, so it can be one function if the equations can.
+        A `fused` kernel loops and calls no library, so it can be one function if the equations can. An `implicit` one
+        solves linear equations.
         """
         kept, key = _kernels(self.structure), (kernel, shape, settings)
         if key not in kept:
             self.system.check_equations()  # what is traced now must not be kept as what the system was before
             kept = _kernels(self.system.structure)
         if key not in kept:
-            compiler = as_one_kernel if fused and self.system.traced_program.inline else jax.jit
-            kept[key] = compiler(partial(kernel, self, *settings))
+            program = self.system.traced_program
+            code = (as_one_kernel if fused and program.inline else jax.jit)(partial(kernel, self, *settings))
+            kept[key] = one_at_a_time(code) if implicit or program.factorises else code
         return kept[key]
 
 
@@ -62,13 +69,8 @@ def chunk_for(count: int, size: int) -> int:
     return SHORTEST_CHUNK if count <= SHORT_RECORD else fitting
 
 
-def in_chunks(
-    compiled: Callable[[Floats], Array], chunk: int, shape: tuple[int, ...], *parts: Floats, alone: bool = False
-) -> Floats:
-    """A result of this `shape` for each row of `parts`, which reach `compiled` side by side, states first.
-
-    Code that calls LAPACK on a batch must run `alone`: each call blocks one of JAX's threads to wait for the others.
-    """
+def in_chunks(compiled: Callable[[Floats], Array], chunk: int, shape: tuple[int, ...], *parts: Floats) -> Floats:
+    """A result of this `shape` for each row of `parts`, which reach `compiled` side by side, states first."""
     count, size = parts[0].shape
     few = size <= FEW_STATES
     table = np.empty((count, *shape), order="F" if few else "C")
@@ -85,7 +87,7 @@ def in_chunks(
         for first, result in zip(firsts, results, strict=True):
             table[first : first + chunk] = (np.asarray(result).T if few else np.asarray(result))[: count - first]
 
-    firsts, queued = range(0, count, chunk), 1 if alone else QUEUED
-    batches = [firsts[k : k + queued] for k in range(0, len(firsts), queued)]
-    in_parallel(write, batches, not alone and (not few or len(batches) >= MANY_BATCHES))
+    firsts = range(0, count, chunk)
+    batches = [firsts[k : k + QUEUED] for k in range(0, len(firsts), QUEUED)]
+    in_parallel(write, batches, not few or len(batches) >= MANY_BATCHES)
     return table

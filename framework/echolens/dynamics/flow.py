@@ -145,9 +145,11 @@ class Flow:
         count, size = states.shape
         chunk, shape = chunk_for(count, size), (size,) if free is None else (size, size + len(free) + 1)
         method = self.scheme.method
-        compiled = self._static.compiled(kernels.step, chunk, method, free, fused=method == "rk4")
+        compiled = self._static.compiled(
+            kernels.step, chunk, method, free, fused=method == "rk4", implicit=method == "radau"
+        )
         step = partial(compiled, self.scheme.substeps)
-        across = partial(in_chunks, step, chunk, shape, alone=self.scheme.method == "radau")
+        across = partial(in_chunks, step, chunk, shape)
         result = across(states, values, pieces.rounds[0][1])
         for links, table in pieces.rounds[1:]:
             before, each = result[links], values if values.ndim == 1 else values[links]

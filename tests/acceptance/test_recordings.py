@@ -2,20 +2,11 @@
 
 import numpy as np
 import pytest
+import yaml
 
 import echolens
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def run(reference_data):
-    def outcome(name, verdict="ok", overrides=None):
-        found = echolens.run(reference_data.parent / "acceptance" / f"{name}.yaml", overrides=overrides)
-        assert found.verdict == verdict, found.warnings
-        return found
-
-    return outcome
 
 
 def values(outcome):
@@ -77,6 +68,101 @@ def test_school_flu(run):
     found = values(run("school_flu"))
     assert 1.5 <= found["beta"] <= 2.1
     assert 0.4 <= found["gamma"] <= 0.6
+
+
+def test_house(run, outside):
+    outcome, published = run("test_house"), {"Ro": 0.0176, "Ri": 0.00198, "Cw": 1.47e7, "Ci": 1.64e6}
+    assert values(outcome) == pytest.approx(published, rel=0.05)
+    assert not outside(outcome, **published)
+    assert outcome["reconstruct.noise.Ti"] == pytest.approx(0.034, rel=0.2)
+
+
+PINENE = {"k1": 5.93e-5, "k2": 2.96e-5, "k3": 2.05e-5, "k4": 2.75e-4, "k5": 4.00e-5}
+
+
+def test_pinene(run, outside):
+    outcome = run("pinene")
+    assert not outside(outcome, **PINENE)
+    for name in "k1", "k2":
+        assert values(outcome)[name] == pytest.approx(PINENE[name], rel=0.02)
+
+
+@pytest.mark.parametrize("guesses", [[1e-7] * 5, [1e-2] * 5, [1e-2, 1e-7, 1e-2, 1e-7, 1e-2], [1e-7, 1e-2] + [1e-7] * 3])
+def test_pinene_does_not_depend_on_the_guesses(run, guesses):
+    changes = {f"system.parameters.{name}.guess": guess for name, guess in zip(PINENE, guesses, strict=True)}
+    assert values(run("pinene", overrides=changes)) == pytest.approx(values(run("pinene")), rel=0.01)
+
+
+def test_pinene_needs_its_start_time(reference_data):
+    experiment = yaml.safe_load((reference_data.parent / "acceptance" / "pinene.yaml").read_text("utf-8"))
+    del experiment["system"]["start_time"]
+    with pytest.raises(echolens.InputError, match="start_time"):
+        echolens.run(experiment, overrides={"data.file": str(reference_data / "pinene.csv")})
+
+
+def test_stat5(run):
+    fit = run("stat5", "not_identifiable")["reconstruct"]
+    assert {"kexp_het", "kimp_homo"} <= set(fit.unidentifiable)
+    assert not {"kdeg", "kphos"} & set(fit.unidentifiable)
+    for name, (value, *profile) in {"kdeg": (0.027, 0.018, 0.041), "kphos": (1.58e4, 1.28e4, 1.98e4)}.items():
+        assert fit.parameters[name].value == pytest.approx(value, rel=0.1)
+        assert [fit.parameters[name].low, fit.parameters[name].high] == pytest.approx(profile, rel=0.3)
+
+
+def test_theophylline_pooled(run, outside):
+    outcome = run("theophylline", "ok poor_fit")
+    assert not outside(outcome, ka=1.49, ke=0.080, V=0.485)
+    assert outcome["reconstruct.derived.half_life.value"] == pytest.approx(8.7, rel=0.1)
+
+
+def test_theophylline_with_a_volume_for_each_subject(run):
+    outcome = run("theophylline", overrides={"system.parameters.V.per_run": True})
+    volumes = [estimate["value"] for estimate in outcome.summary()["reconstruct"]["parameters"]["V"]["runs"]]
+    assert len(volumes) == 12
+    assert [volumes[0], volumes[6]] == pytest.approx([0.33, 0.64], rel=0.15)
+    assert [min(volumes), max(volumes)] == pytest.approx([0.33, 0.64], rel=0.15)
+
+
+def test_theophylline_rates_change_places_without_the_bound(run, solutions):
+    found = solutions(run("theophylline", "not_identifiable", {"system.parameters.V.min": 0}), "ka", "ke")
+    assert pytest.approx((1.49, 0.080), rel=0.25) in found
+    assert pytest.approx((0.080, 1.49), rel=0.25) in found
+
+
+def test_theophylline_week(run, outside):
+    outcome = run("theophylline_week")
+    assert not outside(outcome, ka=1.67, ke=0.110, V=31.2)
+    assert values(outcome)["V"] == pytest.approx(31.2, rel=0.1)
+
+
+def test_focus_d(run):
+    outcome = run("focus_d")
+    assert values(outcome)["kp"] == pytest.approx(0.0987, rel=0.05)
+    assert values(outcome) == pytest.approx({"kp": 0.0987, "km": 0.00526, "ff": 0.514}, rel=0.15)
+    assert np.isfinite(outcome["reconstruct.log_likelihood"])
+
+
+def test_ebola(run, outside):
+    outcome = run("ebola", "ok not_identifiable not_converged")
+    fit = outcome["reconstruct"]
+    assert not outside(outcome, beta0=0.72, k=0.124, tau=13.4)
+    assert not any(fit.outliers.values())
+    assert (fit.to_frame() >= 0).all(axis=None)
+    assert all((low >= 0).all() for low in echolens.forecast(fit, 30).low.values())
+
+
+def test_battery_cell(run):
+    outcome = run("battery_cell", "ok poor_fit not_identifiable")
+    assert 30 <= values(outcome)["Q"] <= 34
+    assert values(outcome)["R0"] == pytest.approx(0.0016, rel=0.1)
+    assert outcome["reconstruct"].states["soc"][[0, -1]] == pytest.approx([0.88, 0.27], abs=0.03)
+
+
+def test_heater_dead_time(run):
+    found = values(run("heater_dead_time"))
+    assert found["K"] == pytest.approx(0.69, rel=0.05)
+    assert 135 <= found["tau"] <= 175
+    assert 8 <= found["theta"] <= 22
 
 
 def test_hair_dryer(run):

@@ -21,6 +21,8 @@ class Prediction:
     sd: Mapping[str, Floats] = field(default_factory=dict)
     """How far a measurement is expected to lie from each value, the sensor's noise included."""
     warnings: tuple[str, ...] = ()
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The range of a signal that has one, within which its band is kept."""
 
     def at(self, t: Floats) -> dict[str, Floats]:
         """The values at `t`, which are the same times, repeated or not."""

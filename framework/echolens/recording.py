@@ -158,6 +158,10 @@ class Recording:
             raise InputError(f"Every sample is at t = {self.t[0]:g}, and this needs several times. Give more rows.")
         return float((self.t[-1] - self.t[0]) / len(steps) if self.uniform else np.median(steps))
 
+    def follows(self, run: "Recording") -> bool:
+        """Whether this may be a later part of `run`: it has the same label and conditions, and starts after its end."""
+        return (self.label, self.conditions) == (run.label, run.conditions) and bool(self.t[0] > run.t[-1])
+
     def _intervals(self) -> Floats:
         steps = np.diff(self.t)
         return steps[steps > 0] if self.repeats else steps

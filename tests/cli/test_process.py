@@ -14,7 +14,7 @@ NAMING_JAX = """import atexit, sys
 atexit.register(lambda: 'jax' in sys.modules and print('JAX was imported', file=sys.stderr))"""
 SIMULATION = "system: lorenz\ndata: {simulate: {samples: 50, integrator: euler}}"
 SIGNAL_WHILE_WRITING = """import signal, echolens.report
-echolens.report.render = lambda **_: signal.raise_signal(signal.{})"""
+echolens.report.render = lambda *_, **__: signal.raise_signal(signal.{})"""
 SMALL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
 
 

@@ -86,3 +86,19 @@ def test_a_solver_that_runs_out_of_steps_says_so():
     friction = echolens.Equations(equations={"v": "-sign(v) + 0.5"}, initial={"v": 0.52})
     with pytest.raises(echolens.InputError, match=r"too many steps to reach t = 1\.1,"):
         echolens.simulate(friction, dt=0.1, integrator="tsit5")
+
+
+def test_counts_and_lognormal_samples_have_their_distributions():
+    steady = echolens.Equations(equations={"a": "0", "b": "0"}, initial={"a": 3, "b": 50})
+    run = echolens.simulate(steady, samples=4000, snr_db=20, distribution={"a": "poisson", "b": "lognormal"}).recording
+    counts, logs = run.measured["a"], np.log(run.measured["b"] / 50)
+    assert (counts.mean(), counts.var(), np.mean(counts == 0)) == pytest.approx((3, 3, np.exp(-3)), rel=0.15)
+    assert (logs.mean(), logs.std()) == pytest.approx((0, 0.1), abs=0.005)
+    assert run.distributions == {"a": "poisson", "b": "lognormal"}
+
+
+def test_equations_that_cross_a_bound_are_refused_and_rounding_is_not():
+    keys = {"initial": {"x": 1}, "bounds": {"x": {"min": 0}}}
+    assert echolens.simulate(echolens.Equations(equations={"x": "-50 * x"}, **keys)).truth["x"].min() >= 0
+    with pytest.raises(echolens.InputError, match=r"take x to -0.01 at t = 1.01, outside its `bounds`"):
+        echolens.simulate(echolens.Equations(equations={"x": "-1"}, **keys))

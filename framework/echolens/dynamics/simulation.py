@@ -19,6 +19,8 @@ from echolens.options import Options
 from echolens.recording import Recording
 
 RADAU_SUBSTEPS = 8
+MOST_COUNTED = 1e18  # NumPy draws no larger count
+ROUNDING = 1e-6  # of a signal's largest value: an integrator may overshoot a bound by this much
 
 
 class SimulationOptions(Options):
@@ -33,6 +35,8 @@ class SimulationOptions(Options):
     """The noise's standard deviation is the signal's times 10^(−snr_db/20). `null` is clean."""
     noise: float | dict[str, float] | None = None
     """The noise's standard deviation, for all signals or by name. It overrides `snr_db`."""
+    distribution: dict[str, Literal["lognormal", "poisson"]] = {}
+    """For noise that is not Gaussian. Under `lognormal`, `noise` and `snr_db` are relative to each sample."""
     initial: dict[str, float] = {}
     """The true start, where it differs from the system's."""
     parameters: dict[str, float] = {}
@@ -59,6 +63,7 @@ class SimulationOptions(Options):
             ("parameters", "parameter", self.parameters, system.defaults),
             ("conditions", "condition", self.conditions, system.options.conditions),
             ("noise", "measured signal", self.noise if isinstance(self.noise, dict) else {}, measured),
+            ("distribution", "measured signal", self.distribution, measured),
         ]:
             for name in given:
                 if name not in valid:
@@ -108,16 +113,15 @@ def simulate(
             else f"The simulation gives NaN or overflows at {where}. Check the equations and `initial`"
             + ("." if options.integrator == "auto" else ", or use a smaller dt or `integrator: auto`.")
         )
+    states = _within_bounds(system, t, states)
     kept = slice(options.discard, None)
     t, inputs, states = t[kept], {name: signal[kept] for name, signal in inputs.items()}, states[kept]
     sensors = Readings(system, Scheme("rk4"), [drive], tuple(system.sensors), np.zeros(len(t), np.intp), t)
     truth = dict(zip([*system.states, *system.sensors], [*states.T, *sensors.read(states, values).T], strict=True))
-    draws = np.random.default_rng(seed).standard_normal((len(t), len(measured))).T
-    noisy = {
-        name: truth[name] + _noise_level(options, name, truth[name]) * draw
-        for name, draw in zip(measured, draws, strict=True)
-    }
-    return Simulation(Recording(t, noisy, inputs, conditions=options.conditions), truth)
+    random = np.random.default_rng(seed)
+    draws = zip(measured, random.standard_normal((len(t), len(measured))).T, strict=True)
+    noisy = {name: _noisy(options, name, truth[name], draw, random) for name, draw in draws}
+    return Simulation(Recording(t, noisy, inputs, options.distribution, conditions=options.conditions), truth)
 
 
 def _start(system: PhysicsResidual, options: SimulationOptions, values: Floats) -> dict[str, float]:
@@ -126,11 +130,33 @@ def _start(system: PhysicsResidual, options: SimulationOptions, values: Floats) 
     return dict.fromkeys(system.states, 0.0) | {**system.start, **known, **system.initial_guesses, **options.initial}
 
 
-def _noise_level(options: SimulationOptions, name: str, signal: Floats) -> float:
-    given = options.noise.get(name) if isinstance(options.noise, dict) else options.noise
-    if given is not None:
-        return given
-    return 0.0 if options.snr_db is None else float(signal.std() * 10 ** (-options.snr_db / 20))
+def _within_bounds(system: PhysicsResidual, t: Floats, states: Floats) -> Floats:
+    """Bounds say where the equations keep a state, and exert no force of their own."""
+    inside: Floats = states.clip(*system.state_bounds)
+    for row, column in np.argwhere(np.abs(states - inside) > ROUNDING * np.abs(states).max(axis=0))[:1]:
+        raise InputError(
+            f"The equations take {system.states[column]} to {states[row, column]:.3g} at t = {t[row]:g}, outside its "
+            "`bounds`. Let the rate vanish at the bound, as in -k * x / (x + 0.001), or change the bounds or the start."
+        )
+    return inside
+
+
+def _noisy(
+    options: SimulationOptions, name: str, signal: Floats, normal: Floats, random: np.random.Generator
+) -> Floats:
+    kind = options.distribution.get(name)
+    if (kind == "lognormal" and signal.min() <= 0) or (kind == "poisson" and signal.min() < -ROUNDING * signal.max()):
+        raise InputError(
+            f"{name} falls to {signal.min():.3g}, where {kind} noise has no meaning. "
+            "Leave a zero at the start out with `discard: 1`, or use Gaussian noise.",
+            ("distribution", name),
+        )
+    if kind == "poisson":
+        return np.where(signal < MOST_COUNTED, random.poisson(signal.clip(0, MOST_COUNTED)), signal)
+    level = options.noise.get(name) if isinstance(options.noise, dict) else options.noise
+    if level is None:
+        level = 0.0 if options.snr_db is None else float((1 if kind else signal.std()) * 10 ** (-options.snr_db / 20))
+    return signal * np.exp(level * normal) if kind else signal + level * normal
 
 
 def _solve(

@@ -124,6 +124,8 @@ class Data(DataOptions):
             options = SimulationOptions.parse(self.simulate)
             if self.conditions:
                 options = options.model_copy(update={"conditions": options.conditions | by_name(self.conditions)})
+            stated = {name: kind for name, kind in self.noise.items() if isinstance(kind, str) and name in measured}
+            options = options.model_copy(update={"distribution": stated | options.distribution})
             options.check(system, measured)
         return self.model_copy(update={"simulate": options.model_dump(), "measured": measured})
 
@@ -184,7 +186,10 @@ def _simulated(data: Data, system: "PhysicsResidual", seed: int) -> Loaded:
     whole = simulation.recording
     inside = within(whole.t, data.window)
     recording = whole.take(inside).replace(
-        noise=data.noise, hold=data.hold, outliers=data.outliers, conditions=(data.simulate or {}).get("conditions")
+        noise={**whole.distributions, **data.noise},
+        hold=data.hold,
+        outliers=data.outliers,
+        windowed=data.window is not None,
     )
     description = (
         f"Simulated {len(recording):,} samples, every {recording.dt:.6g}, with seed {seed}: "

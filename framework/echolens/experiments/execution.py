@@ -30,7 +30,7 @@ def execute(plan: Plan) -> Outcome:
     sections = {stage.id: _figures(output, fitted, angles) for stage, output in done}
     for stage, output in done:
         if ahead := output.continuation:
-            later = _continuations(plan, held_out, fitted.recordings[-1].t[-1], ahead.prediction.t[-1])
+            later = _continuations(plan, held_out, fitted.recordings[-1], ahead.prediction.t[-1])
             sections[stage.id] |= continuation_scores(ahead, later, angles)
     checks: dict[str, Validation] = {}
     if held_out:
@@ -84,12 +84,15 @@ def _figures(output: StepOutput, fitted: Records, angles: set[str]) -> dict[str,
     return figures
 
 
-def _continuations(plan: Plan, held_out: Records | None, start: float, end: float) -> Iterator[Loaded]:
+def _continuations(plan: Plan, held_out: Records | None, last: Recording, end: float) -> Iterator[Loaded]:
     """What may hold the truth after the record: the rest of its source, or later validation data."""
     if plan.data.window or plan.data.simulate:
         with suppress(InputError):  # such as a simulation that overflows later on
             yield plan.following(end).runs[-1]
-    yield from (run for run in (held_out.runs if held_out else ()) if run.recording.t[0] > start)
+    for run in held_out.runs if held_out else ():
+        own = run.recording  # a lone file has no label, and may continue any run
+        if own.follows(last if own.label and last.label else last.replace(label=own.label)):
+            yield run
 
 
 def _contents(plan: Plan, done: Done, validation: Validation | None) -> Contents:

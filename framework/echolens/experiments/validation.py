@@ -195,4 +195,6 @@ def _band(prediction: Prediction, name: str) -> tuple[Floats, Floats] | None:
     if name not in prediction.sd:
         return None
     with np.errstate(invalid="ignore"):
-        return prediction.values[name] - Z95 * prediction.sd[name], prediction.values[name] + Z95 * prediction.sd[name]
+        ends = prediction.values[name] + Z95 * np.outer([-1, 1], prediction.sd[name])
+    low, high = ends.clip(*prediction.bounds.get(name, (-np.inf, np.inf)))
+    return low, high

@@ -31,7 +31,7 @@ MOST_TARGETS_DRAWN = 30
 CALIBRATION_SAMPLES = 3500
 GLANCES = 500  # at JAX's thread before sleeping, since waking takes longer than a tick
 RATE_CHECKS = (4, 32, 256)  # after so many intervals; each check is finer than the last
-_PLAIN_FIELDS = ("targets", "washout", "held_out", "allowed_miss", "lead", "verdict", "warnings")
+_PLAIN_FIELDS = ("targets", "washout", "held_out", "allowed_miss", "bounds", "lead", "verdict", "warnings")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -54,6 +54,8 @@ class Observer(CausalModel):
     envelope: Envelope | None = None
     allowed_miss: dict[str, float] = field(default_factory=dict)
     """For each target that is also a signal, how far its estimate may stray from the samples."""
+    bounds: dict[str, list[float]] = field(default_factory=dict)
+    """The lowest and highest estimate of each target that has bounds."""
     lead: int = 0
     """How many ticks ahead of its input the network's output is."""
     verdict: Verdict = "ok"
@@ -92,12 +94,17 @@ class Observer(CausalModel):
             )
         return Estimates(
             t=times,
-            states=dict(zip(self.targets, estimates[rows].T, strict=True)),
+            states=dict(zip(self.targets, self.bounded(estimates)[rows].T, strict=True)),
             outside=np.asarray(outside.any(axis=1))[rows],
             verdict=worst([self.verdict, "poor_fit" if warnings else "ok"]),
             warnings=(*self.warnings, *warnings),
             time_unit=recording.time_unit,
         )
+
+    def bounded(self, estimates: Floats) -> Floats:
+        if not self.bounds:
+            return estimates
+        return estimates.clip(*np.transpose([self.bounds.get(name, [-np.inf, np.inf]) for name in self.targets]))
 
     def doubts(self, t: Floats, values: Floats, estimates: Floats) -> dict[str, str]:
         """A sentence for each way in which `estimates` behave otherwise than in training, keyed by its cause."""
@@ -150,7 +157,7 @@ class Observer(CausalModel):
     @classmethod
     @float64
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Observer":
-        header = {"allowed_miss": {}} | json.loads(arrays["header"].item())  # optional in format 1
+        header = {"allowed_miss": {}, "bounds": {}} | json.loads(arrays["header"].item())  # optional in format 1
         recipe, sampling = Recipe(**header["recipe"]), Sampling(**header["sampling"])
         if recipe.name not in names("reservoir"):
             raise InputError(
@@ -165,6 +172,8 @@ class Observer(CausalModel):
         signals, targets = [sampling.low, sampling.high], vars(envelope).values() if envelope else []
         if {*map(len, signals)} - {len(sampling.names)} or {*map(len, targets)} - {len(plain["targets"])}:
             raise ValueError("each signal and each target has a range")
+        if any(np.array(ends, float).shape != (2,) for ends in plain["bounds"].values()):
+            raise ValueError("bounds have two ends")
         return cls(network=network, recipe=recipe, sampling=sampling, envelope=envelope, **plain)
 
     def summary(self) -> dict[str, Any]:
@@ -247,7 +256,7 @@ class Stream:
         if self.outside or off_grid:
             self._note(input_warnings(sampling, *map(np.array, ([t], [outside], [off_grid]))))
         self._check_block(t, values, estimates)
-        return dict(zip(observer.targets, estimates.tolist(), strict=True))
+        return dict(zip(observer.targets, observer.bounded(estimates).tolist(), strict=True))
 
     def _check_block(self, t: float, values: Floats, estimates: Floats) -> None:
         self._block.append((t, values, estimates))

@@ -72,7 +72,7 @@ def _made(
         from echolens.steps.forecast.reservoir import by_reservoir, state_recordings
 
         made = by_reservoir(state_recordings(fit) if fit else recordings, options, reservoir, seed)
-        return _inheriting(made, fit) if fit else made
+        return _inheriting(_bounded(made, fit), fit) if fit else made
     needs = {"equations": "`reconstruct`", "linear": "`identify`", "reservoir": "a recording or `reconstruct`"}
     raise InputError(f"The method {method!r} needs {needs[method]} first. Add that, or use `auto`.", ("method",))
 
@@ -95,6 +95,14 @@ def _best(fit: Result | None, model: Result | None, recorded: bool) -> Method:
     if fit:
         return "equations"
     return "reservoir" if recorded else "linear"
+
+
+def _bounded(made: Forecast, fit: "Reconstruction") -> Forecast:
+    bounds = dict(zip(fit.system.states, fit.system.state_bounds.T, strict=True))
+    states, low, high = (
+        {name: y.clip(*bounds[name]) for name, y in part.items()} for part in (made.states, made.low, made.high)
+    )
+    return replace(made, states=states, low=low, high=high)
 
 
 def _inheriting(made: Forecast, basis: Result) -> Forecast:

@@ -25,19 +25,22 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     system, last, random = fit.system, fit.run == fit.run[-1], np.random.default_rng(seed)
     system.check_equations()
     past, history = fit.t[last], {name: fit.states[name][last] for name in system.states}
-    if past[-1] == past[0]:
-        raise InputError("The last run has one time, which gives a forecast no interval. Put a longer run last.")
+    times = np.unique(past if past[-1] > past[0] else fit.t)  # a run of one row takes its pace from the others
+    if len(times) < 2:
+        raise InputError("All samples are from one time, which gives a forecast no interval.")
+    options = options.model_copy(update={"horizon": options.horizon or np.ptp(times) / 10})
     known = {name: values[last] for name, values in fit.inputs.items()}
-    future = Future.after(past, float(np.median(np.diff(np.unique(past))[-RECENT:])), known, options)
+    future = Future.after(past, float(np.median(np.diff(times)[-RECENT:])), known, options)
     inputs = {name: np.append(known[name], u) for name, u in future.inputs.items()}  # a delay reaches into the record
     drive = Drive(np.append(past, future.t), inputs, fit.recordings[-1].conditions if fit.recordings else {})
     t = np.append(past[-1], future.t)
     intervals = np.diff(fit.t)[np.diff(fit.run) == 0]
-    usual = (t[1] - t[0]) / np.median(intervals[intervals > 0])  # the scheme and `model_error` suit the usual interval
+    intervals = intervals[intervals > 0] if intervals.any() else times[1:] - times[0]
+    usual = (t[1] - t[0]) / np.median(intervals)  # the scheme and `model_error` suit the usual interval
     scheme = replace(fit.scheme, substeps=fit.scheme.substeps * max(round(usual), 1))
     flow = Flow(system, scheme, [drive], np.zeros(len(future.t), np.intp), t[:-1], t[1:])
 
-    starts, values = _ensemble(fit, (t[-1] - t[0]) / (past[-1] - past[0]), random)
+    starts, values = _ensemble(fit, (t[-1] - t[0]) / np.ptp(times), random)
     spread = np.sqrt(usual) * np.array([fit.model_error.get(name, 0.0) for name in system.states])
     tail, parts = MEMBERS // 40, []
     for paths in _stretches(flow, starts, values, spread, random):

@@ -43,6 +43,16 @@ def with_observer(fit: Reconstruction, recordings: Sequence[Recording], recipe: 
     return replace(fit, observer=observer, warnings=warnings)
 
 
+def with_bounded_observer(fit: Reconstruction) -> Reconstruction:
+    if not (fit.observer and fit.system.options.bounds):
+        return fit
+    ends = zip(
+        fit.system.states, np.nan_to_num(fit.system.state_bounds).T.tolist(), strict=True
+    )  # JSON has no infinity
+    bounds = {name: pair for name, pair in ends if name in fit.system.options.bounds}
+    return replace(fit, observer=replace(fit.observer, bounds=bounds))
+
+
 def without_observer(fit: Reconstruction, error: Exception) -> Reconstruction:
     return replace(fit, observer=None, warnings=(*fit.warnings, f"There is no observer. {cause(error)}"))
 

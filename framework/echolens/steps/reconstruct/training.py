@@ -11,7 +11,7 @@ from echolens.interfaces.trainer import Trainer, Training
 from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.registry import DEFAULT_RECIPE, Recipe, as_recipe
-from echolens.steps.reconstruct.observing import with_observer
+from echolens.steps.reconstruct.observing import with_bounded_observer, with_observer
 from echolens.steps.reconstruct.options import TRAINERS, ReconstructOptions
 from echolens.steps.reconstruct.result import Reconstruction
 
@@ -60,6 +60,6 @@ def train(
     if not isinstance(fit, Reconstruction):
         raise TypeError(f"{type(trainer).__name__}.train must return an echolens.Reconstruction.")
     fit = replace(fit, recordings=tuple(recordings), time_unit=recordings[0].time_unit)
-    if options.reservoir is None or trainer.trains_reservoir:
-        return fit
-    return with_observer(fit, recordings, options.reservoir, seed)
+    if options.reservoir is not None and not trainer.trains_reservoir:
+        fit = with_observer(fit, recordings, options.reservoir, seed)
+    return with_bounded_observer(fit)

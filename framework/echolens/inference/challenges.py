@@ -5,7 +5,7 @@ Each such thing is one more unknown, and its test is one more column through the
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -15,13 +15,14 @@ from scipy.special import chdtri, expit
 
 from echolens.arrays import Floats
 from echolens.inference.likelihood import RADIUS, Filtered, Solution
-from echolens.inference.misfit import Misfit, Spectrum
-from echolens.inference.model import Point
+from echolens.inference.misfit import SLIGHT, Misfit, Spectrum
+from echolens.inference.model import Point, likely_hold
 from echolens.inference.optimisation import EARNED, Fit, calibrate, maximise, settle
-from echolens.inference.selection import ROUGHLY, explain, priced, rigid
+from echolens.inference.schemes import hold_price
+from echolens.inference.selection import ROUGHLY, approach, explain, priced, rigid
 from echolens.inference.unknowns import Diverged, Quantity, newton_step, solve
 
-RISK = 0.01  # of correcting a model that was right
+RISK, DOUBT = 0.01, 0.1  # the chance of correcting a model that was right, and of doubting it
 PLAUSIBLE = 0.2  # of a signal or a constant: the size of a fault that could have gone unnoticed
 ROUNDING = 1e-5  # in sizes: a misfit this small comes from the digits in a file, or from an integrator
 FAINT = 0.01  # of the innovations' variance
@@ -44,6 +45,16 @@ class Test(NamedTuple):
     change: Floats
     """Of θ and then of every challenge, if this one were estimated too."""
     scores: "Scores"
+
+
+class Departure(NamedTuple):
+    """How far another model's solution is from the fit."""
+
+    states: Floats
+    """The root mean square, for each state."""
+    ends: Floats
+    """At the last node of each segment."""
+    theta: Floats
 
 
 @dataclass(frozen=True)
@@ -114,12 +125,13 @@ class Scores:
         slots = np.hstack([unknowns.slots, np.tile(np.arange(len(unknowns), len(weights)), (unknowns.runs, 1))])
         return np.asarray(columns @ weights[slots][self.solution.model.grid.run])
 
-    def shift(self, change: Floats, origin: Point) -> tuple[Floats, Floats]:
-        """How far each state (root mean square) and each entry of θ would then be from `origin`."""
+    def departure(self, change: Floats, origin: Point) -> Departure:
+        """From `origin`, after this change."""
         states, theta = self.solution.point
         moves = self.solution.kalman.smooth(*(self.along(part, change[:, None], True) for part in self.columns))
         apart = states + moves[:, : states.shape[1], 0] - origin.states
-        return np.sqrt(np.mean(apart**2, axis=0)), np.abs(theta + change[: len(theta)] - origin.theta)
+        ends = apart[np.roll(self.solution.model.grid.starts, -1) - 1]
+        return Departure(np.sqrt(np.mean(apart**2, axis=0)), ends, np.abs(theta + change[: len(theta)] - origin.theta))
 
 
 @dataclass(frozen=True)
@@ -144,9 +156,8 @@ class Challenges:
         quantities = list(_quantities(fit))[: max(allowed, 4 * len(noise.white))]
         scores = Scores.of(solution, quantities, allowed // 10)
         _, changes, gains = scores.steps
-        tests = list(
-            scores.tests(gains / spectrum.inflation(scores.along(scores.columns.innovations, changes)), changes)
-        )
+        inflation = spectrum.inflation(scores.along(scores.columns.innovations, changes))
+        tests = list(scores.tests(gains / inflation, changes))
         # Noise that was added to the model may stand in for a fault and hide it, so each is also tried in its place.
         strict = rigid(fit)
         with suppress(Diverged):
@@ -180,20 +191,15 @@ class Challenges:
         )
         return float(cost / self.spectrum.inflation(along[..., None])[0]), theta + beyond[: len(theta)]
 
-    def doubt(self) -> tuple[Floats, Floats]:
-        """The variance that other plausible models add to each state and each entry of θ."""
-        model = self.fit.model
-        states, theta = np.zeros(len(model.system.states)), np.zeros(len(model.unknowns))
+    @cached_property
+    def departures(self) -> list[tuple[float, Departure]]:
+        """Those of the other plausible models, each with its probability."""
         # A strong sign may be the shadow of a fault that is not among the tests, so every one near it counts.
-        bar = max(self.threshold, self.tests[0].statistic / 2 if self.tests else 0)
+        bar = max(chdtri(1, DOUBT / len(self.tests)), self.tests[0].statistic / 2) if self.tests else 0
         rivals = [(expit((test.statistic - bar) / 2), test.change, test.scores) for test in self.tests]
-        for weight, change, scores in sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[
-            : 4 * MOST_TRIALS
-        ]:
-            if weight > RISK:
-                on_states, on_theta = scores.shift(change, self.fit.solution.point)
-                states, theta = np.maximum(states, weight * on_states**2), np.maximum(theta, weight * on_theta**2)
-        return states, theta
+        rivals = sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[: 4 * MOST_TRIALS]
+        origin = self.fit.solution.point
+        return [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > RISK]
 
     def _exchanges(self) -> Iterator[tuple[float, Floats, Scores]]:
         """Each challenge in the place of a correction, with its odds: one sensor's gain can pass for another's."""
@@ -215,6 +221,21 @@ class Challenges:
 
 def corrected(fit: Fit) -> Challenges:
     """The tests of the fit that has every correction which the data clearly show."""
+    found, model = [_corrected(fit)], fit.model
+    likely = replace(model.scheme, holds=tuple(likely_hold(name, model.grid) for name in model.system.inputs))
+    if likely != model.scheme and len(found[0].fit.model.unknowns) > len(model.unknowns):
+        with suppress(Diverged):  # the unlikely hold may only have stood in for a delay
+            found.append(_corrected(approach(Solution(replace(model, scheme=likely).linearise(fit.point), fit.noise))))
+    return min(found, key=_price)
+
+
+def _price(challenges: Challenges) -> float:
+    model = challenges.fit.model
+    holds = sum(hold_price(model, index) for index in range(len(model.system.inputs)))
+    return _merit(challenges.fit) + holds + challenges.threshold * len(model.unknowns)
+
+
+def _corrected(fit: Fit) -> Challenges:
     challenges = Challenges.of(fit)
     if challenges.rigid and priced(challenges.rigid.solution) < priced(fit.solution):
         with suppress(Diverged):
@@ -240,7 +261,7 @@ def corrected(fit: Fit) -> Challenges:
         spectrum, drifts = Spectrum.of(best.solution), best.model.unknowns.quantities[-1].kind == "drift"
         if drifts and (best.noise.entries("process") or not spectrum.white):
             break
-        if not (_merit(fit) - _merit(best)) / spectrum.overall.max() > challenges.threshold:
+        if not (_merit(fit) - _merit(best)) / max(spectrum.overall.max(), spectrum.of_unknowns[-1]) > challenges.threshold:
             break
         fit, challenges = best, Challenges.of(best)
     return challenges
@@ -254,8 +275,8 @@ def _deviations(fit: Fit) -> float:
 
 def _adopting(test: Test) -> Fit:
     """The fit with this correction, from as much of the test's own estimate as there is room for."""
-    assert isinstance(what := test.what, Quantity)
-    solution = test.scores.solution
+    what, solution = test.what, test.scores.solution
+    assert isinstance(what, Quantity)
     model, (states, theta) = solution.model.corrected(solution.point, [what])
     change, room = (
         np.append(test.change[: len(theta) - 1], test.estimate - what.guess),
@@ -313,16 +334,16 @@ def _quantities(fit: Fit) -> Iterator[Quantity]:
 
 
 def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term, Floats]]:
-    """The commonest omissions, each with its effect over links that have these states in their `middle`, if there are no more than `most`."""
+    """The commonest omissions, unless there are over `most`, with their effects on links that have this `middle`."""
     model, grid, scales = solution.model, solution.model.grid, solution.noise.scales
     names, size = model.system.states, len(scales.states)
     if size * (1 + 3 * size + size * (size + 1) // 2) > most:
         return
     shapes = {"1": np.ones(len(grid))}
     for name, y in zip(names, middle.T, strict=True):
-        shapes |= {name: y, f"{name}**3": y**3}
-        if y.min() < 0 < y.max():
-            shapes |= {f"sign({name})": np.sign(y), f"{name} * abs({name})": y * np.abs(y)}
+        shapes[name] = y
+        if min(-y.min(), y.max()) > SLIGHT * np.ptp(y):
+            shapes |= {f"{name}**3": y**3, f"sign({name})": np.sign(y), f"{name} * abs({name})": y * np.abs(y)}
     for i, j in combinations_with_replacement(range(size), 2):
         shapes[f"{names[i]} * {names[j]}"] = middle[:, i] * middle[:, j]
     spread = (solution.linear.transition + np.eye(size)) * (grid.dt / grid.usual_dt / 2)[:, None, None]

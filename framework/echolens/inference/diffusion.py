@@ -23,30 +23,31 @@ class Series(NamedTuple):
     halvings: Floats
     part: Floats
     """h."""
-    flows: Floats
+    flows: list[Floats]
     """Φ at the nodes of Gauss's rule, and last Φ(h)."""
 
     @classmethod
     def of(cls, rates: Floats, dt: Floats, sizes: Floats) -> "Series":
         """`rates` is A dt for each link, and `sizes` has the size of each state."""
-        halvings = np.ceil(np.log2(np.maximum((np.abs(rates) @ sizes / sizes).max(axis=1) / SHORT, 1)))
-        terms = [np.broadcast_to(np.eye(len(sizes)), rates.shape), rates / 2 ** halvings[:, None, None]]
-        for order in range(2, 6):
-            terms.append(terms[-1] @ terms[1] / order)
-        powers = np.vander(np.append((_NODES + 1) / 2, 1), len(terms), increasing=True)
-        return cls(halvings, dt / 2**halvings, np.tensordot(powers, terms, 1))
+        halvings = np.ceil(np.log2(np.maximum(_norms(rates, sizes) / SHORT, 1)))
+        powers = [rates * 0.5 ** halvings[:, None, None]]
+        for _ in range(4):
+            powers.append(_product(powers[-1], powers[0]))
+        weights = np.cumprod(np.append((_NODES + 1) / 2, 1)[:, None] / np.arange(1, 6), axis=1)
+        flows = np.tensordot(weights, [power.T for power in powers], 1) + np.eye(len(sizes))[..., None]
+        return cls(halvings, dt * 0.5**halvings, [flow.T for flow in flows])
 
     def integral(self, variances: Floats) -> Floats:
         """Q for these q²: over h by Gauss's rule, and then by doubling, Q(2h) = Q(h) + Φ(h) Q(h) Φ(h)ᵀ."""
         noisy, (*inside, whole) = np.flatnonzero(variances), self.flows
         weighted = zip(inside, np.sqrt(np.outer(_WEIGHTS / 2, variances[noisy])), strict=True)
-        root = np.concatenate([flow[..., noisy] * weights for flow, weights in weighted], axis=2)
-        covariance, links = root @ root.mT * self.part[:, None, None], np.arange(len(root))
+        root = np.concatenate([flow.T[noisy] * weights[:, None, None] for flow, weights in weighted]).T
+        covariance, links = _product(root, root.mT) * self.part[:, None, None], np.arange(len(root))
         for done in range(int(self.halvings.max())):
-            more = self.halvings[links] > done
-            links, whole = links[more], whole[more]
-            covariance[links] += whole @ covariance[links] @ whole.mT
-            whole = whole @ whole
+            more = np.flatnonzero(self.halvings[links] > done)
+            links, whole = links[more], whole.T.take(more, axis=2).T
+            half = covariance.T.take(links, axis=2).T
+            covariance[links], whole = half + _product(_product(whole, half), whole.mT), _product(whole, whole)
         return np.asarray(covariance)
 
 
@@ -66,13 +67,24 @@ def from_states(linear: Linearisation, variances: Floats, sizes: Floats) -> Floa
 
 def _rates(linear: Linearisation, sizes: Floats) -> Floats:
     """A dt: the logarithm of F where that is near the identity, which spares a call of the equations."""
-    step = np.ascontiguousarray(linear.transition) - np.eye(len(sizes))
+    step = np.subtract(linear.transition, np.eye(len(sizes)), order="F")
     step[linear.model.grid.starts] = 0
-    square = step @ step
-    rates = step - square / 2 + square @ (step / 3 - square / 4)
-    if len(far := np.flatnonzero((np.abs(step) @ sizes / sizes).max(axis=1) > SHORT / 3)):
+    square = _product(step, step)
+    rates = step - square / 2 + _product(square, step / 3 - square / 4)
+    if len(far := np.flatnonzero(_norms(step, sizes) > SHORT / 3)):
         rates[far] = linear.model.rates(linear.point, far)
     return np.asarray(rates)
+
+
+def _norms(matrices: Floats, sizes: Floats) -> Floats:
+    return np.asarray(np.einsum("kij,ij->ki", np.abs(matrices), sizes / sizes[:, None]).max(axis=1))
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """For each link. Small matrices lie with their links adjacent in memory, where one long loop beats BLAS."""
+    if left.shape[1] > FEW_STATES // 2:
+        return np.ascontiguousarray(left) @ np.ascontiguousarray(right)
+    return np.asarray(np.einsum("kij,kjl->kil", left, right, order="F"))
 
 
 def from_inputs(linear: Linearisation, variances: Floats) -> Floats | float:

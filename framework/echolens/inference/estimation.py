@@ -107,7 +107,7 @@ def _explained(search: Search) -> tuple[list[Fit], bool]:
     for other in loose[1:] if best.noise.entries("process") else exact or loose[1:]:
         with suppress(Diverged):
             if distinct(other.point.theta, [best.point.theta], best.model.unknowns):
-                noise = replace(best.noise, scales=other.noise.scales)
+                noise = replace(best.noise, scales=_freed(other).scales)
                 fits.append(approach(Solution(_like(best, other.model).linearise(other.point), noise)))
     return _preferred(fits), True
 

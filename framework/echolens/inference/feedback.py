@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from echolens.arrays import Floats
 from echolens.inference.grid import bridged
 from echolens.inference.optimisation import Fit
+from echolens.inference.unknowns import Quantity
 
 ECHOED = 0.8  # of an input's variance
 SAMPLES_A_WEIGHT = 10
@@ -35,9 +36,17 @@ def controlled(fit: Fit) -> list[str]:
         samples = _past(np.transpose([bridged(grid.t, z) for z in grid.z.T]), CONTROLLER_ORDER + 1)
         for name, u in _inputs(fit).items():
             own = _past(u[:, None], CONTROLLER_ORDER + 1)[:, :-1]
-            if _unexplained(u, np.hstack([own, samples])) < (1 - ECHOED) * _unexplained(u, own):
+            predicted = _unexplained(u, np.hstack([own, samples])) < (1 - ECHOED) * _unexplained(u, own)
+            if predicted and not _immediate(fit, name):
                 names.append(name)
     return names
+
+
+def _immediate(fit: Fit, name: str) -> bool:
+    """Whether a sample of this input has reached the sensors by its own time, so that they tell of it in any case."""
+    model, point = fit.model.corrected(fit.point, [Quantity("offset", name, 0.0, 1.0)])
+    read = model.linearise(point).slopes[..., -1].any()
+    return bool(read or model.scheme.holds[model.system.inputs.index(name)] == "next")
 
 
 def _inputs(fit: Fit) -> dict[str, Floats]:

@@ -17,7 +17,7 @@ from echolens.inference.optimisation import NEAR, Fit, maximise, stepped
 from echolens.inference.posterior import Posterior
 from echolens.inference.search import OPENING
 from echolens.inference.selection import disturbed, priced
-from echolens.inference.unknowns import Diverged, newton_step, solve
+from echolens.inference.unknowns import Diverged, newton_step
 from echolens.progress import track
 from echolens.results import Z95
 
@@ -75,12 +75,8 @@ class Intervals:
 
     @cached_property
     def widening(self) -> Floats:
-        """Of each entry of θ, for few samples and for innovations that are not white: the sandwich estimate."""
-        fit, unknowns = self.fit, self.fit.model.unknowns
-        if self.challenges.spectrum.white or not unknowns.shared:
-            return np.full(len(unknowns), self.student * np.sqrt(self.challenges.spectrum.overall.max()))
-        influence = fit.solution.filtered.innovations[..., :-1] @ solve(fit.solution.normal[0], np.eye(len(unknowns)))
-        return np.asarray(self.student * np.sqrt(self.challenges.spectrum.inflation(influence)))
+        """Of each entry of θ, for few samples and for innovations that are not as the model has them."""
+        return np.asarray(self.student * np.sqrt(self.challenges.spectrum.of_unknowns))
 
     @cached_property
     def nominal(self) -> Floats:
@@ -90,8 +86,10 @@ class Intervals:
     @cached_property
     def doubt(self) -> tuple[Floats, Floats]:
         """The variance that other plausible models add to each state and to θ, and rounding with them."""
-        fit, (states, theta) = self.fit, self.challenges.doubt()
-        sizes = fit.noise.scales.states
+        fit, sizes = self.fit, self.fit.noise.scales.states
+        states, theta = np.zeros(len(sizes)), np.zeros(len(fit.point.theta))
+        for weight, other in self.challenges.departures:
+            states, theta = np.maximum(states, weight * other.states**2), np.maximum(theta, weight * other.theta**2)
         if not self.challenges.spectrum.white:  # the error may sit in another equation, and a hidden state take it up
             errors = self.misfit.typical[: len(sizes)]
             states = states + (np.where(fit.model.hidden, errors.max(), 0) * sizes / 2) ** 2
@@ -118,6 +116,11 @@ class Intervals:
         model = self.fit.model
         slots = model.unknowns.slots[model.grid.run[model.grid.starts[segment]]]
         joint = self._widened.joint(segment, self.nominal * np.outer(self.widening, self.widening))
+        # A fault that the fit has absorbed shows most at the ends, which is where a forecast starts.
+        departures, size = self.challenges.departures, len(model.system.states)
+        for weight, other in departures:
+            share = weight / max(1, sum(weight for weight, _ in departures))
+            joint[:size, :size] += share * np.outer(other.ends[segment], other.ends[segment])
         return joint + np.diag(np.append(self.doubt[0], self.doubt[1][slots]))
 
     @cached_property

@@ -13,7 +13,7 @@ from echolens.arrays import Floats
 from echolens.inference.grid import Indices
 from echolens.inference.likelihood import Solution
 from echolens.inference.noise import LEAST_NOISE
-from echolens.inference.screening import Mask
+from echolens.inference.unknowns import solve
 
 SLIGHT = 0.1  # in sizes: a peak too small to come from a wrong branch
 STANDS_OUT = 8.0  # times the median: Gaussian errors stay below this
@@ -34,7 +34,10 @@ class Misfit:
     @classmethod
     def of(cls, solution: Solution) -> "Misfit":
         scales, span, used = solution.noise.scales, round(solution.model.grid.memory), solution.used.T
-        equations = np.abs(_moving_sums((solution.disturbances / scales.states).T, span))
+        # A state that soon forgets a push is the worse only for those that it still remembers.
+        kept = np.einsum("kii->i", solution.linear.transition[solution.model.probes]) / len(solution.model.probes)
+        pushes = solution.disturbances / scales.states / np.maximum(span * (1 - kept.clip(0)), 1)
+        equations = np.abs(_moving_sums(pushes.T, span))
         counts = span if used.all() else np.maximum(_moving_sums(used, span), 1)
         sensors = np.abs(_moving_sums(np.where(used, (solution.residuals / scales.sensors).T, 0), span)) / counts
         sums = np.vstack([equations, sensors])
@@ -55,7 +58,7 @@ class Spectrum:
     """The power of each sensor's innovations at each frequency. It is 1 wherever chance explains it."""
 
     powers: list[Floats]
-    used: Mask
+    solution: Solution
 
     @classmethod
     def of(cls, solution: Solution, rescaled: bool = False) -> "Spectrum":
@@ -66,7 +69,7 @@ class Spectrum:
             at_floor = solution.noise.resolution < 3 * LEAST_NOISE
             innovations = innovations / np.sqrt(np.maximum(variances, 10 if at_floor else 1e-300))
         risk = FALSE_ALARM / used.shape[1]
-        return cls([_excess(signal[seen], risk) for signal, seen in zip(innovations.T, used.T, strict=True)], used)
+        return cls([_excess(signal[seen], risk) for signal, seen in zip(innovations.T, used.T, strict=True)], solution)
 
     @cached_property
     def overall(self) -> Floats:
@@ -78,15 +81,42 @@ class Spectrum:
         return bool((self.overall == 1).all())
 
     def inflation(self, columns: Floats) -> Floats:
-        """How many times its nominal variance the innovations' inner product with each of `columns` has."""
+        """How many times its nominal variance the innovations' inner product with each of `columns` has.
+
+        This is the sandwich estimate: for colour, for errors that are larger just there, and for runs that differ.
+        """
+        grid, innovations = self.solution.model.grid, self.solution.innovations(self.solution.best_step)
+        by_node = np.einsum("ksc,ks->kc", columns, innovations), np.einsum("ksc,ksc->kc", columns, columns)
+        by_run = (np.add.reduceat(part, np.flatnonzero(grid.opens)) for part in by_node)
+        return np.asarray(np.max([self._colour(columns), _dispersion(*by_node), _dispersion(*by_run)], axis=0))
+
+    @cached_property
+    def of_unknowns(self) -> Floats:
+        """The inflation of each entry of θ."""
+        solution, count = self.solution, len(self.solution.model.unknowns)
+        if not (count and solution.model.unknowns.shared):
+            return np.full(count, self.overall.max())
+        influence = np.tensordot(solution.filtered.innovations[..., :-1], solve(solution.normal[0], np.eye(count)), 1)
+        return self.inflation(influence)
+
+    def _colour(self, columns: Floats) -> Floats:
         if self.white:
             return np.ones(columns.shape[2])
         actual, nominal = np.full((2, columns.shape[2]), np.finfo(float).tiny)
         for sensor, power in enumerate(self.powers):
             if len(power):
-                squares = dct(columns[self.used[:, sensor], sensor], axis=0, norm="ortho") ** 2
+                squares = dct(columns[self.solution.used[:, sensor], sensor], axis=0, norm="ortho") ** 2
                 actual, nominal = actual + power @ squares, nominal + squares.sum(axis=0)
         return np.asarray(actual / nominal)
+
+
+def _dispersion(scores: Floats, information: Floats) -> Floats:
+    """How much more than by chance the rows disagree about each column's coefficient: Birge's ratio, squared."""
+    total = information.sum(axis=0) + np.finfo(float).tiny
+    concentration = np.square(information / total).sum(axis=0)
+    scatter = np.square(scores - information * (scores.sum(axis=0) / total)).sum(axis=0)
+    ratio, freedom = scatter / total / (1 - concentration), 1 / concentration - 1
+    return np.where((freedom > 0.5) & (ratio * freedom > chdtri(freedom, 0.05)), ratio, 1)
 
 
 def _excess(innovations: Floats, risk: float) -> Floats:

@@ -182,12 +182,10 @@ class Model:
 
     def rates(self, point: Point, links: slice | Indices = slice(None)) -> Floats:
         """A dt for each link, where A = ∂f/∂y halfway along it. The flow over a moment gives it for any system."""
-        (states, theta), grid, dt = point, self.grid, self.grid.dt[links]
-        start, middle = grid.t[links] - dt / 2, (states[links] + states[grid.before[links]]) / 2
-        end = start + np.maximum(1e-7 * dt, 1e3 * np.spacing(np.abs(start)))
-        flow = self.flow_between(replace(self.stepping(theta), substeps=1), start, end, links)
-        slopes = flow.linearise(middle, self.values(theta, links), self.free).by_state - np.eye(states.shape[1])
-        return np.nan_to_num(slopes * np.where(dt > 0, dt / (end - start), 0)[:, None, None], posinf=0, neginf=0)
+        (states, theta), (flow, moments) = point, self._moments
+        middle = (states[links] + states[self.grid.before[links]]) / 2
+        slopes = flow[links].linearise(middle, self.values(theta, links), self.free).by_state - np.eye(states.shape[1])
+        return np.nan_to_num(slopes * moments[links, None, None], posinf=0, neginf=0)
 
     def aliased(self, point: Point) -> bool:
         """Whether the equations swing by more than half a turn between samples."""
@@ -269,6 +267,13 @@ class Model:
 
     def _of(self, *kinds: Kind) -> list[tuple[int, str]]:
         return [(k, quantity.name) for k, quantity in enumerate(self.unknowns.quantities) if quantity.kind in kinds]
+
+    @cached_property
+    def _moments(self) -> tuple[Flow, Floats]:
+        """Φ over a moment halfway along each link, and how many of those the link lasts."""
+        dt, start = self.grid.dt, self.grid.t - self.grid.dt / 2
+        end = start + np.maximum(1e-7 * dt, 1e3 * np.spacing(np.abs(start)))
+        return self.flow_between(replace(self.scheme, substeps=1), start, end), np.where(dt > 0, dt / (end - start), 0)
 
     def _links(self, scheme: Scheme) -> Flow:
         return self.flow_between(scheme, self.grid.t[self.grid.before], self.grid.t)

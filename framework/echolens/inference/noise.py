@@ -181,7 +181,7 @@ class Noise:
 
     def disturbance(self, linear: Linearisation) -> Floats:
         """Q of each link."""
-        covariance = np.zeros(linear.transition.shape)
+        covariance = np.zeros_like(linear.transition)
         np.einsum("kii->ki", covariance)[:] = self.kicks(linear.model.grid)
         if self.stochastic:
             covariance += diffusion.from_states(linear, self.process, self.scales.states)

@@ -131,7 +131,8 @@ class Search:
         kept: list[Stage] = []
         for found in self.found:
             alike = [other for other in kept if other.noise.tight or not found.noise.tight]
-            if found.deviance < self.best.deviance + CONTENDER and _new(found.point.theta, alike):
+            close = found.deviance < self.best.deviance + CONTENDER and _new(found.point.theta, alike)
+            if close and (found.noise.tight or all(_ridge(found, other) for other in alike)):
                 kept.append(found)
         return kept
 
@@ -255,6 +256,16 @@ def _under(scheme: Scheme, found: Stage) -> Stage | None:
         if not hopeless(rival, found):
             return rival
     return None
+
+
+def _ridge(found: Stage, better: Stage) -> bool:
+    """Whether the cost rises between two stages. If not, they only stopped at different places in one valley."""
+    unknowns, (states, theta) = found.model.unknowns, found.point
+    halfway = unknowns.moved(theta, unknowns.towards(theta, better.point.theta) / 2)
+    with suppress(Diverged):
+        between = stage(found.model, found.solution.noise, Point((states + better.point.states) / 2, halfway), radius=0)
+        return not between.deviance < found.deviance + max(EARNED, LEVELLED * found.model.freedom)
+    return True
 
 
 def distinct(theta: Floats, others: list[Floats], unknowns: Unknowns) -> bool:

@@ -100,7 +100,7 @@ def _contradictions(found: Estimation) -> Iterator[Finding]:
     for test in tests:
         if isinstance(what := test.what, Quantity) and what.kind == "constant":
             if test.statistic > max(2 * challenges.threshold, tests[0].statistic / 2):
-                on_states, on_theta = test.scores.shift(test.change, fit.solution.point)
+                on_states, _, on_theta = test.scores.departure(test.change, fit.solution.point)
                 misleads = (on_states > STATE_SHIFT * fit.noise.scales.states).any()
                 misleads |= (on_theta > SLIGHT * unknowns.extent(theta)).any()
                 if misleads or abs(test.estimate - what.guess) > SLIGHT * abs(what.guess):

@@ -73,8 +73,9 @@ class Scores:
         if solution.noise.stochastic:
             # Smoothed states know the process noise that follows them, which would bias every test. Filtered ones,
             # and the predictions from them, do not.
-            after = after._replace(states=states + solution.filtered.means[:, : states.shape[1], -1])
+            after = after._replace(states=states + solution.unmoved.means[:, : states.shape[1], -1])
             linear = wider.linearise(after)
+            solution = Solution(model.linearise(solution.point._replace(states=after.states)), solution.noise)
             predicted = after.states + linear.forcing[..., -1]
             readings = wider.linearise(after._replace(states=predicted)).slopes
         else:
@@ -199,7 +200,7 @@ class Challenges:
         rivals = [(expit((test.statistic - bar) / 2), test.change, test.scores) for test in self.tests]
         rivals = sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[: 4 * MOST_TRIALS]
         origin = self.fit.solution.point
-        return [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > RISK]
+        return [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > DOUBT / 2]
 
     def _exchanges(self) -> Iterator[tuple[float, Floats, Scores]]:
         """Each challenge in the place of a correction, with its odds: one sensor's gain can pass for another's."""
@@ -339,13 +340,16 @@ def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term
     names, size = model.system.states, len(scales.states)
     if size * (1 + 3 * size + size * (size + 1) // 2) > most:
         return
-    shapes = {"1": np.ones(len(grid))}
+    shapes, factors = {"1": np.ones(len(grid))}, {}
     for name, y in zip(names, middle.T, strict=True):
         shapes[name] = y
         if min(-y.min(), y.max()) > SLIGHT * np.ptp(y):
             shapes |= {f"{name}**3": y**3, f"sign({name})": np.sign(y), f"{name} * abs({name})": y * np.abs(y)}
-    for i, j in combinations_with_replacement(range(size), 2):
-        shapes[f"{names[i]} * {names[j]}"] = middle[:, i] * middle[:, j]
+        # Far from zero, as a temperature is, the record shows only a curvature, and nothing of the slopes at zero.
+        far = np.abs(y).min() > np.ptp(y) / 4
+        factors[f"({name} - {y.mean():.4g})" if far else name] = y - far * y.mean()
+    for one, other in combinations_with_replacement(factors, 2):
+        shapes[f"{one} * {other}"] = factors[one] * factors[other]
     spread = (solution.linear.transition + np.eye(size)) * (grid.dt / grid.usual_dt / 2)[:, None, None]
     for formula, shape in shapes.items():
         if level := np.sqrt(np.mean(shape**2)):

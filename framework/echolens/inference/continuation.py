@@ -52,7 +52,7 @@ def loosest(model: Model, noise: Noise) -> Noise:
 
 def descend(model: Model, noise: Noise, point: Point, states_known: bool = False) -> Stage:
     """The best stage that `point` leads to. Unless they are known roughly, its states are found before θ moves."""
-    if len(point.theta) and not states_known:
+    if not states_known:
         point = stage(model, noise, point, FIRST_STEPS, radius=0).point
     return tighten(stage(model, resized(model, noise, point), point, FIRST_STEPS))
 
@@ -69,11 +69,11 @@ def exactly(model: Model, noise: Noise, point: Point) -> Stage:
     return _scored(replace(solution, radius=0), settled=True)
 
 
-def tighten(first: Stage, brisk: bool = False) -> Stage:
-    """The best stage from `first` downwards. A `brisk` descent, where the equations are known to hold, only leaps."""
+def tighten(first: Stage, leaping: bool = False) -> Stage:
+    """The best stage from `first` downwards. Where the equations are known to hold, it is `leaping` at once."""
     best = last = first
     with suppress(Diverged):
-        for last in track(_stages(first, brisk), "Tightening the equations"):
+        for last in track(_stages(first, leaping), "Tightening the equations"):
             best = min(best, last, key=lambda stage: stage.deviance)
             if hopeless(last, best):
                 break
@@ -140,12 +140,12 @@ def _integrable(model: Model, noise: Noise, point: Point) -> tuple[Model, Noise]
     return accurate(model, point, integration_tolerance(model, noise), noise.scales.states), noise
 
 
-def _stages(found: Stage, brisk: bool) -> Iterator[Stage]:
+def _stages(found: Stage, leaping: bool) -> Iterator[Stage]:
     gain = np.inf
     while not found.noise.tight:
         model, point = found.model, found.point
         noise = resized(model, screened(found.solution, found.noise), point)
-        factor = LEAP if brisk or 0 < gain < LEVELLED * model.freedom else TIGHTEN
+        factor = LEAP if leaping or 0 < gain < LEVELLED * model.freedom else TIGHTEN
         tighter = stage(model, replace(noise, slack=max(noise.slack / factor, noise.least_slack)), point)
         found, gain = tighter, found.deviance - tighter.deviance
         yield found

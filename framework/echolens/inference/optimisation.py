@@ -18,6 +18,7 @@ EARNED = 4.0  # in deviance: what a level of noise must gain to be believed
 NEAR = 0.1  # in sizes: within it the equations are close to linear
 SETTLED = 0.05  # in deviance: a step that gains less moves no estimate by a quarter of its deviation
 MOST_STEPS, MOST_SWEEPS = 60, 10
+MANY = 2000  # samples, which give a level of noise to 2%
 PROBE = 1e-3  # of a level, or of a deviation of θ, for slopes by finite differences
 
 
@@ -172,8 +173,8 @@ def calibrate(solution: Solution, tolerance: float = SETTLED, wanted: float = 0.
     def cost(solution: Solution) -> float:
         return solution.deviance + _off_zero(solution.noise)
 
-    tolerance *= max(1, solution.model.freedom / 2000)  # a long record gains from changes that matter to nobody
-    for _ in range(MOST_STEPS // 2 if solution.noise.free else 0):
+    tolerance *= max(1, solution.model.freedom / MANY)  # a long record gains from changes that matter to nobody
+    for _ in range(MOST_STEPS // 2 if solution.noise.free and not _calibrated(solution, tolerance) else 0):
         noise, levels = solution.noise, solution.noise.free
         nudged = [replace(solution, noise=noise.scaled((level,), np.array([1 + PROBE]))) for level in levels]
         gradient = np.array([cost(other) - cost(solution) for other in nudged]) / (2 * PROBE)
@@ -192,6 +193,15 @@ def calibrate(solution: Solution, tolerance: float = SETTLED, wanted: float = 0.
         if wanted > 10 * fall:
             break
     return solution
+
+
+def _calibrated(solution: Solution, tolerance: float) -> bool:
+    """Where many samples have only white noise, the squares of the innovations show it without a probe."""
+    noise, counts = solution.noise, solution.used.sum(axis=0)
+    if noise.stochastic or {level.source for level in noise.free} != {"white"} or solution.model.freedom < MANY:
+        return False
+    excess = np.square(solution.innovations(solution.best_step)).sum(axis=0) - counts
+    return bool(np.sum((excess**2 / (2 * counts))[noise.entries("white")]) < tolerance)
 
 
 def _off_zero(noise: Noise) -> float:

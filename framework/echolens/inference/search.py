@@ -120,9 +120,9 @@ class Search:
             point.states[: len(early.point.states)] = early.point.states
             noise = replace(self.noise, scales=replace(early.noise.scales, sensors=self.noise.scales.sensors))
 
-            def attempt(point: Point = point, noise: Noise = noise, brisk: bool = early.noise.tight) -> Stage:
+            def attempt(point: Point = point, noise: Noise = noise, leaping: bool = early.noise.tight) -> Stage:
                 first = stage(model, noise, point, FIRST_STEPS, radius=0)
-                return tighten(first if brisk else stage(model, noise, first.point), brisk)
+                return tighten(first if leaping else stage(model, noise, first.point), leaping)
 
             self._try(attempt)
 

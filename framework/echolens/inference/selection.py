@@ -188,8 +188,11 @@ def _price(solution: Solution, level: Level) -> float:
     """An equation such as x' = v is a definition, and seldom wrong."""
     if level.source == "white":
         return 0.0
+    noise = solution.noise
+    if level.source == "colour" and noise.level(level) > noise.scales.sensors[level.entries[0]] ** 2 / 2:
+        return float(solution.model.freedom)  # it would call the signal noise
     price = EARNED * (1 + 10 / max(solution.model.freedom - len(solution.noise.white), 1))  # few samples fit anything
-    if level.source != "process" and solution.noise.entries("process"):
+    if level.source != "process" and noise.entries("process"):
         price = max(price, LEVELLED * solution.model.freedom / 2)  # a refinement must also matter
     return price * (2 if level.source == "process" and solution.model.kinematic[list(level.entries)].all() else 1)
 

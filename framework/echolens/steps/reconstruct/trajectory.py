@@ -31,12 +31,19 @@ def train_trajectory(
     recordings: Sequence[Recording], system: PhysicsResidual, integrator: Method | None, seed: int
 ) -> Reconstruction:
     """The states and parameters by weak-constraint 4D-Var, with all that is left open chosen by marginal likelihood."""
+    model, grid, kept = posed(recordings, system, integrator)
+    return reconstruction(estimate(model, seed), grid, kept)
+
+
+def posed(
+    recordings: Sequence[Recording], system: PhysicsResidual, integrator: Method | None
+) -> tuple[Model, Grid, Mask]:
+    """The model to fit, the grid of the whole record, and the nodes of it that the model keeps."""
     _check_start(recordings, system)
     whole = Model.of(system, Grid.of(recordings, system), integrator)
     _check_size(whole)
     kept = whole.grid.outside_gaps()
-    found = estimate(replace(whole, grid=_informative(whole).cut(kept)), seed)
-    return _reconstruction(found, whole.grid, kept)
+    return replace(whole, grid=_informative(whole).cut(kept)), whole.grid, kept
 
 
 def _check_start(recordings: Sequence[Recording], system: PhysicsResidual) -> None:
@@ -71,7 +78,7 @@ def _informative(model: Model) -> Grid:
     )
 
 
-def _reconstruction(found: Estimation, grid: Grid, kept: Mask) -> Reconstruction:
+def reconstruction(found: Estimation, grid: Grid, kept: Mask) -> Reconstruction:
     fit, intervals, listed = found.fit, found.intervals, findings(found)
     model, noise, system, solution = fit.model, fit.noise, fit.model.system, fit.solution
     states, sd, fitted = _filled(found, grid, kept)

@@ -73,7 +73,7 @@ def one_at_a_time(compiled: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         with _lapack_turn:
-            return jax.block_until_ready(compiled(*arguments))  # type: ignore[no-untyped-call]
+            return jax.block_until_ready(compiled(*arguments))
 
     return call
 

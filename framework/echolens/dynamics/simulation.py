@@ -1,6 +1,6 @@
 """Made-up recordings whose truth is known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -58,13 +58,14 @@ class SimulationOptions(Options):
     def check(self, system: PhysicsResidual, measured: Sequence[str]) -> None:
         """Raise an `InputError` unless these options can simulate `system`."""
         system.check_signals(measured, list(self.inputs))
-        for key, what, given, valid in [
+        named: list[tuple[str, str, Collection[str], Collection[str]]] = [
             ("initial", "state", self.initial, system.states),
             ("parameters", "parameter", self.parameters, system.defaults),
             ("conditions", "condition", self.conditions, system.options.conditions),
             ("noise", "measured signal", self.noise if isinstance(self.noise, dict) else {}, measured),
             ("distribution", "measured signal", self.distribution, measured),
-        ]:
+        ]
+        for key, what, given, valid in named:
             for name in given:
                 if name not in valid:
                     raise InputError(unknown(what, name, valid), (key, name))

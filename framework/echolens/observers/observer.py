@@ -104,7 +104,8 @@ class Observer(CausalModel):
     def bounded(self, estimates: Floats) -> Floats:
         if not self.bounds:
             return estimates
-        return estimates.clip(*np.transpose([self.bounds.get(name, [-np.inf, np.inf]) for name in self.targets]))
+        low, high = np.transpose([self.bounds.get(name, [-np.inf, np.inf]) for name in self.targets])
+        return np.asarray(estimates.clip(low, high))
 
     def doubts(self, t: Floats, values: Floats, estimates: Floats) -> dict[str, str]:
         """A sentence for each way in which `estimates` behave otherwise than in training, keyed by its cause."""

@@ -2,6 +2,7 @@ import os
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -92,3 +93,15 @@ def test_it_recognises_a_long_table_and_a_column_of_runs(tmp_path, header, row, 
     data = yaml.safe_load(experiment_text(tmp_path / "study.csv"))["data"]
     assert {key: data.get(key) for key in expected} == expected
     assert echolens.Recording.read(data.pop("file"), **data)
+
+
+def test_a_study_of_few_samples_is_offered_equations_that_run(tmp_path):
+    t = np.tile([0.5, 1, 2, 4, 8], 2)
+    dose = np.repeat([4, 8], 5)
+    y = dose * np.exp(-0.4 * t) + np.random.default_rng(0).normal(0, 0.02, 10)
+    pd.DataFrame({"Subject": dose // 4, "Dose": dose, "Time": t, "y": y}).to_csv(tmp_path / "a.csv", index=False)
+    text = experiment_text(tmp_path / "a.csv", folder=tmp_path)
+    data, system = text.split("# Left out")[0].split("# system:")
+    assert "they need equations" in data
+    (tmp_path / "a.yaml").write_text(data + "system:" + system.replace("\n# ", "\n").replace("\n  # ", "\n  "))
+    assert echolens.run(tmp_path / "a.yaml")["reconstruct.parameters.rate.value"] == pytest.approx(0.4, rel=0.03)

@@ -21,6 +21,7 @@ from echolens.scaffolding.filling import fill
 
 COMMENT_WIDTH = 100
 MOST_SPARE = 50
+SPARSE = 30  # times in a study's longest run: fewer say little without equations
 TAKEN = ("t", "pi", "rate", "stiffness", "damping", "rest")  # by the example in the template
 AS_GIVEN = {
     "time_unit",
@@ -53,17 +54,16 @@ def experiment_text(data_file: Path, options: DataOptions | None = None, folder:
     entries = _entries(choice)
     settings = [(key, _quoted(value)) for key, value in options.model_dump(include=AS_GIVEN, exclude_none=True).items()]
     description = "".join(letter if letter.isprintable() else " " for letter in runs[0].description)
+    longest = max((run.recording.distinct() for run in runs), key=len)
     return fill(
         "experiment.yaml",
         description=textwrap.wrap(description, COMMENT_WIDTH),
         file=_quoted(_seen_from(folder, data_file).as_posix()),
         settings=entries.pop("time") + settings,
         guessed=guessed,
+        sparse=bool(options.run or options.long or options.replicates) and len(longest) < SPARSE,
         **entries,
-        **{
-            name: f"{value:.4g}"
-            for name, value in _example_figures(max((run.recording.distinct() for run in runs), key=len)).items()
-        },
+        **{name: f"{value:.4g}" for name, value in _example_figures(longest).items()},
     )
 
 

@@ -98,6 +98,12 @@ def test_a_table_from_a_file_as_people_save_it(tmp_path, text):
     np.testing.assert_array_equal(system.vocabulary.tables["ocv"].knots, [[0, 0.5], [3, 3.5]])
 
 
+def test_an_unsorted_table_is_refused_with_its_line(tmp_path):
+    (tmp_path / "ocv.csv").write_text("x,y\n0,3\n2,4\n1,3.5\n")
+    with pytest.raises(echolens.InputError, match=r"ocv.csv, line 4.*1 follows 2. Sort"):
+        echolens.Equations(equations={"x": "ocv(x)"}, tables={"ocv": {"file": tmp_path / "ocv.csv"}})
+
+
 def test_leaving_a_table_and_an_event_outside_the_record_are_reported():
     system = echolens.Equations(
         equations={"x": "f(2 * x)"}, tables={"f": {"x": [0, 4], "y": [0, 1]}}, events=[{"at": [1, 9], "add": {"x": 1}}]

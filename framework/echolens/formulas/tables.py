@@ -8,7 +8,10 @@ from pydantic import model_validator
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
+from echolens.notation.cells import CellError
 from echolens.options import Options
+
+UNSORTED = "x must increase, but {:g} follows {:g}. Sort the points by x, each x once."
 
 
 class TableOptions(Options):
@@ -52,8 +55,7 @@ def check_points(x: list[float], y: list[float]) -> None:
     if len(x) != len(y) or len(x) < 2:
         raise InputError(f"x has {len(x)} values and y has {len(y)}. Give two or more points, or a `file`.")
     for row in np.flatnonzero(np.diff(x) <= 0)[:1]:
-        message = f"x must increase, but {x[row + 1]:g} follows {x[row]:g}. Sort the points by x, each x once."
-        raise InputError(message, ("x",))
+        raise InputError(UNSORTED.format(x[row + 1], x[row]), ("x",))
 
 
 def _columns(path: str) -> tuple[list[float], list[float]]:
@@ -68,4 +70,8 @@ def _columns(path: str) -> tuple[list[float], list[float]]:
     x, y = (table.numbers(column) for column in columns)
     if len(x) != len(y) or (np.isnan(x) != np.isnan(y)).any():
         raise InputError(f"{table.source} has a point with only one of x and y. Fill it in, or remove the row.")
-    return x[~np.isnan(x)].tolist(), y[~np.isnan(y)].tolist()
+    rows = np.flatnonzero(~np.isnan(x))
+    with table.blaming(columns[0]):
+        for at in np.flatnonzero(np.diff(x[rows]) <= 0)[:1]:
+            raise CellError(int(rows[at + 1]), UNSORTED.format(x[rows[at + 1]], x[rows[at]]))
+    return x[rows].tolist(), y[rows].tolist()

@@ -73,6 +73,8 @@ class Estimate:
 
     def __str__(self) -> str:
         """Rounded to about two digits of the interval's width."""
+        if math.isnan(self.low) and math.isnan(self.high):
+            return f"{self.value:.6g}"
         width = self.high - self.low
         ratio = max(abs(self.low), abs(self.high)) / width if 0 < width < math.inf else 1 if width == math.inf else 1e4
         digits = min(3 + int(math.log10(max(ratio, 1))), 10)

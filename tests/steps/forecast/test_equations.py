@@ -70,3 +70,30 @@ def test_a_parameter_that_drifted_goes_on_from_its_last_value():
     ahead = echolens.forecast(drifted, 3)
     np.testing.assert_allclose(ahead["x"], np.exp(-1.2 * (ahead.t - 10)), rtol=1e-4)
     assert ahead.low["x"][-1] < np.exp(-1.2 * 3 - 0.04 * 3**2 / 2)
+
+
+def test_a_time_constant_in_much_doubt_still_gives_a_band():
+    vague = replace(
+        fit(1, equations={"x": "-x / tau"}, parameters={"tau": {"guess": 1, "min": 0}}),
+        parameters={"tau": Estimate(1, 0.2, 4)},
+        end_covariance=np.diag([0, 0.8**2]),
+    )
+    ahead = echolens.forecast(vague, 2)
+    assert 0 <= ahead.low["x"][-1] < np.exp(-2 / 0.2)
+    assert ahead.high["x"][-1] == pytest.approx(np.exp(-2 / (1 + 1.96 * 0.8)), rel=0.15)
+
+
+def test_members_that_overflow_open_the_band():
+    unsure = replace(fit(0.1, equations={"x": "x ** 2"}), end_covariance=np.array([[0.1**2]]))
+    ahead = echolens.forecast(unsure, 8)
+    assert (ahead["x"][-1], ahead.high["x"][-1]) == (pytest.approx(0.5), np.inf)
+
+
+def test_the_band_grows_with_the_noise_of_an_input():
+    random = np.random.default_rng(0)
+    t = np.arange(400) * 0.1
+    x, u = random.normal(0.1 * (np.cumsum(np.sin(t)) - np.sin(t)), 0.01), random.normal(np.sin(t), 0.3)
+    run = Recording(t, {"x": x}, {"u": u}, {"u": 0.3, "x": 0.01}, hold={"u": "previous"})
+    system = echolens.Equations(equations={"x": "u"}, inputs=["u"], model_error=0)
+    ahead = echolens.forecast(echolens.reconstruct(run, system, reservoir=None), 10, inputs={"u": 0})
+    assert (ahead.high["x"] - ahead.low["x"])[-1] / 3.92 == pytest.approx(0.3 * np.sqrt(0.1 * 10), rel=0.2)

@@ -17,6 +17,7 @@ from echolens.steps.reconstruct.result import Reconstruction
 MEMBERS = 200  # leaves five beyond each end of a 95% band
 STRETCHES = 32  # within each, the process noise spreads by the equations linearised along the forecast
 LONGEST_STRETCH = 512  # steps; bounds the ensemble's memory
+NEAREST_ZERO = 0.05  # of its estimate, for a draw of a positive parameter: equations often divide by one
 RECENT = 50  # intervals that set the step, where a record's sampling changes along the way
 
 
@@ -44,8 +45,9 @@ def by_equations(fit: Reconstruction, options: ForecastOptions, seed: int) -> Fo
     spread = np.sqrt(usual) * np.array([fit.model_error.get(name, 0.0) for name in system.states])
     tail, parts = MEMBERS // 40, []
     for paths in _stretches(flow, starts, values, spread, random):
-        ordered = np.sort(paths[1:], axis=0)
-        parts.append([paths[0], ordered[tail - 1], ordered[-tail]])
+        # A member that has overflowed could be anywhere, so it counts beyond both ends.
+        low, high = (np.where(np.isnan(paths[1:]), end, paths[1:]) for end in system.state_bounds)
+        parts.append([paths[0], np.sort(low, axis=0)[tail - 1], np.sort(high, axis=0)[-tail]])
     best, low, high = np.concatenate(parts, axis=1)
 
     # What would be said of any path, such as that a dose lies outside these times, is not about the forecast.
@@ -113,5 +115,7 @@ def _ensemble(fit: Reconstruction, horizon: float, random: np.random.Generator) 
         members[1:, column] += doubt * random.normal(size=MEMBERS)
     values = np.tile(np.array([system.values[name] for name in system.defaults], float), (MEMBERS + 1, 1))
     for name, drawn in zip(fit.parameters, members[:, size:].T, strict=True):
-        values[:, list(system.defaults).index(name)] = drawn.clip(*system.unknowns[name].bounds)
+        low, high = system.unknowns[name].bounds
+        low = NEAREST_ZERO * max(drawn[0], 0) if low == 0 else low
+        values[:, list(system.defaults).index(name)] = drawn.clip(low, high)
     return members[:, :size].clip(*system.state_bounds), values

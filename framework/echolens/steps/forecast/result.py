@@ -53,7 +53,9 @@ class Forecast(Result):
 
     @property
     def expected_valid_time(self) -> float:
-        """The valid time that the band predicts, without a truth."""
+        """The valid time that the band predicts, without a truth. NaN if there is no band."""
+        if all(np.isnan(low).all() for low in self.low.values()):
+            return np.nan
         return self._time_within({name: (self.high[name] - self.low[name]) / (2 * Z95) for name in self.states})
 
     def _time_within(self, errors: Mapping[str, Floats]) -> float:
@@ -71,11 +73,11 @@ class Forecast(Result):
         }
 
     def headlines(self) -> dict[str, str]:
-        unit = f" {self.time_unit}s" if self.time_unit else ""
+        unit, expected = f" {self.time_unit}s" if self.time_unit else "", self.expected_valid_time
         return {
             "method": self.method,
             "span": f"t = {self.t[0]:.10g} to {self.t[-1]:.10g}{unit}",
-            "expected valid time": f"{self.expected_valid_time:.4g}{unit}",
+            **({} if np.isnan(expected) else {"expected valid time": f"{expected:.4g}{unit}"}),
         }
 
     def columns(self) -> dict[str, Any]:

@@ -107,3 +107,21 @@ def test_a_linear_model_reads_new_inputs_as_it_read_the_old(command, streamed):
     np.testing.assert_allclose(batch["heat"], heated(new), atol=0.01)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(streamed("fit", "new.csv").stdout)), batch, atol=1e-9)
     assert command("apply", "fit", "new.csv", "--dt", 100).returncode == 2
+
+
+@pytest.mark.parametrize("layout", ["wide", "long"])
+def test_a_study_is_split_into_runs_as_the_fitted_one_was(command, layout):
+    rng = np.random.default_rng(0)
+    for file in "old.csv", "new.csv":
+        u = rng.standard_normal((2, 200))
+        y = lfilter([0, 0.2], [1, -0.8], u).ravel()
+        columns = {"cell": np.repeat(["a", "b"], 200), "time": np.tile(T[:200], 2), "power": u.ravel()}
+        study = pd.DataFrame(columns | {"CH2": y + 1e-3 * rng.standard_normal(400)})
+        (study.melt(list(columns)) if layout == "long" else study).to_csv(file, index=False)
+    long = "long: {names: variable, values: value}" * (layout == "long")
+    Path("a.yaml").write_text(f"data: {{file: old.csv, run: cell, measured: {{heat: CH2}}, inputs: [power], {long}}}")
+    assert command("run", "a.yaml", "--out", "fit").returncode == 0
+    done = command("apply", "fit", "new.csv", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    found = pd.read_csv("out/simulated.csv")
+    np.testing.assert_allclose(found[["run", "heat"]], np.c_[np.arange(400) // 200, y], atol=0.01)

@@ -1,7 +1,7 @@
 """A saved model on new data: a file at once, or a stream a row at a time."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import isnan
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -10,18 +10,20 @@ import numpy as np
 
 from echolens import storage
 from echolens.errors import InputError, unknown
-from echolens.estimates import Prediction
+from echolens.estimates import Estimates, Prediction
 from echolens.experiments.contents import Contents
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
 from echolens.interfaces.model import CausalModel, ModelStream
-from echolens.reading import DataOptions, Table, read_table, select, stream_rows
+from echolens.reading import DataOptions, Table, read_table, select_runs, stream_rows
+from echolens.reading.categories import categories
 from echolens.reading.clocks import default_time
 from echolens.recording import Recording
-from echolens.results import side_by_side
+from echolens.results import side_by_side, stacked, worst
 
 ROWS_TO_KNOW_THE_RATE = 32
+MOST_RUNS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Application:
     options: DataOptions
     columns: Mapping[str, tuple[str, ...]]
     """Each signal's column: as the user says, or else as when it was fitted, or else its own name."""
-    fitted_time: str | int | None
+    fitted: DataOptions
+    """How the data that it was fitted on were read."""
 
     @classmethod
     def of(cls, path: Path, kind: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]) -> Self:
@@ -52,28 +55,26 @@ class Application:
             places[name] = (column,)
         clock = {} if settings.keys() & {"time", "dt"} else {"dt": fitted.dt}
         options = DataOptions.parse({"time_unit": fitted.time_unit, **clock, **settings})
-        return cls(model, options, places, fitted.time)
+        return cls(model, options, places, fitted)
 
     def on_file(self, path: Path) -> Outcome:
-        options = self.options
-        table = read_table(path, options)
-        measured = {name: place for name in self.columns if (place := self._place(table, name))}
-        chosen = {"measured": measured or None, **self._clock(table, list(measured.values()))}
-        loaded = select(table, options.model_copy(update=chosen))
-        recording = loaded.recording.distinct() if self.model.simulates else loaded.recording
-        estimates = self.model.apply(self._driving(recording) if self.model.simulates else recording)
-        truth = [(recording.t, recording.measured if self.model.simulates else {})]
-        contents = Contents(tables={self.model.table: estimates.columns()})
+        table = read_table(path, self.options)
+        loaded = select_runs([(table, self._reading(table))])
+        recordings = [run.recording.distinct() if self.model.simulates else run.recording for run in loaded]
+        runs = [self.model.apply(self._driving(run) if self.model.simulates else run) for run in recordings]
+        truth = [(run.t, run.measured if self.model.simulates else {}) for run in recordings]
+        whole, contents = _joined(runs), Contents(tables={self.model.table: stacked([run.columns() for run in runs])})
+        each = {f"Run {run.label}": found for run, found in zip(recordings[:MOST_RUNS_SHOWN], runs, strict=False)}
         return Outcome(
             name=path.stem,
-            verdict=estimates.verdict,
-            warnings=(*estimates.warnings, *contents.renamed_columns()),
-            descriptions=[loaded.description],
-            sections={"apply": estimates.summary() | scores([Prediction(estimates.t, estimates.states)], truth)},
-            steps={"apply": estimates},
-            shown={"The model on this recording": estimates},
-            main=estimates,
-            truth=truth,
+            verdict=whole.verdict,
+            warnings=(*whole.warnings, *contents.renamed_columns()),
+            descriptions=[loaded[0].description],
+            sections={"apply": whole.summary() | scores([Prediction(run.t, run.states) for run in runs], truth)},
+            steps={"apply": whole},
+            shown=each if runs[1:] else {"The model on this recording": whole},
+            main=whole,
+            truth=() if runs[1:] else truth,
             contents=contents,
         )
 
@@ -92,6 +93,22 @@ class Application:
             estimates = stream.step(dict(zip(names, values, strict=True)), t)
             yield ",".join(["" if isnan(value) else repr(value) for value in (t, *estimates.values())]) + "\n"
 
+    def _reading(self, table: Table) -> DataOptions:
+        """Split into runs and read as a long table like the fitted data, if `table` has the columns for that."""
+        run, long = self.fitted.run, self.fitted.long
+        layout: dict[str, Any] = {}
+        if self.options.run is None and _headed(table, run if isinstance(run, list) else [run]):
+            layout["run"] = run
+        if long and _headed(table, [long.names, long.values]):
+            names = categories(table.find(long.names))[0]
+            rows = {name: at for name, places in self.columns.items() for at in places[::-1] if at in names}
+            beside = {name: self._place(table, name) for name in self.model.reads if name not in rows}
+            layout |= {"long": long, "measured": rows or None, "inputs": beside, **self._clock(table, [])}
+        else:
+            measured = {name: place for name in self.columns if (place := self._place(table, name))}
+            layout |= {"measured": measured or None, **self._clock(table, list(measured.values()))}
+        return self.options.model_copy(update=layout)
+
     def _place(self, table: Table, name: str) -> int | None:
         """The number of a signal's column. The outputs of a model that simulates need not be there."""
         try:
@@ -106,11 +123,29 @@ class Application:
         """The time column that was fitted on, or the model's interval for a file of signals alone."""
         if self.options.time is not None or self.options.dt is not None:
             return {}
-        if self.fitted_time in table.names:
-            return {"time": self.fitted_time}
+        if self.fitted.time in table.names:
+            return {"time": self.fitted.time}
         return {"dt": self.model.dt} if table.columns.index(default_time(table)) + 1 in signals else {}
 
     def _driving(self, recording: Recording) -> Recording:
         """The inputs alone, in their role."""
-        inputs = {name: recording.measured[name] for name in self.model.reads}
+        inputs = {name: y for name, y in (recording.measured | recording.inputs).items() if name in self.model.reads}
         return recording.replace(measured=dict.fromkeys(self.model.gives, np.zeros(len(recording))), inputs=inputs)
+
+
+def _headed(table: Table, columns: Sequence[str | int | None]) -> bool:
+    """Whether it has all these headings. A column's number says nothing about another file."""
+    return all(isinstance(name, str) and table.has(name) for name in columns)
+
+
+def _joined(runs: Sequence[Estimates]) -> Estimates:
+    if not runs[1:]:
+        return runs[0]
+    return replace(
+        runs[0],
+        t=np.concatenate([run.t for run in runs]),
+        states={name: np.concatenate([run[name] for run in runs]) for name in runs[0]},
+        outside=np.concatenate([run.outside for run in runs]),
+        verdict=worst(run.verdict for run in runs),
+        warnings=tuple(dict.fromkeys(warning for run in runs for warning in run.warnings)),
+    )

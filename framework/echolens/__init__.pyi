@@ -86,6 +86,8 @@ from .steps.identify.state_space import Uncertainty as Uncertainty
 from .steps.identify.units import frequency_unit as frequency_unit
 from .steps.reconstruct import Reconstruction as Reconstruction
 from .steps.reconstruct import reconstruct as reconstruct
+from .steps.reconstruct.result import Correction as Correction
+from .steps.reconstruct.result import Rival as Rival
 from .steps.reconstruct.trajectory import train_trajectory as train_trajectory
 from .storage import SavedModel as SavedModel
 from .storage import load as load

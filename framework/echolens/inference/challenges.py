@@ -193,6 +193,13 @@ class Challenges:
         return float(cost / self.spectrum.inflation(along[..., None])[0]), theta + beyond[: len(theta)]
 
     @cached_property
+    def released(self) -> float:
+        """The same cost by the score test, which also sees a bound that added noise has come to stand in for."""
+        constants = [(test.what, test.statistic) for test in self.tests if isinstance(test.what, Quantity)]
+        estimated = self.fit.model.system.unknowns
+        return max((gain for what, gain in constants if what.kind == "constant" and what.name in estimated), default=0)
+
+    @cached_property
     def departures(self) -> list[tuple[float, Departure]]:
         """Those of the other plausible models, each with its probability."""
         # A strong sign may be the shadow of a fault that is not among the tests, so every one near it counts.
@@ -210,13 +217,14 @@ class Challenges:
         for entry in np.flatnonzero(~unknowns.of_kind("parameter")).tolist():
             adopted, (information, gradient) = unknowns.quantities[unknowns.owner[entry]], scores.normal
             for k, what in enumerate(scores.tried, len(theta)):
-                if isinstance(what, Term) or adopted.kind == what.kind == "delay":
-                    continue  # the equations have the benefit of the doubt, and another delay only changes the clock
+                # Beside an instrument's fault the equations have the benefit of the doubt, and a delay is a delay.
+                if adopted.kind != "drift" if isinstance(what, Term) else adopted.kind == what.kind == "delay":
+                    continue
                 change, free = np.zeros(len(gradient)), [*range(entry), *range(entry + 1, len(theta)), k]
                 change[entry] = adopted.guess - theta[entry]
                 change[free] = -solve(information[np.ix_(free, free)], (gradient + information @ change)[free])
                 rise = change @ (2 * gradient + information @ change)
-                if what.guess + change[k] * what.size >= what.low:
+                if isinstance(what, Term) or what.guess + change[k] * what.size >= what.low:
                     yield float(expit(-rise / 2 / self.spectrum.overall.max())), change, scores
 
 
@@ -262,7 +270,10 @@ def _corrected(fit: Fit) -> Challenges:
         spectrum, drifts = Spectrum.of(best.solution), best.model.unknowns.quantities[-1].kind == "drift"
         if drifts and (best.noise.entries("process") or not spectrum.white):
             break
-        if not (_merit(fit) - _merit(best)) / max(spectrum.overall.max(), spectrum.of_unknowns[-1]) > challenges.threshold:
+        if (
+            not (_merit(fit) - _merit(best)) / max(spectrum.overall.max(), spectrum.of_unknowns[-1])
+            > challenges.threshold
+        ):
             break
         fit, challenges = best, Challenges.of(best)
     return challenges
@@ -319,6 +330,12 @@ def _quantities(fit: Fit) -> Iterator[Quantity]:
         Quantity("constant", name, value, PLAUSIBLE * (abs(value) or 1))
         for name, value in system.values.items()
         if name not in system.unknowns
+    ]
+    candidates += [
+        Quantity("constant", quantity.name, theta[slot], PLAUSIBLE * abs(theta[slot]))
+        for quantity, slot in zip(model.unknowns.quantities, model.unknowns.slots[0], strict=True)
+        if quantity.kind == "parameter" and not quantity.per_run and theta[slot]
+        if np.isclose(theta[slot], [quantity.low, quantity.high], rtol=1e-6, atol=0).any()
     ]
     for name in model.driving:
         spread = np.nanstd(np.concatenate([run.inputs.get(name, []) for run in grid.recordings]))

@@ -17,7 +17,7 @@ SHORT = 0.25  # ‖A‖ h, up to which five terms of exp(A h) and three nodes of
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
-class Series(NamedTuple):
+class Propagator(NamedTuple):
     """Φ over a part h of each link, short enough for its Taylor series."""
 
     halvings: Floats
@@ -27,7 +27,7 @@ class Series(NamedTuple):
     """Φ at the nodes of Gauss's rule, and last Φ(h)."""
 
     @classmethod
-    def of(cls, rates: Floats, dt: Floats, sizes: Floats) -> "Series":
+    def of(cls, rates: Floats, dt: Floats, sizes: Floats) -> "Propagator":
         """`rates` is A dt for each link, and `sizes` has the size of each state."""
         halvings = np.ceil(np.log2(np.maximum(_norms(rates, sizes) / SHORT, 1)))
         powers = [rates * 0.5 ** halvings[:, None, None]]
@@ -56,11 +56,11 @@ def from_states(linear: Linearisation, variances: Floats, sizes: Floats) -> Floa
     total: Floats | float = 0.0
     for part in np.diag(variances) if len(variances) <= FEW_STATES else [variances]:
         if top := part.max():
-            if "series" not in linear.memo:
-                linear.memo["series"] = Series.of(_rates(linear, sizes), linear.model.grid.dt, sizes)
+            if "propagator" not in linear.memo:
+                linear.memo["propagator"] = Propagator.of(_rates(linear, sizes), linear.model.grid.dt, sizes)
             key = (part / top).astype(np.float32).tobytes()
             if key not in linear.memo:
-                linear.memo[key] = linear.memo["series"].integral(part / top)
+                linear.memo[key] = linear.memo["propagator"].integral(part / top)
             total = total + top * linear.memo[key]
     return total
 

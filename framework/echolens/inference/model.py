@@ -1,6 +1,6 @@
 """The equations and sensors on a grid, with any corrections, and their linearisation about a trajectory."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -100,6 +100,17 @@ class Model:
             for part in (self.flow(point.theta), self.readings(point.theta))
         ]
         return all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in slopes)
+
+    @cached_property
+    def event_times(self) -> Indices:
+        """The entries of θ that move an event."""
+        trees = [time.tree for event in self.system.state_events for time in event.times]
+        return self.entries(self.system.vocabulary.sources(*trees))
+
+    def entries(self, parameters: Collection[str]) -> Indices:
+        """Those of θ that belong to any of these parameters."""
+        columns = [column for column, name in self._of("parameter") if name in parameters]
+        return np.flatnonzero(np.isin(self.unknowns.owner, columns))
 
     @cached_property
     def driving(self) -> list[str]:

@@ -87,50 +87,70 @@ def maximise(solution: Solution, held: Sequence[int] = (), tolerance: float = SE
 
     For exact equations that is least squares. Otherwise the noise levels move with θ, since each tells on the other.
     """
-    unknowns, stochastic, radius = solution.model.unknowns, solution.noise.stochastic, RADIUS
-    levels, count = solution.noise.free if stochastic else (), len(unknowns)
-
-    def scored(solution: Solution) -> tuple[Floats, Floats, Floats]:
-        """The information and the gradient, and θ's slope along its own coordinates."""
-        slopes = np.append(np.where(unknowns.logarithmic, solution.point.theta, 1), np.ones(len(levels)))
-        return *(_scoring(solution, levels) if stochastic else solution.normal), slopes
-
-    tolerance *= max(1, stochastic * solution.model.freedom / 200)
-    information, gradient, slopes = scored(solution)
-    curvature = information
+    model, stochastic = solution.model, solution.noise.stochastic
+    unknowns, levels = model.unknowns, solution.noise.free if stochastic else ()
+    count, times = len(unknowns), model.event_times
+    tolerance *= max(1, stochastic * model.freedom / 200)
+    radius, leeway, here = RADIUS, np.inf, _Slopes.of(solution, levels)
     for remaining in reversed(range(steps + 1)):
-        theta = solution.point.theta
-        damped = curvature + np.diag(np.pad(unknowns.damping(theta), (0, len(levels))))
-        step = newton_step(damped, gradient, _room(solution, levels, radius, held))
-        length = np.abs(np.append(step[:count] / unknowns.scale(theta), np.log(factors(step[count:])) / 2)).max(
-            initial=0
-        )
-        if (gain := _gain(curvature, gradient, step)) < tolerance or not remaining:
+        theta, room = solution.point.theta, _room(solution, levels, radius, held)
+        room[:, times] = room[:, times].clip(-leeway, leeway)
+        damped = here.curvature + np.diag(np.pad(unknowns.damping(theta), (0, len(levels))))
+        step = newton_step(damped, here.gradient, room)
+        if (gain := _gain(here.curvature, here.gradient, step)) < tolerance or not remaining:
             break
         try:
             trial = stepped(solution, step[:count], solution.noise.scaled(levels, factors(step[count:])))
             fall = objective(solution) - objective(trial)
-            there = scored(trial) if fall > 0 or not stochastic else None
+            there = _Slopes.of(trial, levels) if fall > 0 or not stochastic else None
         except Diverged:
             fall, there = -np.inf, None
-        radius = min(max(radius, 2 * length), RADIUS) if fall > gain / 4 else length / (2 if fall > -gain else 4)
+        length = np.abs(np.append(step[:count] / unknowns.scale(theta), np.log(factors(step[count:])) / 2)).max()
+        if fall > gain / 4:
+            radius = min(max(radius, 2 * length), RADIUS)
+        elif (moved := np.abs(step[times]).max(initial=0)) > PROBE * model.grid.usual_dt:
+            leeway = moved / 4  # the likelihood jumps where an event passes a sample, so its time is blamed first
+        else:
+            radius = length / (2 if fall > -gain else 4)
         if there and fall > -10 * gain:
-            # Large residuals bend the likelihood in ways that the information misses, and the gradients show (BFGS).
-            change, bent = there[1] * there[2] / slopes - gradient, curvature @ step
-            if change @ step > step @ bent:
-                curvature = (
-                    curvature + np.outer(change, change) / (change @ step) - np.outer(bent, bent) / (step @ bent)
-                )
+            here = here.bent(there, step)
         if there and fall > 0:
-            keep = abs(fall - gain) > gain / 4 or (curvature is not information and fall < EARNED)
-            curvature = (
-                curvature * np.outer(slopes / there[2], slopes / there[2])
-                if keep and curvature is not information
-                else there[0]
-            )
-            solution, (information, gradient, slopes) = trial, there
-    near = (np.abs(step[:count]) < NEAR * unknowns.scale(solution.point.theta)).all()
-    return Fit(solution, levels, information, gradient, step * (gain < tolerance and near))
+            foretold = abs(fall - gain) < gain / 4 and fall > EARNED
+            solution, here = trial, there if foretold else there.curved_like(here)
+    near = (np.abs(step[:count]) < NEAR * unknowns.scale(solution.point.theta)).all() and not len(times)
+    return Fit(solution, levels, here.information, here.gradient, step * (gain < tolerance and near))
+
+
+@dataclass(frozen=True)
+class _Slopes:
+    """Large residuals bend the likelihood in ways that the information misses, and that the gradients show."""
+
+    information: Floats
+    gradient: Floats
+    units: Floats
+    """Of each entry's own coordinate, which may be its logarithm."""
+    learned: Floats | None = None
+
+    @classmethod
+    def of(cls, solution: Solution, levels: tuple[Level, ...]) -> "_Slopes":
+        units = np.append(np.where(solution.model.unknowns.logarithmic, solution.point.theta, 1), np.ones(len(levels)))
+        return cls(*(_scoring(solution, levels) if solution.noise.stochastic else solution.normal), units)
+
+    @property
+    def curvature(self) -> Floats:
+        return self.information if self.learned is None else self.learned
+
+    def bent(self, there: "_Slopes", step: Floats) -> "_Slopes":
+        """BFGS's update, where the slope has changed by more than was foreseen."""
+        change, foreseen = there.gradient * there.units / self.units - self.gradient, self.curvature @ step
+        if not change @ step > step @ foreseen:
+            return self
+        update = np.outer(change, change) / (change @ step) - np.outer(foreseen, foreseen) / (step @ foreseen)
+        return replace(self, learned=self.curvature + update)
+
+    def curved_like(self, other: "_Slopes") -> "_Slopes":
+        ratios = other.units / self.units
+        return self if other.learned is None else replace(self, learned=other.learned * np.outer(ratios, ratios))
 
 
 def factors(step: Floats) -> Floats:
@@ -181,7 +201,7 @@ def calibrate(solution: Solution, tolerance: float = SETTLED, wanted: float = 0.
         rows = np.stack([_rows(solution, other, solution.best_step).ravel() / PROBE for other in nudged])
         information = rows @ rows.T + np.diag(_prior_weights(noise, levels) + PROBE**2)
         # In the variances themselves, in which the likelihood is nearest to quadratic.
-        step = newton_step(information, gradient, np.outer([-0.99, 99], np.ones(len(levels))))
+        step = newton_step(information, gradient, np.outer([-0.9, 99], np.ones(len(levels))))
         while (gain := _gain(information, gradient, step)) > tolerance:
             with suppress(Diverged):
                 if cost(trial := replace(solution, noise=noise.scaled(levels, 1 + step))) < cost(solution):

@@ -15,11 +15,22 @@ FEWEST_SAMPLES = 40  # with fewer, an outlier or a pattern cannot be told from c
 MEDIAN_TO_DEVIATION = 1.4826
 
 
-def roughness(signal: Floats, order: int = 3) -> float:
-    """The level of white noise that would give these differences, which a smooth signal lacks. NaN for too few."""
-    differences = np.diff(signal[np.isfinite(signal)], order)
-    gain = np.linalg.norm(np.poly(np.ones(order)))
-    return float(np.sqrt(np.mean(differences**2)) / gain) if len(differences) > 1 else np.nan
+def roughness(signal: Floats) -> float:
+    """The level of white noise that would give these third differences, which a smooth signal lacks. NaN for too few."""
+    differences = np.diff(signal[np.isfinite(signal)], 3)
+    return float(np.sqrt(np.mean(differences**2) / 20)) if len(differences) > 1 else np.nan
+
+
+def noise_floor(signal: Floats) -> float:
+    """The level of white noise on a signal that may have steps and kinks here and there, and 0 if it shows none.
+
+    Only white noise is as rough in its higher differences as in its third.
+    """
+    levels = [
+        MEDIAN_TO_DEVIATION * np.nanmedian(np.abs(np.diff(signal, order))) / np.linalg.norm(np.poly(np.ones(order)))
+        for order in (3, 6)
+    ]
+    return float(min(levels)) if levels[1] > 0.8 * levels[0] else 0.0
 
 
 def spikes(signal: Floats) -> Mask:

@@ -36,7 +36,7 @@ from echolens.inference.unknowns import Diverged, Unknowns
 
 OPENING = 1024  # nodes, and at least twice `RECURRENT` correlation times: enough to learn from
 CONTENDER = 25.0  # in deviance: a minimum this far behind the best may still win on the whole model
-MOST_SHOTS, MENDINGS = 4, 3
+MOST_SHOTS, MENDINGS, TIMES = 4, 3, 12
 WORK = 2e7  # of one iteration, past which no other start is worth its wait: about half a second
 
 
@@ -177,6 +177,8 @@ class Search:
 
     def _restarts(self) -> Iterator[Callable[[], Stage]]:
         """In order of their yield for their cost. Only hidden states of nonlinear equations have other branches."""
+        for entry in self.model.entries(self.model.system.timing)[:MENDINGS] if self.found else ():
+            yield partial(self._rescheduled, entry)
         if self.found and self.best.settled and (not self.model.hidden.any() or self.model.linear(self.best.point)):
             return
         filters = not self.found or not self.best.settled or not transient(self.model) or len(self.model.grid) < OPENING
@@ -186,6 +188,17 @@ class Search:
             yield partial(descend, self.model, self.noise, point)
         if filters and len(self.flat.theta):
             yield partial(self._filter, guessed=False)
+
+    def _rescheduled(self, entry: int) -> Stage:
+        """A switch at the wrong time has no slope towards the right one, so it is tried all along the record."""
+        model, guess, trials = self.model, self.flat.theta, []
+        for time in np.linspace(model.grid.t.min(), model.grid.t.max(), TIMES + 2)[1:-1]:
+            theta = np.clip(np.where(np.arange(len(guess)) == entry, time, guess), *model.unknowns.bounds)
+            with suppress(Diverged):
+                trials.append(stage(model, self.best.noise, self.best.point._replace(theta=theta), steps=3))
+        if not trials:
+            raise Diverged
+        return descend(model, self.noise, min(trials, key=lambda trial: trial.deviance).point, states_known=True)
 
     def _filter(self, guessed: bool) -> Stage:
         point = self.best.point if self.found else self.flat

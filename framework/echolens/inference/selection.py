@@ -21,6 +21,7 @@ from echolens.inference.unknowns import Diverged
 
 ROUNDS = 3
 EXCERPT = 2000  # nodes
+DENIED = 20.0  # in deviance: what the samples must have against noise that an input plainly shows
 ROUGHLY = 0.5  # in deviance: how near its optimum a candidate need be to be compared
 SUSPECT = 2.5  # deviations, from which a pattern in the innovations is worth a fit
 
@@ -29,7 +30,8 @@ def opened(model: Model, noise: Noise, point: Point) -> Solution:
     """The solution in which any slack of `noise` has become process noise, and θ has moved to suit it."""
     start = replace(noise, resolution=max(noise.resolution, noise.slack))
     start = replace(start, slack=start.least_slack).as_stated(model)
-    solution = Solution(model.linearise(point), start if noise.tight else _disturbed(model, start, noise.slack))
+    levels = [] if noise.tight else _undisturbed(model, start)
+    solution = Solution(model.linearise(point), _disturbed(model, start, levels, noise.slack))
     with suppress(Diverged):
         if solution.noise.stochastic:
             noise = calibrate(solution.held(), EARNED).noise if len(model.grid) < 2 * EXCERPT else solution.noise
@@ -172,9 +174,9 @@ def _rigid(loose: Solution, held: bool = False) -> Fit:
 
 def disturbed(fit: Fit) -> Fit | None:
     """The fit with the process noise that comes nearest to earning its place, if any gains at all."""
-    if np.isnan(fit.model.system.process_noise).any() and fit.noise.resolution > 3 * LEAST_NOISE:
+    if (levels := _undisturbed(fit.model, fit.noise)) and fit.noise.resolution > 3 * LEAST_NOISE:
         with suppress(Diverged):
-            if (other := _best_disturbed(fit.solution)).deviance < fit.solution.deviance:
+            if (other := _best_disturbed(fit.solution, levels)).deviance < fit.solution.deviance:
                 return approach(_pruned(calibrate(other, ROUGHLY), keep=1))
     return None
 
@@ -219,31 +221,38 @@ def _pruned(solution: Solution, keep: int = 0) -> Solution:
     return solution
 
 
-def _disturbed(model: Model, noise: Noise, kick: float) -> Noise:
-    """With process noise on each state that lacks it and may have it, of this size over a usual link."""
+def _undisturbed(model: Model, noise: Noise) -> list[Level]:
+    """The levels of process noise that the model may have and lacks."""
     states = np.flatnonzero(np.isnan(model.system.process_noise) & (noise.process == 0)).tolist()
-    variances = (kick * noise.scales.states) ** 2 / model.grid.usual_dt
-    groups = [[state] for state in states]
-    if states and (len(variances) > FEW_STATES or model.freedom < screening.FEWEST_SAMPLES):
+    if states and (len(noise.process) > FEW_STATES or model.freedom < screening.FEWEST_SAMPLES):
         # Too many states to tell apart, or too few samples: one level serves them all.
-        groups = [[state for state in states if not model.kinematic[state]] or states]
-    for group in groups:
-        noise = noise.adding(Level("process", tuple(group)), variances[group])
+        return [Level("process", tuple([state for state in states if not model.kinematic[state]] or states))]
+    return [Level("process", (state,)) for state in states]
+
+
+def _disturbed(model: Model, noise: Noise, levels: list[Level], kick: float) -> Noise:
+    """With these levels at this size over a usual link."""
+    variances = (kick * noise.scales.states) ** 2 / model.grid.usual_dt
+    for level in levels:
+        noise = noise.adding(level, variances[list(level.entries)])
     return noise
 
 
 def _process(solution: Solution) -> Iterator[Noise]:
-    noise, model = solution.noise, solution.model
-    if np.isnan(model.system.process_noise[noise.process == 0]).any():
-        if noise.colour.any() or not Spectrum.of(solution).white:
-            yield _best_disturbed(solution).noise
+    """All at once at first. Beside others, each level is tried alone, since one that is too large would hide the rest."""
+    noise, levels = solution.noise, _undisturbed(solution.model, solution.noise)
+    if levels and (noise.colour.any() or not Spectrum.of(solution).white):
+        for some in [[level] for level in levels] if noise.entries("process") else [levels]:
+            yield _best_disturbed(solution, some).noise
 
 
-def _best_disturbed(solution: Solution) -> Solution:
-    """With the best of three levels of process noise, from what one sample shows to what only the whole record does."""
+def _best_disturbed(solution: Solution, levels: list[Level]) -> Solution:
+    """With the most process noise that does about as well as any. Too little has no slope for a search to follow."""
     model, noise = solution.model, solution.noise
-    kicks = noise.resolution * np.geomspace(0.3, 1 / len(model.grid), 3)
-    return min((replace(solution, noise=_disturbed(model, noise, kick)) for kick in kicks), key=_deviance)
+    kicks = noise.resolution * np.geomspace(100, 1 / len(model.grid), 6)
+    trials = [replace(solution, noise=_disturbed(model, noise, levels, kick)) for kick in kicks]
+    least = min(trial.deviance for trial in trials)
+    return next(trial for trial in trials if trial.deviance < least + ROUGHLY)
 
 
 def _colour(solution: Solution) -> Iterator[Noise]:
@@ -280,21 +289,18 @@ def _growth(solution: Solution) -> Iterator[Noise]:
 
 
 def _rough_inputs(solution: Solution) -> Solution:
-    """With the noise of each input that is as rough at every order as white noise, unless the samples deny it."""
+    """With the noise of each input that shows some, unless the samples deny it."""
     model = solution.model
     for index, name in enumerate(model.system.inputs):
         longest = max((run for run in model.grid.recordings if name in run.inputs), key=len, default=None)
         if longest and len(longest) > screening.FEWEST_SAMPLES and name not in longest.noise:
             signal, noise = longest.inputs[name], solution.noise
-            rough, rougher = (screening.roughness(signal, order) for order in (3, 6))
-            # Steps and kinks are as rough, but in few places.
-            spread = screening.MEDIAN_TO_DEVIATION * np.nanmedian(np.abs(np.diff(signal, 3))) / np.sqrt(20)
-            if 0.8 * rough < min(rougher, spread) and rough > LEAST_NOISE**0.5 * np.nanstd(signal):
-                level = 0.0 if noise.inputs[index] else rougher**2
+            if (floor := screening.noise_floor(signal)) > LEAST_NOISE**0.5 * np.nanstd(signal):
+                level = 0.0 if noise.inputs[index] else floor**2
                 flipped = replace(noise, inputs=np.where(np.arange(len(noise.inputs)) == index, level, noise.inputs))
                 with suppress(Diverged):
                     trial = calibrate(replace(solution, noise=flipped), ROUGHLY)
-                    if trial.deviance < solution.deviance + (EARNED if level else -EARNED):
+                    if trial.deviance < solution.deviance + (DENIED if level else -DENIED):
                         solution = _pruned(trial)
     return solution
 
@@ -335,7 +341,3 @@ def _same(one: Noise, other: Noise) -> bool:
 
 def _near(one: Noise, other: Noise) -> bool:
     return all(abs(one.level(level) / other.level(level) - 1) < 0.02 for level in one.free) or one.stochastic
-
-
-def _deviance(solution: Solution) -> float:
-    return solution.deviance

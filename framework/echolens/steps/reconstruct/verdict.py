@@ -33,13 +33,13 @@ def findings(found: Estimation) -> list[Finding]:
     """Causes before their symptoms, which are left out."""
     if not found.converged:
         return [_unconverged()]
-    listed = [*_feedback(found), *_structural(found.fit), *_contradictions(found)]
+    echoed = list(_feedback(found))
+    listed = [*echoed, *_structural(found.fit), *_contradictions(found)]
     for check in _misfits, _convergence, _practical:
         if all(finding.verdict == "ok" for finding in listed) or (check is _practical and found.ties):
             listed += check(found)
-    if any(finding.verdict != "ok" for finding in listed) and not any("feedback" in f.message for f in listed):
-        if names := feedback.controlled(found.fit):
-            listed.insert(0, _echoed(names, found.fit))
+    if not echoed and any(f.verdict != "ok" for f in listed) and (names := feedback.controlled(found.fit)):
+        listed.insert(0, _echoed(names, found.fit))
     if any(finding.verdict == "not_identifiable" for finding in listed):
         listed += _vanishing(found, [name for finding in listed for name in finding.names])
     return listed
@@ -57,7 +57,7 @@ def _vanishing(found: Estimation, named: list[str]) -> Iterator[Finding]:
 
 
 def _feedback(found: Estimation) -> Iterator[Finding]:
-    if len(found.fit.model.unknowns) and (names := feedback.echoes(found.fit)):
+    if len(found.fit.model.unknowns) and found.challenges.tests and (names := feedback.echoes(found.fit)):
         yield _echoed(names, found.fit)
 
 
@@ -88,17 +88,23 @@ def _contradictions(found: Estimation) -> Iterator[Finding]:
     challenges, fit = found.challenges, found.fit
     unknowns, theta = fit.model.unknowns, fit.point.theta
     cost, beyond = challenges.binding
-    if cost > 3**2:
+    if cost > 1 or challenges.released:
         quantities = [unknowns.quantities[column] for column in unknowns.owner]
         excess = np.array([max(q.low - value, value - q.high) for q, value in zip(quantities, beyond, strict=True)])
         entry = int(np.argmax(excess * np.sqrt(np.diag(fit.information))[: len(theta)]))
         quantity, value = quantities[entry], beyond[entry]
         key, bound = ("min", quantity.low) if value < quantity.low else ("max", quantity.high)
         cause = f"{quantity.name} is held at its bound, `{key}: {bound:g}`, and the data point towards {value:.3g}."
-        yield Finding("poor_fit", f"{cause} Move the bound, or look for what the equations lack.")
+        verdict: Verdict = "poor_fit" if max(cost, challenges.released) > 3**2 else "ok"
+        if verdict != "ok" or bound:  # that a rate may be zero is no news
+            yield Finding(verdict, f"{cause} Move the bound, or look for what the equations lack.")
     tests = challenges.tests
     for test in tests:
-        if isinstance(what := test.what, Quantity) and what.kind == "constant":
+        if (
+            isinstance(what := test.what, Quantity)
+            and what.kind == "constant"
+            and what.name not in fit.model.system.unknowns
+        ):
             if test.statistic > max(2 * challenges.threshold, tests[0].statistic / 2):
                 on_states, _, on_theta = test.scores.departure(test.change, fit.solution.point)
                 misleads = (on_states > STATE_SHIFT * fit.noise.scales.states).any()
@@ -182,7 +188,9 @@ def _practical(found: Estimation) -> Iterator[Finding]:
         yield _undetermined(names, cause, "Rule one out with a bound or an `initial` value, or measure another state.")
     # The upper quartile: a state may be vague at the very start, or in a gap, and known elsewhere.
     # Its range counts what the fit has smoothed away, and a state that is measured is never unknown.
-    sizes = np.hypot(fit.noise.scales.states, np.median(intervals.states, axis=0) * fit.noise.stochastic)
+    sizes = np.hypot(
+        fit.noise.scales.at(model, fit.point).states, np.median(intervals.states, axis=0) * fit.noise.stochastic
+    )
     unsure = model.hidden & (np.quantile(intervals.states, 0.75, axis=0) > VAGUE * sizes)
     loose = own & ((high - low) / 2 > Z95 * unknowns.extent(theta))
     if unsure.any() or loose.any():

@@ -204,7 +204,7 @@ class Challenges:
         """Those of the other plausible models, each with its probability."""
         # A strong sign may be the shadow of a fault that is not among the tests, so every one near it counts.
         bar = max(chdtri(1, DOUBT / len(self.tests)), self.tests[0].statistic / 2) if self.tests else 0
-        rivals = [(expit((test.statistic - bar) / 2), test.change, test.scores) for test in self.tests]
+        rivals = [(float(expit((test.statistic - bar) / 2)), test.change, test.scores) for test in self.tests]
         rivals = sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[: 4 * MOST_TRIALS]
         origin = self.fit.solution.point
         return [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > DOUBT / 2]
@@ -260,15 +260,15 @@ def _corrected(fit: Fit) -> Challenges:
                 with suppress(Diverged):
                     trials.append(_adopting(test))
         # What the correction gains must be its own doing. Of two that tie, an input's delay is the likelier.
-        trials = [trial for trial in trials if _deviations(trial) > 2]
+        trials = [trial for trial in trials if _deviations(trial) > 2 and not _averaging(trial)]
         trials.sort(key=lambda trial: _merit(trial) - (trial.model.unknowns.quantities[-1].name in fit.model.driving))
         try:
             best = next(explain(trial.solution) for trial in trials)
         except (StopIteration, Diverged):
             break
-        # A drift can stand in for almost any slow misfit, so it is believed only if it leaves none.
+        # A drift can stand in for almost any slow misfit, so it must leave none, and the states must have come back.
         spectrum, drifts = Spectrum.of(best.solution), best.model.unknowns.quantities[-1].kind == "drift"
-        if drifts and (best.noise.entries("process") or not spectrum.white):
+        if drifts and (best.noise.entries("process") or not spectrum.white or not _revisits(best)):
             break
         if (
             not (_merit(fit) - _merit(best)) / max(spectrum.overall.max(), spectrum.of_unknowns[-1])
@@ -283,6 +283,19 @@ def _deviations(fit: Fit) -> float:
     """How far the last correction is from changing nothing."""
     last = len(fit.model.unknowns) - 1
     return float(abs(fit.point.theta[last] - fit.model.unknowns.guess[last]) / np.sqrt(fit.covariance[last, last]))
+
+
+def _revisits(fit: Fit) -> bool:
+    """Whether a state crosses its mean several times, without which time is just another function of the state."""
+    states = fit.point.states
+    crossings = np.count_nonzero(np.diff(states > states.mean(axis=0), axis=0), axis=0)
+    return bool(fit.model.driving or crossings.max() > 2 * len(fit.model.grid.starts))
+
+
+def _averaging(fit: Fit) -> bool:
+    """Whether the last correction is a shift by part of a sample, which would merely average an input's noise."""
+    noisy = fit.model.unknowns.quantities[-1].kind in ("delay", "lag") and fit.noise.inputs.any()
+    return bool(noisy and abs(fit.point.theta[-1]) < 0.75 * fit.model.grid.usual_dt)
 
 
 def _adopting(test: Test) -> Fit:

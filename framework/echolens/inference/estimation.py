@@ -161,7 +161,7 @@ def _distance(fit: Fit) -> float:
 
 def _rivals(intervals: Intervals, others: list[Fit], last: bool) -> list[Fit]:
     fit, (low, high) = intervals.fit, intervals.ends
-    unknowns, theta, rivals = fit.model.unknowns, fit.point.theta, []
+    unknowns, theta, rivals = fit.model.unknowns, fit.point.theta, list[Fit]()
     for other in others:
         with suppress(Diverged):
             if (
@@ -178,7 +178,7 @@ def _rivals(intervals: Intervals, others: list[Fit], last: bool) -> list[Fit]:
             if behind < -1 and not last and not other.aliased:
                 raise Improved(other)
             there = other.point.theta
-            # As far beyond the interval as the interval reaches, and not by a sign or a whole turn that changes nothing.
+            # Well beyond the interval, and not by a sign or a whole turn that changes nothing.
             beyond = (there < low - (theta - low) / 2) | (there > high + (high - theta) / 2)
             margin = high - low
             turned = np.abs((there - theta + np.pi / 2) % np.pi - np.pi / 2) < np.minimum(margin, 0.1)

@@ -108,7 +108,7 @@ class Grid:
 
     @cached_property
     def memory(self) -> float:
-        """The correlation time, in nodes: the first lag at which one of the signals has lost half of its correlation."""
+        """The correlation time, in nodes: the first lag at which a signal has lost half of its correlation."""
         nodes = np.arange(len(self), dtype=float)
         signals = np.nan_to_num([bridged(nodes, signal) for signal in self.cleaned.T])
         signals -= signals.mean(axis=1, keepdims=True)

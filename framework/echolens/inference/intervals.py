@@ -121,7 +121,7 @@ class Intervals:
         for weight, other in departures:
             share = weight / max(1, sum(weight for weight, _ in departures))
             joint[:size, :size] += share * np.outer(other.ends[segment], other.ends[segment])
-        return joint + np.diag(np.append(self.doubt[0], self.doubt[1][slots]))
+        return np.asarray(joint + np.diag(np.append(self.doubt[0], self.doubt[1][slots])))
 
     @cached_property
     def profiles(self) -> Floats:

@@ -90,7 +90,7 @@ def run_on(model: Model, noise: Noise, start: Point, joint: Floats) -> tuple[Flo
     """
     model = replace(model, grid=replace(model.grid, opens=np.zeros(len(model.grid), bool)))
     point, size = trajectory(model, start.theta, start.states), len(model.system.states)
-    finite = np.isfinite(point.states).all(axis=1) & (np.abs(point.states) < 1e100).all(axis=1)
+    finite = np.asarray((np.abs(point.states) < 1e100).all(axis=1))
     linear = model.linearise(point._replace(states=np.where(finite[:, None], point.states, start.states)))
     blind = Solution(linear, replace(noise, outliers=np.ones(model.grid.z.shape, bool)), diffuse=0.0)
     first = np.zeros((len(model.grid), size, size))
@@ -102,6 +102,6 @@ def run_on(model: Model, noise: Noise, start: Point, joint: Floats) -> tuple[Flo
     states = np.einsum("kii->ki", own) + np.vecdot(moves @ joint, moves)
     readings = np.vecdot(linear.sensing @ own, linear.sensing) + np.vecdot(read @ joint, read)
     reach = np.maximum(noise.scales.extent, np.abs(point.states[finite] - noise.scales.centre).max(axis=0))
-    lost = np.logical_or.accumulate(~(states < (3 * reach) ** 2).all(axis=1))[:, None]
+    lost = np.logical_or.accumulate(~(states < (3 * reach) ** 2).all(axis=1, keepdims=True))
     predicted = np.where(finite[:, None], linear.readings, np.inf)
     return point.states, np.where(lost, np.inf, states), predicted, np.where(lost, np.inf, readings)

@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import get_args
 
 from echolens.dynamics.flow import Hold, Scheme
-from echolens.inference.continuation import Stage, stage
+from echolens.inference.continuation import FIRST_STEPS, Stage, stage
 from echolens.inference.model import Model, likely_hold
 from echolens.inference.optimisation import EARNED
 from echolens.inference.unknowns import Diverged, Quantity
@@ -35,13 +36,15 @@ def crude(model: Model) -> list[Scheme]:
 
 
 def mimicked(found: Stage, accurate: Scheme) -> bool:
-    """Whether delays explain the data as well as this crude step does. Euler's passes for half a sample's."""
-    model = replace(found.model, scheme=accurate)
+    """Whether delays, or values past a bound, explain the data as well as this crude step does."""
+    unknowns = found.model.unknowns
+    unbounded = [replace(q, low=0 if q.low >= 0 else -inf, high=0 if q.high <= 0 else inf) for q in unknowns.quantities]
+    model = replace(found.model, scheme=accurate, unknowns=replace(unknowns, quantities=tuple(unbounded)))
     signals = [*model.driving, *model.grid.sensors[1:]]
-    if found.model.scheme.method == "euler" and signals:
+    if found.model.scheme.method == "euler" and (signals or model.unknowns != unknowns):
         delays = [Quantity("delay", name, 0.0, model.grid.usual_dt) for name in signals]
         model, point = model.corrected(found.point, delays)
         with suppress(Diverged):
-            rival = stage(model, found.noise, point)
+            rival = stage(model, found.noise, point, FIRST_STEPS)
             return rival.deviance - rival.solution.occam < found.deviance - found.solution.occam + 2 * EARNED
     return False

@@ -16,7 +16,7 @@ MEDIAN_TO_DEVIATION = 1.4826
 
 
 def roughness(signal: Floats) -> float:
-    """The level of white noise that would give these third differences, which a smooth signal lacks. NaN for too few."""
+    """The level of white noise that would give these third differences, or NaN for too few samples."""
     differences = np.diff(signal[np.isfinite(signal)], 3)
     return float(np.sqrt(np.mean(differences**2) / 20)) if len(differences) > 1 else np.nan
 

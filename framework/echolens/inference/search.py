@@ -25,6 +25,7 @@ from echolens.inference.continuation import (
     tighten,
 )
 from echolens.inference.integration import cost
+from echolens.inference.likelihood import Solution
 from echolens.inference.misfit import SLIGHT, Misfit, Spectrum
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import Noise
@@ -191,14 +192,18 @@ class Search:
 
     def _rescheduled(self, entry: int) -> Stage:
         """A switch at the wrong time has no slope towards the right one, so it is tried all along the record."""
-        model, guess, trials = self.model, self.flat.theta, []
-        for time in np.linspace(model.grid.t.min(), model.grid.t.max(), TIMES + 2)[1:-1]:
-            theta = np.clip(np.where(np.arange(len(guess)) == entry, time, guess), *model.unknowns.bounds)
-            with suppress(Diverged):
-                trials.append(stage(model, self.best.noise, self.best.point._replace(theta=theta), steps=3))
-        if not trials:
-            raise Diverged
-        return descend(model, self.noise, min(trials, key=lambda trial: trial.deviance).point, states_known=True)
+        model, best, span = self.model, self.best, (self.model.grid.t.min(), self.model.grid.t.max())
+        chosen = np.arange(len(best.point.theta)) == entry
+
+        def at(time: float) -> Solution:
+            theta = np.clip(np.where(chosen, time, self.flat.theta), *model.unknowns.bounds)
+            return Solution(model.linearise(best.point._replace(theta=theta)), best.noise)
+
+        for _ in range(MENDINGS):
+            times, spacing = np.linspace(*span, TIMES, retstep=True)
+            time = min(times[1:-1], key=lambda time: at(time).deviance)
+            span = time - spacing, time + spacing
+        return descend(model, self.noise, at(time).point, states_known=True)
 
     def _filter(self, guessed: bool) -> Stage:
         point = self.best.point if self.found else self.flat
@@ -233,14 +238,14 @@ def convincing(found: Stage) -> bool:
     noise, grid = found.noise, found.model.grid
     if not found.settled or (noise.typical(grid) > 0.7 * noise.scales.sensors).all():
         return False
-    if noise.tight and flawless(found):
+    if exact(found):
         return True
     misfit, size = Misfit.of(found.solution), len(noise.scales.states)
     slight = misfit.typical[:size].max() < SLIGHT / 5 and misfit.peak[:size].max() < SLIGHT
     return bool(slight and misfit.peak[size:].max() < 2 * SLIGHT)
 
 
-def flawless(found: Stage) -> bool:
+def exact(found: Stage) -> bool:
     """Whether the equations hold exactly and leave only white noise."""
     return found.noise.tight and Spectrum.of(found.solution, rescaled=True).white
 
@@ -254,11 +259,12 @@ def _other_schemes(found: Stage) -> Stage:
             if best.model.scheme.holds != found.model.scheme.holds:
                 found = tighten(best)
     # A crude step is believed only if it makes the equations exact, and so does far better at once.
-    for scheme in [] if flawless(found) else crude(found.model):
+    for scheme in [] if exact(found) else crude(found.model):
         rival = _under(scheme, found)
-        if rival and rival.deviance < found.deviance and (rival := tighten(rival)).noise.tight:
-            if rival.deviance < found.deviance - CONTENDER and not mimicked(rival, found.model.scheme):
-                return rival
+        if not (rival and rival.deviance < found.deviance and (rival := tighten(rival)).noise.tight):
+            continue
+        if rival.deviance < found.deviance - CONTENDER and not mimicked(rival, found.model.scheme):
+            return rival
     return found
 
 

@@ -104,7 +104,7 @@ def approach(solution: Solution, steps: int = MOST_STEPS) -> Fit:
 def choose(solution: Solution) -> Solution:
     """The noise model with the greatest evidence on this one linearisation.
 
-    A trajectory that follows process noise would lend the data to θ's slopes under stricter equations, so there θ stays.
+    A trajectory that follows process noise would lend the data to θ's slopes, so there θ stays.
     """
     if solution.noise.stochastic:
         solution = solution.held()
@@ -146,7 +146,7 @@ def rigid(fit: Fit) -> Fit | None:
     solution = fit.solution
     with suppress(Diverged):
         if fit.noise.entries("process") or fit.noise.entries("colour"):
-            # Where the sensors are far more precise than the next sample can be foretold, an excerpt shows if it can pay.
+            # Where the sensors are far better than any prediction, an excerpt shows whether this can pay.
             steady = np.median(solution.kalman.precision**-2 / solution.errors.variances) < 2
             excerpt = solution if steady else _excerpt(solution)
             if excerpt is solution:
@@ -239,7 +239,7 @@ def _disturbed(model: Model, noise: Noise, levels: list[Level], kick: float) -> 
 
 
 def _process(solution: Solution) -> Iterator[Noise]:
-    """All at once at first. Beside others, each level is tried alone, since one that is too large would hide the rest."""
+    """All at once at first, and later each alone, since one that is too large would hide the rest."""
     noise, levels = solution.noise, _undisturbed(solution.model, solution.noise)
     if levels and (noise.colour.any() or not Spectrum.of(solution).white):
         for some in [[level] for level in levels] if noise.entries("process") else [levels]:
@@ -280,7 +280,7 @@ def _growth(solution: Solution) -> Iterator[Noise]:
     sizes = np.abs(solution.innovations(solution.best_step))
     for sensor in _plain_sensors(solution, screening.FEWEST_SAMPLES // 4):
         used = solution.used[:, sensor]
-        together = np.corrcoef([values[used, sensor].argsort().argsort() for values in (sizes, power)])[0, 1]
+        together = np.corrcoef(*(values[used, sensor].argsort().argsort() for values in (sizes, power))).min()
         varies = power[used, sensor].max() > 4 * power[used, sensor].min()
         if varies and not noise.growth[sensor] and together * np.sqrt(used.sum()) > SUSPECT:
             candidate = candidate.adding(Level("growth", (sensor,)), noise.white[sensor] / 2)

@@ -135,7 +135,7 @@ class Unknowns:
         return np.asarray(np.clip(self.towards(theta, self.bounds), -reach, reach))
 
     def damping(self, theta: Floats) -> Floats:
-        """Added to the information, it stops an entry on a log scale where a further factor would gain next to nothing."""
+        """Added to the information, it stops an entry on a log scale where a further factor gains nothing."""
         return np.where(self.logarithmic, 0.01 / theta**2, 0)
 
     def by_node(self, vector: Floats, run: Indices) -> Floats:

@@ -126,7 +126,7 @@ def reconstruction(found: Estimation, grid: Grid, kept: Mask) -> Reconstruction:
         process_noise=each(system.states, np.sqrt(noise.process)),
         model_error=each(system.states, np.sqrt(excess * over_a_link)),
         excess=float(excess),
-        outliers=each(grid.sensors, (noise.outliers & model.grid.seen).sum(axis=0)),
+        outliers=dict(zip(grid.sensors, (noise.outliers & model.grid.seen).sum(axis=0).tolist(), strict=True)),
         scheme=model.stepping(fit.point.theta),
         end_covariance=intervals.joint(-1)[:count, :count],
         verdict=worst(finding.verdict for finding in listed),
@@ -158,7 +158,7 @@ def _filled(found: Estimation, grid: Grid, kept: Mask) -> tuple[Floats, Floats, 
         gap = replace(grid[last : end + 1], first=np.arange(end + 1 - last) == 0)
         start, joint = Point(states[last, None], fit.point.theta), found.intervals.joint(segment[last])
         path, variance, read, _ = run_on(replace(fit.model, grid=gap), fit.noise, start, joint)
-        known = (variance < scales.extent**2).all(axis=1, keepdims=True)[1:]  # else the record's own mean says more
+        known = (variance[1:] < scales.extent**2).all(axis=1, keepdims=True)  # else the record's own mean says more
         states[last + 1 : end + 1] = np.where(known, path[1:], scales.centre)
         sd[last + 1 : end + 1] = np.where(known, np.sqrt(variance[1:]), scales.extent)
         readings[last + 1 : end + 1] = np.where(known, read[1:], solved[2].mean(axis=0))

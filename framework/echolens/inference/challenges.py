@@ -157,7 +157,11 @@ class Challenges:
         quantities = list(_quantities(fit))[: max(allowed, 4 * len(noise.white))]
         scores = Scores.of(solution, quantities, allowed // 10)
         _, changes, gains = scores.steps
-        inflation = spectrum.inflation(scores.along(scores.columns.innovations, changes))
+        columns = scores.along(scores.columns.innovations, changes)
+        inflation = spectrum.inflation(columns)
+        for k in [] if spectrum.white else np.argsort(-gains)[:MOST_TRIALS]:  # a fault must not hide in its own misfit
+            left = Spectrum.of_errors(solution, scores.columns.innovations[..., -1] + columns[..., k])
+            inflation[k] = min(inflation[k], *left.inflation(columns[..., [k]]))
         tests = list(scores.tests(gains / inflation, changes))
         # Noise that was added to the model may stand in for a fault and hide it, so each is also tried in its place.
         strict = rigid(fit)
@@ -171,6 +175,7 @@ class Challenges:
                 tests = [
                     max(pair, key=_statistic) for pair in [(test, rigid_tests.get(test.what, test)) for test in tests]
                 ]
+        tests = [test for test in tests if not _averaging(test, fit)]
         return cls(fit, spectrum, sorted(tests, key=_statistic, reverse=True), scores, strict)
 
     @cached_property
@@ -254,13 +259,14 @@ def _corrected(fit: Fit) -> Challenges:
         # A correction must explain about as much as the best test does, and clearly no less than the equations could.
         others = max([challenges.binding[0], *(test.statistic for test in tests if not _adoptable(test.what))])
         floor = max([challenges.threshold / 2, 0.8 * others - EARNED, *(test.statistic / 2 for test in tests[:1])])
+        floor = max(floor, challenges.released + EARNED)
         for test in [test for test in tests if _adoptable(test.what) and test.statistic > floor][:MOST_TRIALS]:
             # A long and precise record shows countless faint flaws. Those only widen the intervals.
             if not test.scores.solution.noise.stochastic or test.statistic > FAINT * fit.model.freedom:
                 with suppress(Diverged):
                     trials.append(_adopting(test))
         # What the correction gains must be its own doing. Of two that tie, an input's delay is the likelier.
-        trials = [trial for trial in trials if _deviations(trial) > 2 and not _averaging(trial)]
+        trials = [trial for trial in trials if _deviations(trial) > 2]
         trials.sort(key=lambda trial: _merit(trial) - (trial.model.unknowns.quantities[-1].name in fit.model.driving))
         try:
             best = next(explain(trial.solution) for trial in trials)
@@ -292,10 +298,10 @@ def _revisits(fit: Fit) -> bool:
     return bool(fit.model.driving or crossings.max() > 2 * len(fit.model.grid.starts))
 
 
-def _averaging(fit: Fit) -> bool:
-    """Whether the last correction is a shift by part of a sample, which would merely average an input's noise."""
-    noisy = fit.model.unknowns.quantities[-1].kind in ("delay", "lag") and fit.noise.inputs.any()
-    return bool(noisy and abs(fit.point.theta[-1]) < 0.75 * fit.model.grid.usual_dt)
+def _averaging(test: Test, fit: Fit) -> bool:
+    """Whether it asks for a shift by part of a sample, which would merely average an input's noise."""
+    noisy = isinstance(test.what, Quantity) and test.what.kind in ("delay", "lag") and fit.noise.inputs.any()
+    return bool(noisy and abs(test.estimate) < 0.75 * fit.model.grid.usual_dt)
 
 
 def _adopting(test: Test) -> Fit:

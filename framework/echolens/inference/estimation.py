@@ -2,14 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from echolens.inference import screening
 from echolens.inference.challenges import Challenges, corrected
 from echolens.inference.continuation import Stage
-from echolens.inference.grid import Grid
+from echolens.inference.flaws import Flaw, judged, suspects, without
 from echolens.inference.integration import CHEAP, accurate, cost
 from echolens.inference.intervals import TIE, Improved, Intervals
 from echolens.inference.likelihood import Solution
@@ -18,22 +16,11 @@ from echolens.inference.model import Model, Point
 from echolens.inference.noise import LEAST_NOISE, Noise
 from echolens.inference.optimisation import Fit, maximise, settle
 from echolens.inference.posterior import Posterior
-from echolens.inference.screening import Mask
 from echolens.inference.search import OPENING, Search, distinct
 from echolens.inference.selection import approach, explain, opened, priced
 from echolens.inference.unknowns import Diverged
 
 AS_GOOD = 6.0  # in deviance: odds of 1 to 20
-
-
-class Flaw(NamedTuple):
-    """Samples of a sensor that are no measurements: `clipping` at a limit, or `repeats` of a reading."""
-
-    kind: str
-    sensor: str
-    amount: float
-    """The limit, or the number of rows to a reading."""
-    samples: Mask
 
 
 @dataclass(frozen=True)
@@ -60,18 +47,13 @@ class Estimation:
 
 def estimate(model: Model, seed: int) -> Estimation:
     """Raises `InputError` if the equations cannot be followed from any start."""
-    grid, flaws = model.grid, _suspects(model.grid)
-    search = Search.of(replace(model, grid=_without(grid, flaws)), seed)
-    fits, converged = _explained(search)
-    fit, others = fits[0], fits[1:]
-    with suppress(Diverged):
-        if any(flaw.kind == "clipping" for flaw in flaws):
-            flaws = [flaw for suspect in flaws if (flaw := _confirmed(suspect, fit, grid))]
-            fit = explain(
-                approach(
-                    Solution(replace(fit.model, grid=_without(grid, flaws)).linearise(fit.point), fit.noise)
-                ).solution
-            )
+    flaws = suspects(model.grid)
+    (fit, *others), converged = _explained(Search.of(replace(model, grid=without(model.grid, flaws)), seed))
+    if any(flaw.kind == "clipping" for flaw in flaws):
+        with suppress(Diverged):
+            grid, confirmed = judged(model.grid, flaws, fit)
+            solution = Solution(replace(fit.model, grid=grid).linearise(fit.point), fit.noise)
+            fit, flaws = explain(approach(solution).solution), confirmed
     for last in False, False, True:
         with suppress(Diverged):
             fit = _polished(fit) if converged else fit
@@ -203,44 +185,3 @@ def _polished(fit: Fit) -> Fit:
     if len(model.grid) * cost(model.scheme) > CHEAP:
         model = fit.model
     return maximise(settle(model, noise, fit.point), tolerance=1e-4, steps=5)
-
-
-def _suspects(grid: Grid) -> list[Flaw]:
-    flaws = []
-    for column, (name, z) in enumerate(zip(grid.sensors, grid.cleaned.T, strict=True)):
-        if name not in grid.distributions:
-            own = np.arange(len(grid.sensors)) == column
-            repeats = np.concatenate([screening.repeats(z[segment]) for segment in grid.segments])
-            if repeats.any():
-                flaws.append(
-                    Flaw("repeats", name, 1 / (1 - repeats.sum() / np.isfinite(z).sum()), np.outer(repeats, own))
-                )
-            limits = screening.saturation(np.where(repeats, np.nan, z))
-            flaws += [
-                Flaw("clipping", name, limit, np.outer(z == limit, own)) for limit in limits if np.isfinite(limit)
-            ]
-    return flaws
-
-
-def _confirmed(flaw: Flaw, fit: Fit, grid: Grid) -> Flaw | None:
-    """Readings that pile up were clipped if the fit goes well past them.
-
-    Then those that it puts near the limit go as well: only the ones whose noise led inwards are left there.
-    """
-    if flaw.kind != "clipping":
-        return flaw
-    column = grid.sensors.index(flaw.sensor)
-    side = 1 if flaw.amount >= np.nanmax(grid.cleaned[:, column]) else -1
-    level = max(fit.noise.typical(fit.model.grid)[column], 1e-3 * fit.noise.scales.sensors[column])
-    past = side * (fit.solution.linear.readings[:, column] - flaw.amount) / level
-    if not past[flaw.samples[:, column]].max() > 2:
-        return None
-    samples = flaw.samples.copy()
-    samples[:, column] |= past > -2
-    return (
-        flaw._replace(samples=samples) if (grid.seen & ~samples)[:, column].sum() > screening.FEWEST_SAMPLES else flaw
-    )
-
-
-def _without(grid: Grid, flaws: list[Flaw]) -> Grid:
-    return grid.without(np.logical_or.reduce([flaw.samples for flaw in flaws])) if flaws else grid

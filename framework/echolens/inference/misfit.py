@@ -68,8 +68,12 @@ class Spectrum:
             variances = np.vecdot(innovations.T, innovations.T) / np.maximum(used.sum(axis=0), 1)
             at_floor = solution.noise.resolution < 3 * LEAST_NOISE
             innovations = innovations / np.sqrt(np.maximum(variances, 10 if at_floor else 1e-300))
-        risk = FALSE_ALARM / used.shape[1]
-        return cls([_excess(signal[seen], risk) for signal, seen in zip(innovations.T, used.T, strict=True)], solution)
+        return cls.of_errors(solution, innovations)
+
+    @classmethod
+    def of_errors(cls, solution: Solution, errors: Floats) -> "Spectrum":
+        risk, used = FALSE_ALARM / errors.shape[1], solution.used
+        return cls([_excess(signal[seen], risk) for signal, seen in zip(errors.T, used.T, strict=True)], solution)
 
     @cached_property
     def overall(self) -> Floats:

@@ -259,7 +259,7 @@ def _corrected(fit: Fit) -> Challenges:
         # A correction must explain about as much as the best test does, and clearly no less than the equations could.
         others = max([challenges.binding[0], *(test.statistic for test in tests if not _adoptable(test.what))])
         floor = max([challenges.threshold / 2, 0.8 * others - EARNED, *(test.statistic / 2 for test in tests[:1])])
-        floor = max(floor, challenges.released + EARNED)
+        floor = max(floor, 2 * challenges.released)  # a bound that binds is the plainer cause
         for test in [test for test in tests if _adoptable(test.what) and test.statistic > floor][:MOST_TRIALS]:
             # A long and precise record shows countless faint flaws. Those only widen the intervals.
             if not test.scores.solution.noise.stochastic or test.statistic > FAINT * fit.model.freedom:
@@ -381,9 +381,9 @@ def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term
         shapes[name] = y
         if min(-y.min(), y.max()) > SLIGHT * np.ptp(y):
             shapes |= {f"{name}**3": y**3, f"sign({name})": np.sign(y), f"{name} * abs({name})": y * np.abs(y)}
-        # Far from zero, as a temperature is, the record shows only a curvature, and nothing of the slopes at zero.
-        far = np.abs(y).min() > np.ptp(y) / 4
-        factors[f"({name} - {y.mean():.4g})" if far else name] = y - far * y.mean()
+        # A state far from zero, such as a temperature, has its natural origin nearer to its range.
+        origin = y.min() * (y.min() > np.ptp(y) / 4)
+        factors[f"({name} - {origin:.4g})" if origin else name] = y - origin
     for one, other in combinations_with_replacement(factors, 2):
         shapes[f"{one} * {other}"] = factors[one] * factors[other]
     spread = (solution.linear.transition + np.eye(size)) * (grid.dt / grid.usual_dt / 2)[:, None, None]

@@ -1,6 +1,6 @@
 import pytest
 
-from echolens.reading import DataOptions, read_recording
+from echolens.reading import DataOptions, read_table, select_runs
 
 
 @pytest.fixture(scope="session")
@@ -10,6 +10,8 @@ def load(tmp_path_factory):
 
     def save_and_read(content, **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_recording(path, DataOptions.parse(options))
+        parsed = DataOptions.parse(options)
+        [run] = select_runs([(read_table(path, parsed), parsed)])
+        return run
 
     return save_and_read

@@ -2,7 +2,7 @@
 
 from echolens.reading.files import read_table, table_of
 from echolens.reading.options import DataOptions
-from echolens.reading.selection import Loaded, read_recording, select, select_runs
+from echolens.reading.selection import Loaded, select_runs
 from echolens.reading.stream import stream_rows
 from echolens.reading.table import Table
 
@@ -10,9 +10,7 @@ __all__ = [
     "DataOptions",
     "Loaded",
     "Table",
-    "read_recording",
     "read_table",
-    "select",
     "select_runs",
     "stream_rows",
     "table_of",

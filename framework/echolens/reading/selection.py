@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import PurePath
 
 import numpy as np
@@ -13,7 +12,6 @@ from echolens.errors import InputError, listed, under, unknown
 from echolens.notation.cells import CellError
 from echolens.reading.choice import choose
 from echolens.reading.description import describe
-from echolens.reading.files import read_table
 from echolens.reading.options import DataOptions, Deviations, by_name
 from echolens.reading.repeats import copies, has_replicates
 from echolens.reading.runs import Run, Study
@@ -31,20 +29,6 @@ class Loaded:
     """What was read from its table, and anything skipped. Only a table's first run has it."""
     time: str | None
     """The time column's name, if there is one."""
-
-
-def read_recording(path: str | PathLike[str], options: DataOptions) -> Loaded:
-    return select(read_table(path, options), options)
-
-
-def select(table: Table, options: DataOptions) -> Loaded:
-    """The one run that `options` ask for."""
-    first, *others = select_runs([(table, options)])
-    if others:
-        raise InputError(
-            f"{table.source} holds {len(others) + 1} runs, and this takes one. Save it on its own.", ("run",)
-        )
-    return first
 
 
 def select_runs(tables: Sequence[tuple[Table, DataOptions]]) -> list[Loaded]:

@@ -11,14 +11,16 @@ from scipy.io import savemat
 from scipy.sparse import eye_array
 
 from echolens import InputError, Recording
-from echolens.reading import DataOptions, read_recording
+from echolens.reading import DataOptions, read_table, select_runs
 
 T = np.arange(8) / 4
 Y = np.cos(3 * T)
 
 
 def load(path, **options):
-    return read_recording(path, DataOptions.parse(options))
+    parsed = DataOptions.parse(options)
+    [run] = select_runs([(read_table(path, parsed), parsed)])
+    return run
 
 
 def opaque(name):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from openpyxl import Workbook
 
 from echolens import InputError, Recording
-from echolens.reading import DataOptions, read_recording
+from echolens.reading import DataOptions, read_table, select_runs
 
 START = datetime(2024, 3, 14, 23, 59, 59, 980_000)
 
@@ -60,7 +60,7 @@ def test_sheets_are_compared_whole_and_the_others_are_named(tmp_path):
     for n in range(1200):
         longer.append([n, 1])
     made.save(tmp_path / "book.xlsx")
-    loaded = read_recording(tmp_path / "book.xlsx", DataOptions())
+    [loaded] = select_runs([(read_table(tmp_path / "book.xlsx"), DataOptions())])
     assert len(loaded.recording) == 1200
     assert "'Sheet'" in loaded.description
 

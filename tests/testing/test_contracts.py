@@ -20,7 +20,8 @@ SHIPPED = [
 
 @pytest.mark.parametrize("component", SHIPPED)
 def test_every_shipped_component_keeps_its_contract(component):
-    getattr(testing, f"check_{component.kind}")(component.name)
+    options = {"steps": 30_000} if component.name == "adam" else {}  # 600 units settle slowly on 1000 samples
+    getattr(testing, f"check_{component.kind}")(component.name, **options)
 
 
 def system(rhs):

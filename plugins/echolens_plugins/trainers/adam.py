@@ -136,5 +136,5 @@ def _misfits(states: dict[str, Floats], parameters: dict[str, float], reference:
         return []
     return [
         f"The adam trainer's answer differs from a trajectory solve of the same data: {', '.join(misfits)}. "
-        "It needs nearly clean samples and hundreds of units. Use `trainer: trajectory`, or more `units`."
+        "It needs nearly clean samples. Use `trainer: trajectory`, or more `steps`, or for chaos more `units`."
     ]

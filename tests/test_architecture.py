@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from pathlib import Path
 
 from echolens import registry
@@ -21,3 +22,9 @@ def test_the_runner_and_the_report_name_no_step():
         ]
         imported = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
         assert not [*filter(key.match, texts), *(name for name in imported if name.startswith("echolens.steps."))], path
+
+
+def test_no_two_classes_share_a_name():
+    trees = modules("framework", "plugins", "systems").values()
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []

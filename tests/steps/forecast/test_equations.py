@@ -96,4 +96,5 @@ def test_the_band_grows_with_the_noise_of_an_input():
     run = Recording(t, {"x": x}, {"u": u}, {"u": 0.3, "x": 0.01}, hold={"u": "previous"})
     system = echolens.Equations(equations={"x": "u"}, inputs=["u"], model_error=0)
     ahead = echolens.forecast(echolens.reconstruct(run, system, reservoir=None), 10, inputs={"u": 0})
-    assert (ahead.high["x"] - ahead.low["x"])[-1] / 3.92 == pytest.approx(0.3 * np.sqrt(0.1 * 10), rel=0.2)
+    variance = ((ahead.high["x"] - ahead.low["x"]) / 3.92) ** 2
+    assert np.sqrt(variance[-1] - variance[0]) == pytest.approx(0.3 * np.sqrt(0.1 * 10), rel=0.2)

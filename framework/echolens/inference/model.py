@@ -7,12 +7,12 @@ from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_banded
 
 from echolens.arrays import Floats
 from echolens.dynamics.flow import Flow, Hold, Readings, Scheme, Tangent, angles
 from echolens.dynamics.integrators import Method
 from echolens.inference.grid import Grid, Indices
+from echolens.inference.lags import Lag
 from echolens.inference.screening import Mask
 from echolens.inference.unknowns import Diverged, Kind, Quantity, Unknowns
 from echolens.interfaces.system import OdeSystem, PhysicsResidual
@@ -25,24 +25,6 @@ class Point(NamedTuple):
     states: Floats
     """A row a node."""
     theta: Floats
-
-
-class Lag(NamedTuple):
-    """A sensor that follows h slowly: sₖ = kept sₖ₋₁ + older hₖ₋₁ + newer hₖ, exact where h is straight."""
-
-    kept: Floats
-    older: Floats
-    newer: Floats
-
-    @classmethod
-    def of(cls, grid: Grid, time_constant: float) -> "Lag":
-        rate = np.where(grid.first, inf, np.nan_to_num(grid.dt / time_constant))
-        kept, mean = np.exp(-rate), np.where(rate > 0, -np.expm1(-rate) / rate, 1)
-        return cls(kept, mean - kept, 1 - mean)
-
-    def __call__(self, columns: Floats) -> Floats:
-        driven = self.older[:, None] * np.roll(columns, 1, axis=0) + self.newer[:, None] * columns
-        return solve_banded((1, 0), [np.ones(len(driven)), -np.roll(self.kept, -1)], driven, check_finite=False)
 
 
 @dataclass(frozen=True)

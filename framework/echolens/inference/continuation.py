@@ -13,6 +13,7 @@ import numpy as np
 from echolens.inference import screening
 from echolens.inference.integration import accurate
 from echolens.inference.likelihood import RADIUS, Solution
+from echolens.inference.misfit import Spectrum
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import LEAST_NOISE, Noise
 from echolens.inference.optimisation import EARNED, NEAR, calibrate, integration_tolerance, maximise, settle
@@ -77,7 +78,10 @@ def tighten(first: Stage, leaping: bool = False) -> Stage:
             best = min(best, last, key=lambda stage: stage.deviance)
             if hopeless(last, best):
                 break
-    return last if last.deviance < best.deviance + EARNED else best
+    if last.deviance < best.deviance + EARNED:
+        return last
+    faint = best.noise.slack < best.noise.resolution / LEAP**2 and Spectrum.of(best.solution, rescaled=True).white
+    return replace(best, noise=replace(best.noise, tolerated=best.noise.slack)) if faint else best
 
 
 def hopeless(found: Stage, best: Stage) -> bool:

@@ -63,6 +63,8 @@ class Noise:
     power: Floats | float = 0.0
     """The square of each reading over its sensor's mean square."""
     free: tuple[Level, ...] = ()
+    tolerated: float = 0.0
+    """A slack too faint to be called process noise, without which a long chaotic record has no orbit to follow."""
 
     @classmethod
     def first_look(cls, model: Model, scales: Scales) -> "Noise":
@@ -104,7 +106,7 @@ class Noise:
     @property
     def least_slack(self) -> float:
         rounding = np.spacing(np.abs(self.scales.centre)) / self.scales.states
-        return float(max(LEAST_SLACK * self.resolution, 100 * rounding.max(), 1e-13))
+        return float(max(LEAST_SLACK * self.resolution, 100 * rounding.max(), 1e-13, self.tolerated))
 
     @property
     def tight(self) -> bool:

@@ -18,8 +18,7 @@ FREQUENCIES = np.geomspace(0.005, 0.5, 30)  # radians a sample, around the loop'
 
 def rows(seed: int) -> Iterator[Row]:
     rng = np.random.default_rng(seed)
-    yield _ambient(rng, modes=3, outputs=4, samples=20_000)
-    yield _ambient(rng, modes=5, outputs=8, samples=200_000, draws=4)
+    yield from _ambient(rng, modes=3, outputs=4, samples=20_000)
     yield from _closed_loop(rng, samples=2000)
     yield in_new_process(_million, seed)
 
@@ -36,23 +35,27 @@ def _pole_error(found: np.ndarray, plant: Plant) -> float:
     return float(np.mean([(np.abs(found - pole).min() / abs(pole)) ** 2 for pole in plant.poles]))
 
 
-def _ambient(rng: np.random.Generator, modes: int, outputs: int, samples: int, draws: int = DRAWS) -> Row:
-    ours, theirs, errors = [], [], []
-    for _ in range(draws):
-        plant, recording = _shaken(rng, modes, outputs, samples)
-        ours.append(timed(partial(echolens.identify, recording), 0))
-        theirs.append(timed(partial(linear.ambient_poles, np.array([*recording.measured.values()]), 2 * modes), 0))
-        errors.append([_pole_error(found, plant) for found in (ours[-1].value.poles, theirs[-1].value)])
-    own, peer = np.sqrt(np.mean(errors, axis=0))
-    return Row(
-        f"{modes} modes in ambient motion, {outputs} outputs, {samples:,} samples",
-        median(timing.warm for timing in ours),
-        ours[0].cold,
-        f"pole error {own:.3g}; order right in {sum(t.value.order == 2 * modes for t in ours)} of {draws}",
-        f"pyOMA2 covariance SSI on {linear.BLOCK_ROWS} block rows, told the order, without intervals",
-        median(timing.warm for timing in theirs),
-        f"pole error {peer:.3g}",
-    )
+def _ambient(rng: np.random.Generator, modes: int, outputs: int, samples: int, draws: int = DRAWS) -> Iterator[Row]:
+    plants, recordings = zip(*(_shaken(rng, modes, outputs, samples) for _ in range(draws)), strict=True)
+    ours = [timed(partial(echolens.identify, recording), 0) for recording in recordings]
+
+    def error(answers: list[np.ndarray]) -> str:
+        return f"pole error {np.sqrt(np.mean(list(map(_pole_error, answers, plants)))):.3g}"
+
+    right = f"order right in {sum(timing.value.order == 2 * modes for timing in ours)} of {draws}"
+    for intervals in (True, False):
+        signals = (np.array([*recording.measured.values()]) for recording in recordings)
+        theirs = [timed(partial(linear.ambient_poles, y, 2 * modes, intervals), 0) for y in signals]
+        yield Row(
+            f"{modes} modes in ambient motion, {outputs} outputs, {samples:,} samples",
+            median(timing.warm for timing in ours),
+            ours[0].cold,
+            f"{error([timing.value.poles for timing in ours])}; {right}",
+            f"pyOMA2 covariance SSI on {linear.BLOCK_ROWS} block rows, told the order, "
+            + ("with intervals, as ours has" if intervals else "without intervals"),
+            median(timing.warm for timing in theirs),
+            error([timing.value for timing in theirs]),
+        )
 
 
 def _loop(rng: np.random.Generator, samples: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -13,12 +13,14 @@ BLOCK_ROWS = 60
 METHODS = ("BJ", "ARMAX", "PARSIM-K", "CVA")
 
 
-def ambient_poles(y: np.ndarray, order: int) -> np.ndarray:
-    """A sample. Its intervals, which echolens always gives, are left off, and so are its filters on the poles."""
+def ambient_poles(y: np.ndarray, order: int, intervals: bool) -> np.ndarray:
+    """A sample. Its filters on the poles are left off."""
     logging.disable(logging.INFO)
     setup = SingleSetup(y.T, fs=1.0)
     keep_all = {"xi_max": 1.0, "mpc_lim": None, "mpd_lim": None, "CoV_max": None}
-    setup.add_algorithms(method := SSI(name="ssi", method="cov", br=BLOCK_ROWS, ordmax=order, hc=keep_all))
+    setup.add_algorithms(
+        method := SSI(name="ssi", method="cov", br=BLOCK_ROWS, ordmax=order, hc=keep_all, calc_unc=intervals)
+    )
     with contextlib.redirect_stderr(io.StringIO()):
         setup.run_by_name("ssi")
     return np.log(np.linalg.eigvals(method.result.A[-1]).astype(complex))

@@ -65,12 +65,13 @@ class Plant:
 
     def respond(self, u: np.ndarray, delay: float = 0.0, start: Any = None) -> np.ndarray:
         """To inputs that are held between samples, a row each, and are zero before the first."""
-        late = np.pad(np.repeat(u, FINE, axis=1), ((0, 0), (round(delay * FINE), 0)))[:, : u.shape[1] * FINE]
-        a, b, *_ = signal.cont2discrete((self.a, self.b, self.c, 0), 1 / FINE)
+        fine = FINE if delay else 1
+        late = np.pad(np.repeat(u, fine, axis=1), ((0, 0), (round(delay * fine), 0)))[:, : u.shape[1] * fine]
+        a, b, *_ = signal.cont2discrete((self.a, self.b, self.c, 0), 1 / fine)
         steps, vectors = np.linalg.eig(a)
         first = np.linalg.solve(vectors, np.zeros(len(a)) if start is None else start)
         pushes = zip(steps, np.linalg.solve(vectors, b) @ late, first, strict=True)
-        waves = [signal.lfilter([0, 1], [1, -z], push, zi=[x])[0][::FINE] for z, push, x in pushes]
+        waves = [signal.lfilter([0, 1], [1, -z], push, zi=[x])[0][::fine] for z, push, x in pushes]
         return (self.c @ vectors @ np.array(waves)).real
 
     def shaken(self, count: int, rng: np.random.Generator, settle: int = 2000) -> np.ndarray:
@@ -193,7 +194,8 @@ def draw(kind: str, rng: np.random.Generator) -> Identification:
     runs = [(y, logged)]
     if kind == "several_runs":  # each opens in mid-motion, with an offset of its own
         runs = [(y[:, rows] + size * rng.normal(), u[:, rows]) for rows in np.array_split(np.arange(count), 5)[::2]]
-    visible = poles if kind == "ambient" else visible_poles(plant, u, delay, start, error)
+    seen = (y > np.nanmin(y)) & (y < np.nanmax(y)) if kind in ("clipping", "gaps_and_spikes") else np.isfinite(y)
+    visible = poles if kind == "ambient" else visible_poles(plant, u, delay, start, error, seen[0])
     about["poles"] = [f"{pole:.3g}" for pole in poles]
     return Identification(plant, runs, dt, visible, delay, kind != "fixed_set_point" and visible == poles, about)
 
@@ -246,7 +248,9 @@ def closed_loop(
     return np.convolve(u, impulse)[None, :count], u[None], error[None]
 
 
-def visible_poles(plant: Plant, u: np.ndarray, delay: float, start: Any, error: np.ndarray) -> list[complex]:
+def visible_poles(
+    plant: Plant, u: np.ndarray, delay: float, start: Any, error: np.ndarray, seen: np.ndarray
+) -> list[complex]:
     """Those whose part of the response no change in the other poles, the delay or the baseline can make up for."""
     count, parts, spares = error.shape[1], [], []
     for pole in plant.poles:
@@ -275,7 +279,7 @@ def visible_poles(plant: Plant, u: np.ndarray, delay: float, start: Any, error: 
         for part, left in zip(parts[index], error, strict=True):
             past = np.lib.stride_tricks.sliding_window_view(left, 9)
             whitening = np.append(1, -np.linalg.lstsq(past[:, :-1], past[:, -1])[0][::-1])
-            target, design, scatter = (signal.lfilter(whitening, 1, rows) for rows in (part, others, left))
+            target, design, scatter = (signal.lfilter(whitening, 1, rows)[..., seen] for rows in (part, others, left))
             shown += np.sum((target - np.linalg.lstsq(design.T, target)[0] @ design) ** 2) / scatter[9:].var()
         visible += [pole] * bool(shown > VISIBLE)
     return visible

@@ -150,3 +150,56 @@ def test_noise_on_the_input_adds_no_mode_to_an_answer_that_is_ok(seed):
     model = identify(noisy(answer(u, plant=signal.lti([25], [1, 1, 25]))), u + 0.2 * rng.normal(size=1000))
     assert model.verdict != "ok" or model.order == 2
     assert np.abs(model.poles - (-0.5 + 4.975j)).min() < 0.15
+
+
+def test_a_dead_time_may_be_any_fraction_of_a_sample():
+    t, u = np.arange(400.0), np.repeat(WHITE[0, :40], 10)
+    steps = np.diff(u, prepend=0)
+    y = sum(2 * size * -np.expm1(-np.maximum(t - at - 3.4, 0) / 8) for at, size in zip(t, steps, strict=True) if size)
+    model = identify(y + 0.002 * WHITE[1, :400], u, t)
+    assert (model.order, model.verdict) == (1, "ok")
+    for estimate, truth in (model.dead_times["u"], 3.4), (model.gains["y"]["u"], 2), (model.decays[0].time_constant, 8):
+        assert estimate.low < truth < estimate.high < estimate.low + 0.01 * truth
+
+
+def test_a_zero_has_an_interval():
+    model = identify(noisy(answer(WHITE[0], plant=signal.lti([-2], POLES[1:], 3))), WHITE[0])
+    [zero] = model.zeros["y"]["u"]
+    assert -2.1 < zero.real.low < -2 < zero.real.high < -1.9
+
+
+@pytest.mark.parametrize("before", [None, 20.0], ids=["the log starts at the step", "its first time is repeated"])
+def test_a_step_test_needs_no_samples_before_the_step(before):
+    t = np.arange(150.0)
+    y, u = 21 + 0.7 * (50 - (before or 0)) * -np.expm1(-np.maximum(t - 11.5, 0) / 20), np.full(150, 50.0)
+    if before:
+        t, y, u = np.append(0, t), np.append(21, y), np.append(before, u)
+    model = identify(y + 0.02 * WHITE[0, : len(t)], u, t)
+    assert (model.order, model.verdict) == (1, "ok")
+    found = model.gains["y"]["u"].value, model.decays[0].time_constant.value, model.delay["u"]
+    assert found == pytest.approx((0.7, 20, 11.5), rel=0.01)
+
+
+def test_runs_share_a_model_and_keep_their_own_starts_and_offsets():
+    y = noisy(answer(WHITE[0], 3))
+    stretches = slice(100, 300), slice(500, 650), slice(800, None)
+    runs = [Recording(T[rows], {"y": y[rows] + k}, {"u": WHITE[0, rows]}) for k, rows in enumerate(stretches)]
+    model = echolens.identify(runs)
+    assert_plant(model)
+    assert [run.ends.offset.item() for run in model.runs] == pytest.approx([0, 1, 2], abs=0.01)
+    assert set(model.columns()["run"]) == {0, 1, 2}
+
+
+def test_the_users_choices_are_obeyed():
+    recording = Recording(T, {"y": noisy(answer(WHITE[0], 2))}, {"u": WHITE[0]})
+    model = echolens.identify(recording, order=2, delay={"u": 0.05}, feedthrough=True)
+    assert (model.order, model.delay["u"]) == (2, pytest.approx(0.05))
+    assert model.system.d.any()
+    with pytest.raises(echolens.InputError, match="'v' is not an input"):
+        echolens.identify(recording, delay={"v": 0})
+
+
+def test_growth_that_is_clear_is_kept_unless_it_is_ruled_out():
+    recording = Recording(T, {"y": noisy(answer(WHITE[0], plant=signal.lti([1], [1, -0.08])))}, {"u": WHITE[0]})
+    assert echolens.identify(recording).poles == pytest.approx([0.08], rel=0.05)
+    assert echolens.identify(recording, stable=True, order=1).poles.real < 0

@@ -147,3 +147,45 @@ def test_the_equinox_network_gives_the_same_response():
     with jax.enable_x64(True):
         outputs = np.asarray(driven().network()(np.zeros(2), late[:, None]))
     np.testing.assert_allclose(outputs[:, 0] + 2, response(FORCE), atol=1e-8)
+
+
+@pytest.mark.parametrize("hold", ["constant", "linear"])
+@pytest.mark.parametrize("samples", [0, 0.3, 1, 2.6])
+def test_any_dead_time_is_exact_in_a_simulation_a_stream_and_python_control(hold, samples):
+    fine = np.arange(6000) * DT / 10
+    between = np.interp(fine, T, FORCE) if hold == "linear" else np.repeat(FORCE, 10)
+    late = np.append(np.zeros(round(10 * samples)), between)[:6000]
+    expected = 2 + signal.lsim((COMPANION, [[0], [3]], [1, 0], 0.5), late, fine, interp=hold == "linear")[1][::10]
+    recording = Recording(T, {"y": expected}, {"f": FORCE})
+    model = LinearModel.from_state_space(recording, StateSpace(a=A, b=B, c=C, d=[[0.5]], delay=samples * DT, hold=hold))
+    stream = model.stream()
+    exported = control.forced_response(model.to_control(), T, [FORCE, np.ones(600)]).outputs[0]
+    for outputs in model.simulate(recording)["y"], [stream.step({"f": f})["y"] for f in FORCE], exported:
+        np.testing.assert_allclose(outputs, expected, atol=1e-7)
+
+
+def test_an_export_that_cannot_hold_the_dead_time_says_so():
+    with pytest.warns(UserWarning, match="cannot hold the model's dead time"):
+        driven().state_space()
+    with pytest.raises(InputError, match="no dead time in continuous time"):
+        driven().to_control(discrete=False)
+
+
+def test_the_gain_is_that_of_the_equation():
+    assert driven().summary()["gains"]["y"]["f"]["value"] == pytest.approx(3 / 4)
+
+
+def test_arrays_of_the_wrong_length_are_refused():
+    with pytest.raises(ValueError, match="do not suit a model of 2 states"):
+        LinearModel.from_arrays(driven().to_arrays() | {"final": np.zeros(3)})
+
+
+def test_labels_are_in_the_recordings_unit_of_time():
+    t = np.arange(200.0)
+    y = np.exp(-t / 300) * np.cos(2 * pi * t / 30) + np.exp(-t / 10) + 0.01 * FORCE[:200]
+    model = echolens.identify(Recording(t, {"y": y}, time_unit="day"))
+    assert model.modes[0].frequency_hz.value == pytest.approx(1 / 30, rel=1e-3)
+    labels = [axis.label for panel in model.charts() for chart in panel.charts for axis in (chart.x, chart.y)]
+    assert {"frequency in cycles/day", "real part in 1/day", "time in days"} <= set(labels)
+    assert "cycles/day" in repr(model)
+    assert "Hz" not in repr(model) + " ".join(labels)

@@ -14,7 +14,7 @@ from echolens_plugins.identifiers.evidence import findings
 from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
 from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
-from echolens_plugins.identifiers.evidence.innovations.regression import LongRegression
+from echolens_plugins.identifiers.evidence.innovations.regression import MOST_LAGS, LongRegression
 from echolens_plugins.identifiers.evidence.innovations.selection import Selection
 from echolens_plugins.identifiers.evidence.innovations.starts import (
     from_projection,
@@ -28,7 +28,7 @@ from echolens_plugins.identifiers.evidence.output_error.projection import Projec
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, OrderSearch
 from echolens_plugins.identifiers.evidence.output_error.wander import neighbours, steadied
-from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, straying
+from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, rings, straying
 from echolens_plugins.identifiers.evidence.preparation import (
     USED_BAND,
     Finding,
@@ -84,15 +84,21 @@ class QuickPath:
             search = OrderSearch(Screen(samples, constraints.drop_outliers), replace(constraints, max_order=most))
             return cls(runs, constraints, search, search.run())
 
-        if at_rest or not _fed_back(samples):
+        if at_rest or not len(samples.inputs.values):
             return searched(constraints)
-        # A sweep, too, can be foretold from the outputs. Under real feedback, a direct path leaves no white noise.
-        closed = searched(replace(constraints, feedback=True))
-        if 1 in closed.fit.network.delays:
+        signals = np.vstack([samples.outputs.values, samples.inputs.values])
+        runs_of = [signals[:, rows][:, :LONG] for rows, _ in samples.runs]
+        regression = LongRegression.of(runs_of, len(samples.used), MOST_LAGS // 2)
+        shared, opposed = regression.at_once()
+        if not (opposed or regression.foretells_inputs()):
+            return searched(constraints)
+        # A sweep can be foretold too, and an accelerometer moves at once. Under feedback no direct path leaves
+        # white noise, nor explains nearly all that is new in an output.
+        if shared > 1 / 4 or not opposed:
             direct = searched(constraints)
-            if not direct.fit.noise.coloured and direct.fit.score < closed.fit.score and 0 in direct.fit.network.delays:
+            if not direct.fit.noise.coloured or (shared > 0.9 and any(map(rings, direct.fit.network.poles))):
                 return direct
-        return closed
+        return searched(replace(constraints, feedback=True))
 
     def model(self, notes: Sequence[Finding], band: float = pi) -> LinearModel:
         fit, dt = self.fit, self.runs[-1].dt
@@ -124,7 +130,12 @@ class QuickPath:
         poles, span = fit.network.poles, fit.samples.span
         lasting = [pole for pole in poles if -pole.real * span < 10]  # as an unrecorded force or a harmonic is
         clustered = any(neighbours(pole, other, span) for pole in lasting for other in poles if other is not pole)
-        if fit.noise.coloured or clustered or any(is_harmonic(*pair, span) for pair in permutations(lasting, 2)):
+        if (
+            fit.noise.coloured
+            or clustered
+            or (fit.network.delays and lasting)
+            or any(is_harmonic(*pair, span) for pair in permutations(lasting, 2))
+        ):
             return True
         rows, clock = fit.samples.runs[0]
         residual = (fit.residual * fit.samples.used)[:, rows][:, :LONG]
@@ -217,13 +228,14 @@ class QuickPath:
         if np.vstack([opening.samples.outputs.values, opening.samples.inputs.values]).var(axis=1).min() < 1 / 4:
             opening = grid
         selection = Selection(opening, constraints, bool(constraints.stable))
-        networks = [] if fit is not self.fit else list(self.runners_up())[:2]
+        networks = [] if fit is not self.fit or fit.noise.coloured else list(self.runners_up())[:2]
         starts = [from_projection(each, opening, constraints) for each in (fit, *(retrain(fit, n) for n in networks))]
         if grid.disturbed:
             starts += subspace(opening, timed(opening, fit.network, constraints), 2 * constraints.max_order)
         # Beside a mode that wanders, what is left is no random disturbance, and a search would only chase it.
         best = selection.best_from(starts) if fit is self.fit else selection.steadied(selection.trained(starts[0]))
-        return train(PredictionFit(grid, best.form), selection.stable, tolerance=ROUGHLY**2), selection
+        best = best if opening is grid else PredictionFit(grid, best.form)
+        return train(best, selection.stable, tolerance=ROUGHLY**2), selection
 
     def kept(self, used: Mask) -> list[Recording]:
         """The runs, with the samples that were left out marked as missing."""
@@ -281,14 +293,6 @@ def _colour_at(fit: Projection, poles: Floats) -> float:
         for noise in fit.noise.channels
     ]
     return float(np.max(ratios, initial=1) ** 0.5)
-
-
-def _fed_back(samples: Samples) -> bool:
-    if not len(samples.inputs.values):
-        return False
-    signals = np.vstack([samples.outputs.values, samples.inputs.values])
-    runs = [signals[:, rows][:, :LONG] for rows, _ in samples.runs]
-    return LongRegression.of(runs, len(samples.used), 20).foretells_inputs()
 
 
 def _stated(run: Recording, constraints: Constraints, delays: Mapping[str, float], at_rest: bool) -> Constraints:

@@ -12,6 +12,7 @@ from echolens_plugins.identifiers.evidence.criterion import Constraints, penalty
 from echolens_plugins.identifiers.evidence.innovations.form import Form
 from echolens_plugins.identifiers.evidence.innovations.moves import foretold
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
+from echolens_plugins.identifiers.evidence.innovations.selection import echoed
 from echolens_plugins.identifiers.evidence.innovations.training import train
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
@@ -183,14 +184,13 @@ class Diagnosis:
         if self.constraints.feedthrough or system.delay[source] or not system.d[:, source].any():
             return False
         u = self.fit.grid.samples.inputs.values[source]
-        random = self.fit.grid.coloured_inputs[source]
-        random = (
-            random
-            and np.sum(Autoregression.fit(u).innovations ** 2 > np.var(Autoregression.fit(u).innovations)) > len(u) / 5
-        )
+        news = Autoregression.fit(u).innovations
+        random = np.mean(news**2 > news.var()) > 1 / 5 and news.var() > FAINT  # as steps, sweeps and tones are not
+        if not len(system.a):
+            return bool(random and self.fit.grid.coloured_inputs[source])
         gain, direct = np.abs(system.transfer([0], deviations)[0][0, :, source]), np.abs(system.d[:, source])
-        shaped = not len(system.a) or np.any(gain < MISLEADING * direct)
-        return bool(random and shaped and not any(map(rings, system.eigen[0])))
+        integral = len(system.a) <= 2 and np.any(gain < MISLEADING * direct)
+        return bool(random and integral and not any(map(rings, system.eigen[0])))
 
     def limits(self) -> Iterator[Finding]:
         form, grid, order = self.fit.form, self.fit.grid, int(self.plant.states.sum())
@@ -249,6 +249,12 @@ class Diagnosis:
                 f"Frequency or damping changes over the record: one mode moves from {first} to {last}. That is a "
                 "slight nonlinearity, or two modes too close to separate. Its figures are averages, and their "
                 "intervals span the change.",
+            )
+        if self.constraints.feedback and self.constraints.feedthrough is None and not form.rough and echoed(self.fit):
+            yield (
+                "ok",
+                "The inputs seem to answer the outputs, as under a controller, so no effect within one sample was "
+                "put down to the plant. If there is no feedback, set `feedthrough: true`.",
             )
         if ringing := [pole for pole in self.plant.distortions if pole.imag]:
             yield (

@@ -15,7 +15,7 @@ from echolens_plugins.identifiers.evidence.innovations.form import Pole, likenes
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.search import RINGING
-from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander
+from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander, neighbours
 from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
 # No real system is exactly linear, so on a precise record the evidence also admits modes that soak up the rest.
@@ -50,6 +50,7 @@ class Plant:
                 continue
             parents = [(other.value, None) for other in stronger] + [(w.pole, w.reach.imag) for w in wanders]
             harmonic = any(is_harmonic(pole.value, parent, span, reach) for parent, reach in parents)
+            harmonic |= any(neighbours(w.pole, pole.value, span) for w in wanders) and bool(stronger)  # a sideband
             suspect = harmonic and shares[index] < DISTORTION and not (pole.shaken and shares[index] > DISTORTION / 10)
             # A slow swell of under two cycles is the baseline's.
             suspect |= (

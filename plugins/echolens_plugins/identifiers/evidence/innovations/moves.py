@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, permutations
 from math import pi
 
 import numpy as np
@@ -52,7 +52,7 @@ def switches(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
 
 
 def reductions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
-    """With a state or two fewer."""
+    """With a state or two fewer in the plant."""
     form, poles, span = fit.form, fit.form.poles, fit.grid.samples.span
 
     def silenced(states: slice) -> float:
@@ -70,6 +70,10 @@ def reductions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
         if pole.value.imag and (slow or -pole.value.real > RINGING * abs(pole.value)):
             shape = (pole.c / pole.c[np.abs(pole.c).argmax()]).real
             yield _with(fit, [*rest, new_pole(form, complex(-abs(pole.value)), shape, *pole[5:])])
+        if pole.driven and pole.shaken and pole.value.imag and -pole.value.real > 2 * RINGING * abs(pole.value):
+            yield from _parted(fit, pole)
+        if pole.driven and pole.shaken and not pole.value.imag and any(_paired(form, pole, other) for other in rest):
+            yield _with(fit, [*rest, pole._replace(driven=False)])
         if slow and not pole.shaken and not form.fitted.drift.any():
             yield _with(fit, rest).freeing("drift")
     for one, other in combinations(poles, 2):
@@ -150,16 +154,38 @@ def extensions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
     if form.dimensions[1] or plant or constraints.order:
         sizes = [abs(pole.value) for pole in plant] or [abs(slow)]
         shapes = [pole.c.real for pole in plant] or [np.ones(len(errors))]
-        for rate, index in (min(3 * max(sizes), FASTEST / 2), np.argmax(sizes)), (min(sizes) / 3, np.argmin(sizes)):
-            yield _with(
-                fit, [*form.poles, new_pole(form, complex(-rate), shapes[index], bool(form.dimensions[1]), False)]
-            )
+        rate, has_inputs = min(3 * max(sizes), FASTEST / 2), bool(form.dimensions[1])
+        quicker = _with(fit, [*form.poles, new_pole(form, complex(-rate), shapes[np.argmax(sizes)], has_inputs, False)])
+        for j in (j for j, given in enumerate(constraints.delays) if given is None and form.weights.delay[j] > 1):
+            quicker = quicker.freeing("delay", j, max(form.weights.delay[j] - 1 / rate, 0))  # the lag stood in for it
+        yield quicker
+        yield _with(
+            fit, [*form.poles, new_pole(form, complex(-min(sizes) / 3), shapes[np.argmin(sizes)], has_inputs, False)]
+        )
+
+
+def regrouped(fit: PredictionFit) -> Form:
+    """The same model, with real poles that have drifted apart in sections of their own, and close ones together."""
+    return _with(fit, fit.form.poles)
 
 
 def _with(fit: PredictionFit, poles: Iterable[Pole]) -> Form:
     free = fit.form.fitted
     at_rest = fit.grid.samples.at_rest or (free.b.any() and not free.start[free.b.any(axis=1)].any())
     return fit.form.with_poles(poles, bool(at_rest))
+
+
+def _parted(fit: PredictionFit, pole: Pole) -> Iterator[Form]:
+    """A pair of poles that is nearly real may be a lag of the plant's and one of the load's."""
+    form, rest = fit.form.with_poles([pole], False), [other for other in fit.form.poles if other is not pole]
+    form.weights.a[0] = form.weights.a[1] ** 2 / 4 * (1 - RINGING**2)
+    for one, other in permutations(form.poles):
+        yield _with(fit, [*rest, one, other._replace(driven=False)])
+
+
+def _paired(form: Form, one: Pole, other: Pole) -> bool:
+    """Whether two real poles share a section, whose switches act on both."""
+    return not other.value.imag and len(form.with_poles([one, other], False).sizes) == 1
 
 
 def _near(one: Pole, other: Pole, span: float) -> bool:

@@ -4,7 +4,7 @@ It gives the subspace start (Chiuso's predictor-based method), the test for feed
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log
 from typing import Self
@@ -101,6 +101,19 @@ class LongRegression:
         trials = ((lags, past[own | (past < (lags + 1) * width)]) for lags in range(1, 4))
         alone = left(past[own])
         return any(self.count * np.log(alone / left(c)).max() > (p * lags + 2) * log(self.count) for lags, c in trials)
+
+    def at_once(self) -> tuple[float, bool]:
+        """The largest share of an output's innovations that an input's share, and whether feedback is the cause.
+
+        That is so where the two move against the input's lasting effect, as under a controller.
+        """
+        p, joint = self.outputs, replace(self, outputs=self.signals)
+        sd = np.sqrt(joint.covariance.diagonal())
+        correlations = (joint.covariance / sd / sd[:, None])[:p, p:]
+        effects = self.coefficients.reshape(p, -1, self.signals).sum(axis=1)[:, p:]
+        coloured = sd[p:] ** 2 < self.moments.diagonal()[p : self.signals] / 2
+        opposed = (correlations * effects < 0) & (self.count * correlations**2 > log(self.count)) & coloured
+        return float(np.max(correlations**2)), bool(opposed.any())
 
     def errors(self, run: Floats) -> Floats:
         """The innovations, which are zero until there is a whole past to predict from."""

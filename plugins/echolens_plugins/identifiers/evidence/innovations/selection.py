@@ -12,7 +12,14 @@ from echolens import Autoregression
 from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, STEPS_AHEAD, SURCHARGE, Constraints, penalty
 from echolens_plugins.identifiers.evidence.innovations.form import Form
 from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
-from echolens_plugins.identifiers.evidence.innovations.moves import extensions, foretold, reductions, switches, timings
+from echolens_plugins.identifiers.evidence.innovations.moves import (
+    extensions,
+    foretold,
+    reductions,
+    regrouped,
+    switches,
+    timings,
+)
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.starts import invertible
 from echolens_plugins.identifiers.evidence.innovations.training import train
@@ -36,11 +43,10 @@ class Selection:
         """The search sets out from the best start, and then from any other that fits clearly better for its size."""
         best, *others = sorted(map(self.trained, starts), key=self.score)
         best = self.descended(best)
-        for other in others:
-            if (
-                other.deviance < best.deviance + SURCHARGE
-                and self.score(other) < self.score(best) + best.charge(best.form)
-            ) or other.deviance < best.deviance - best.charge(best.form) / 2:
+        # Extra poles can stand in for noise on an input, and hide what it is worth until they are pruned.
+        noisy = [fit for fit in self.fits if fit.form.weights.input_noise.any() and not best.form.rough]
+        for other in noisy[-1:] + others:
+            if other.deviance < best.deviance + (best.charge(best.form) - best.charge(other.form)) / 3 + SURCHARGE:
                 best = min(best, self.descended(other), key=self.score)
         return self.steadied(best)
 
@@ -65,7 +71,7 @@ class Selection:
         self.tried.add(_outline(form))
         fit = train(invertible(self.grid, form), self.stable, target)
         self.tried.add(_outline(fit.form))
-        if fit.form.fitted.input_noise.any() and fit.deviance < inf and self.constraints.feedback and _echoed(fit):
+        if fit.form.fitted.input_noise.any() and fit.deviance < inf and self.constraints.feedback and echoed(fit):
             fit = PredictionFit(self.grid, fit.form.fixing("input_noise"))
         self.fits.append(fit)
         for j in np.flatnonzero(fit.form.fitted.delay) if fit.deviance < target else ():
@@ -79,6 +85,8 @@ class Selection:
 
     def descended(self, fit: PredictionFit) -> PredictionFit:
         while fit.deviance < inf and len(self.fits) < MOST_TRIALS:
+            if sorted((form := regrouped(fit)).sizes) != sorted(fit.form.sizes):
+                fit = min(PredictionFit(self.grid, form), fit, key=lambda each: round(each.score))
             trials: Iterator[PredictionFit] = (
                 self.trained(form, self.target(fit, form)) for form in self.neighbours(fit)
             )
@@ -93,7 +101,9 @@ class Selection:
         """The deviance that `form` must reach to beat `fit`, or to rival it."""
         extra = int(form.free.sum() - fit.form.free.sum())
         to_beat = self.score(fit) - fit.charge(form) - self.breach(form)
-        return max(to_beat, fit.deviance - chdtri(extra, DOUBT)) if extra > 0 else to_beat + chdtri(1, DOUBT)
+        if form.hold != fit.form.hold and len(form.signs) == len(fit.form.signs):  # which the samples hardly show
+            return float(max(to_beat, fit.deviance) + chdtri(1, DOUBT))
+        return float(max(to_beat + chdtri(1, DOUBT), fit.deviance - chdtri(extra, DOUBT) if extra > 0 else -inf))
 
     def neighbours(self, fit: PredictionFit) -> Iterator[Form]:
         """Those that are worth training, likeliest first."""
@@ -102,7 +112,7 @@ class Selection:
             deviance = fit.deviance + foretold(fit, form)
             margin = self.target(fit, form) - deviance
             # Wald's test overstates what a removal costs, where the weights have far to move.
-            if margin > -max(deviance - fit.deviance, 0) / 2:
+            if margin > -max(deviance - fit.deviance, 0) * 3 / 4:
                 tested.append((deviance + fit.charge(form) + self.breach(form) - self.score(fit), form))
         tested.sort(key=lambda entry: entry[0])
         for forms in (
@@ -141,7 +151,24 @@ class Selection:
         """Larger models that a likelihood-ratio test prefers, and others whose evidence is nearly as good."""
         found = {_outline(fit.form): fit for fit in self.fits if fit.deviance < self.target(best, fit.form)}
         found.pop(_outline(best.form), None)
-        return sorted(found.values(), key=self.score)[: 2 * MOST_TRIED]
+        rivals = sorted(found.values(), key=self.score)[: 2 * MOST_TRIED]
+        unknown = [j for j, given in enumerate(self.constraints.delays) if given is None and best.form.fitted.b.any()]
+        # A delay that is a whole number of samples is only as certain as one that is left free.
+        if not best.form.fitted.delay[unknown].all():
+            rivals.append(train(PredictionFit(self.grid, best.form.freeing("delay", unknown)), self.stable))
+        return rivals + [fit for j in unknown for fit in self.earlier(best, j)]
+
+    def earlier(self, best: PredictionFit, source: int) -> list[PredictionFit]:
+        """The fit at the earliest delay that the profile likelihood allows, for a zero can make up for lateness."""
+        fit, found, limit = best, [], best.deviance + chdtri(1, DOUBT)
+        for stride in 1.5 ** np.arange(STEPS_AHEAD):
+            if (delay := fit.form.weights.delay[source]) == 0 or fit.deviance > limit + SURCHARGE:
+                break
+            fit = train(
+                PredictionFit(self.grid, fit.form.fixing("delay", source, max(delay - stride, 0))), self.stable, limit
+            )
+            found = [fit] if fit.deviance < limit + SURCHARGE else found
+        return found
 
 
 def _outline(form: Form) -> Hashable:
@@ -152,7 +179,7 @@ def _outline(form: Form) -> Hashable:
     return tuple(poles), form.hold, int(form.fitted.start.sum()), delays.tobytes(), *flags
 
 
-def _echoed(fit: PredictionFit) -> bool:
+def echoed(fit: PredictionFit) -> bool:
     """Whether the inputs answer the innovations. Noise on an input does not explain that, and feedback does."""
     errors, count = fit.filtered[1] * fit.grid.groups[0][1], len(fit.grid.samples)
     for u in fit.grid.samples.inputs.values:

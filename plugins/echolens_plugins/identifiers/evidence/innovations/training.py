@@ -15,8 +15,9 @@ LINEAR = "b", "start", "d", "level", "drift"  # the innovations are linear in th
 def train(fit: PredictionFit, stable: bool, target: float = inf, tolerance: float = ROUGHLY) -> PredictionFit:
     """Move the free weights to the least deviance, giving up early if the `target` for it is out of reach."""
     grid, span = fit.grid, fit.grid.samples.span
-    bounded = np.clip(fit.form.vector, *fit.form.bounds(span, stable))
-    fit = PredictionFit(grid, fit.form.at(np.where(fit.form.free, bounded, fit.form.vector)))
+    bounded = np.where(fit.form.free, np.clip(fit.form.vector, *fit.form.bounds(span, stable)), fit.form.vector)
+    if not np.array_equal((form := fit.form.at(bounded)).vector, fit.form.vector):
+        fit = PredictionFit(grid, form)
     if fit.deviance == inf:
         return fit
     linear = fit.form.free & np.any([fit.form.mask(name) for name in LINEAR], axis=0)

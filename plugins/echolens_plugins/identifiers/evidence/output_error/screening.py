@@ -109,12 +109,19 @@ def limits_of(y: Floats, free: bool) -> tuple[float, float]:
     """
 
     def ceiling(y: Floats) -> float:
-        limit, band = saturation(y)[1], np.ptp(y) / 100
-        if free and limit == np.inf and np.mean(y > y.max() - band) > 1 / 20:
-            limit = y.max() - band if saturation(np.ceil((y - y.max()) / band))[1] == 0 else np.inf
+        top, band = float(y.max()), np.ptp(y) / 100
+        ties, near = np.count_nonzero(y == top), y[y > top - 10 * band]
+        if 1 < ties == len(near) - len(np.unique(near)) + 1 or (
+            ties >= 2 * MARGIN and saturation(y)[1] == top
+        ):  # no other reading there is repeated
+            limit = top
+        elif free and np.mean(y > top - band) > 1 / 20 and saturation(np.ceil((y - top) / band))[1] == 0:
+            limit = top - band
+        else:
+            return np.inf
         at = y >= limit
-        rests = at.sum() < 2 * max(at.argmin(), at[::-1].argmin())  # it reaches that level once, at an end
-        return np.inf if rests or at.sum() < 2 * MARGIN else float(limit)
+        rests = at.sum() < 2 * max(at.argmin() * (not free), at[::-1].argmin())  # it reaches that level once, at an end
+        return np.inf if rests else float(limit)
 
     low, high = -ceiling(-y), ceiling(y)
     switching = np.mean((y <= low) | (y >= high)) > 3 / 4

@@ -106,11 +106,10 @@ class OrderSearch:
                 steadied = reweighted(larger, larger.noise.steadying(larger.samples))
                 larger = min(larger, steadied, key=lambda trial: trial.score)
             self.note(larger)
-            # Were the colour that is left made of modes, the strongest would hold more of it than this.
-            colour = fit.noise.variance - np.mean([noise.colour.variance for noise in fit.noise.channels])
-            random = fit.noise.coloured and fit.noise.variance - larger.noise.variance < colour / MOST_MODES
+            random = _random(fit, fit.noise.variance - larger.noise.variance)
+            random_load = bool(fit.network.delays) and larger.noise.coloured and larger.noise.variance > HOPELESS / 2
             better = larger.score < best.score
-            failures = 0 if better and not random else failures + (not progress)
+            failures = 0 if better and not random else failures + (not progress or (random_load and not better))
             best = larger if better else best
             fit = larger
         return best
@@ -122,6 +121,14 @@ class OrderSearch:
         for weighting in [noise.plain_weighting(), *([noise.weighting()] if noise.coloured else [])]:
             trials = self.trials(reweighted(fit, weighting))
             if not trials:
+                return
+            plain, promised = weighting.correlation == 0, -np.expm1(-max(trials[0].margin, 0) / fit.samples.count)
+            if (
+                plain
+                and not fit.network.delays
+                and noise.variance > 1 / 2
+                and _random(fit, 2 * promised * noise.variance)
+            ):
                 return
             chosen = [t for t in trials[:2] if t.promising and t.margin > trials[0].margin / 2]
             chosen = chosen or [trial for trial in trials[:1] if trial.promising]
@@ -188,3 +195,9 @@ class OrderSearch:
                 yield replace(network.without(quickest), delays=tuple(delay + lag for delay in network.delays))
         if network.drift:
             yield replace(network, drift=False)
+
+
+def _random(fit: Projection, explained: float) -> bool:
+    """Were the colour that is left made of modes, the strongest would explain more of the variance than this."""
+    colour = fit.noise.variance - np.mean([noise.colour.variance for noise in fit.noise.channels])
+    return bool(fit.noise.coloured and explained < colour / MOST_MODES)

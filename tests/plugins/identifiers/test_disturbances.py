@@ -1,0 +1,103 @@
+"""Unrecorded forces and feedback. The records are the scoreboard's, which SciPy makes."""
+
+import numpy as np
+import pytest
+from benchmarks.scoreboard import problem
+from benchmarks.scoreboard.identify import Plant, closed_loop
+from scipy import signal
+
+import echolens
+from echolens import Recording
+from echolens_plugins.identifiers.evidence.innovations.form import Form
+from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
+from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
+from echolens_plugins.identifiers.evidence.innovations.starts import new_pole
+from echolens_plugins.identifiers.evidence.samples import Samples
+
+MODES = [-0.008 + 0.4j, -0.02 + 1.1j]
+
+
+def recording(y, u=(), **settings):
+    inputs = {f"u{k}": row for k, row in enumerate(u)}
+    return Recording(np.arange(y.shape[1]), {f"y{k}": row for k, row in enumerate(y)}, inputs, **settings)
+
+
+def loop(seed, moving):
+    rng = np.random.default_rng(seed)
+    plant = Plant.of([-0.05 + 0j], 1, 1, rng)
+    clean, u, error = closed_loop(plant, 2000, 0, 0.02, moving, rng)
+    return plant, echolens.identify(recording(clean + error, u))
+
+
+def test_ambient_motion_gives_modes_and_shapes_with_intervals_and_a_band_that_holds():
+    rng = np.random.default_rng(0)
+    plant = Plant.of(MODES, 1, 3, rng)
+    y = plant.shaken(9000, rng)
+    whole = recording(y + 0.1 * y.std() * rng.standard_normal(y.shape))
+    model = echolens.identify(whole.take(slice(6000)))
+    assert (model.order, model.verdict) == (4, "ok")
+    modes = sorted(model.modes, key=lambda mode: mode.frequency_hz.value)
+    for mode, pole, shape in zip(modes, MODES, plant.c.T[::2], strict=True):
+        assert mode.frequency_hz.value == pytest.approx(abs(pole) / (2 * np.pi), rel=0.01)
+        assert mode.damping_ratio.low < -pole.real / abs(pole) < mode.damping_ratio.high
+        miss = np.array([*mode.shape.values()]) - shape / shape[np.abs(shape).argmax()]
+        assert np.all(np.abs(miss) <= 2 * np.abs([*mode.shape_margin.values()]))
+        assert np.abs([*mode.shape_margin.values()]).max() < 0.05
+    later = whole.take(slice(6000, None))
+    prediction = model.predict(later)
+    assert 0.9 < np.mean(np.abs(later.measured["y0"] - prediction.values["y0"]) < 1.96 * prediction.sd["y0"]) < 0.99
+    assert prediction.sd["y0"][0] < prediction.sd["y0"][-1] / 2
+
+
+def test_a_faint_draught_adds_no_mode():
+    rng = np.random.default_rng(1)
+    plant = Plant.of([-0.0025 + 0.25j], 1, 1, rng)
+    y = plant.respond(np.zeros((1, 1000)), start=[10, 0]) + 0.3 * plant.shaken(1000, rng, 0)
+    model = echolens.identify(recording(y + 0.01 * rng.standard_normal(1000)))
+    assert (model.order, model.verdict) == (2, "ok")
+    assert model.modes[0].damping_ratio.low < 0.01 < model.modes[0].damping_ratio.high
+
+
+def test_a_closed_loop_gives_the_plant():
+    plant, model = loop(0, moving=True)
+    gain = model.gains["y0"]["u0"]
+    assert (model.order, model.verdict) == (1, "ok")
+    assert gain.low < plant.gains.item() < gain.high
+    assert model.decays[0].time_constant.value == pytest.approx(20, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_fixed_set_point_is_named_as_feedback(seed):
+    _, model = loop(seed, moving=False)
+    assert model.verdict == "not_identifiable"
+    assert "feedback" in model.warnings[0]
+
+
+def test_noise_on_an_input_does_not_shrink_the_gain():
+    rng = np.random.default_rng(0)
+    plant, u = Plant.of([-0.1 + 0.5j], 1, 1, rng), signal.lfilter([0.6], [1, -0.8], rng.standard_normal((1, 3000)))
+    y = plant.respond(u) + 0.01 * rng.standard_normal(3000)
+    model = echolens.identify(recording(y, u + 0.3 * rng.standard_normal(3000)))
+    assert model.order == 2
+    assert model.gains["y0"]["u0"].value == pytest.approx(plant.gains.item(), rel=0.04)
+
+
+@pytest.mark.parametrize("hold", ["constant", "linear"])
+def test_the_score_is_the_slope_of_the_deviance(hold):
+    rng = np.random.default_rng(0)
+    samples = Samples.of([recording(rng.standard_normal((2, 90)), rng.standard_normal((1, 90))) for _ in range(2)])
+    grid = EvenGrid(samples, 1.0, np.arange(180), 3, np.ones(180), True, ~samples.used)
+    form = Form.empty(2, 1, 2, hold).freeing("d").freeing("drift").freeing("input_noise").freeing("delay", 0, 1.3)
+    form = form.with_poles([new_pole(form, pole, np.array([1, 0.5]), True, True) for pole in (-0.3 + 1j, -0.5)], False)
+    form = form.at(form.vector + 0.05 * rng.standard_normal(len(form.vector)))
+    nudges = 1e-5 * np.eye(len(form.vector))
+    above, below = ([PredictionFit(grid, form.at(form.vector + n)).deviance for n in s * nudges] for s in (1, -1))
+    np.testing.assert_allclose(PredictionFit(grid, form).quadratic[1], np.subtract(below, above) / 4e-5, atol=2e-3)
+
+
+@pytest.mark.slow
+def test_fresh_problems_are_seldom_wrong_with_ok():
+    drawn = [problem("identify", 77, index) for index in range(60)]
+    outcomes = [each.judge(each.solve()).outcome for each in drawn]
+    assert outcomes.count("wrong") <= 1
+    assert outcomes.count("right") >= 50

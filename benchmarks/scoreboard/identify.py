@@ -1,7 +1,8 @@
 """Fresh problems for `identify`. SciPy makes each record, with the time in samples times a random interval.
 
 An answer is judged on the gains, and on the frequency and damping of each mode or the rate of each decay that the
-record can show. Its order is judged where every pole is one of those.
+record can show. Its order is judged where every pole is one of those. Two lags that are reported as one complex pair
+are judged on its frequency and damping, whose interval must then reach beyond critical damping.
 """
 
 from dataclasses import dataclass, field
@@ -113,6 +114,10 @@ class Identification:
                 pairs.append(("damping", f"damping {index}", ratio, mode.damping_ratio))
             elif not pole.imag and decay:
                 pairs.append(("rate", f"rate {index}", rate, decay.rate))
+            elif len(lags := self.plant.poles) == model.order == 2 and mode:  # two lags, read as one damped pair
+                omega = abs(lags[0] * lags[1]) ** 0.5
+                pairs.append(("frequency", "frequency", omega / (2 * np.pi * self.dt), mode.frequency_hz))
+                pairs.append(("damping", "damping", -sum(lags).real / (2 * omega), mode.damping_ratio))
             else:
                 errors[f"pole {index}"] = np.inf
         for y, row in zip(model.outputs, self.plant.gains, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations, product
+from itertools import islice, permutations
 from math import inf, pi
 from typing import Self
 
@@ -27,7 +27,7 @@ from echolens_plugins.identifiers.evidence.output_error.network import Network
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection, project, retrain, reweighted
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, OrderSearch
-from echolens_plugins.identifiers.evidence.output_error.wander import neighbours, steadied
+from echolens_plugins.identifiers.evidence.output_error.wander import Wander, neighbours, steadied
 from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, rings, straying
 from echolens_plugins.identifiers.evidence.preparation import (
     USED_BAND,
@@ -114,7 +114,7 @@ class QuickPath:
             deviations=deviations,
             evidence=self.search.evidence,
             pruning=self.pruning(system.a * dt),
-            findings=[*told, *([] if self.foretells() else [findings.UNFORETOLD]), *notes],
+            findings=[*told, *([] if foretells(fit) else [findings.UNFORETOLD]), *notes],
         )
 
     def conclusive(self) -> bool:
@@ -139,8 +139,10 @@ class QuickPath:
             return True
         rows, clock = fit.samples.runs[0]
         residual = (fit.residual * fit.samples.used)[:, rows][:, :LONG]
-        clock = type(clock)(clock.t[:LONG])
-        for pole, row in product(poles, residual[:2]):  # the score test for K, less what fitting the pole took from it
+        clock, precision = type(clock)(clock.t[:LONG]), fit.noise.plain_weighting().scale ** 2
+        precision /= precision.max()
+        for pole, shape in fit.shapes:  # the score test for K, less what fitting the pole took from it
+            row = (shape / shape[np.abs(shape).argmax()]).real * precision @ residual
             echo, lifetime = clock.forced(pole, row, "constant").real, 1 / (abs(pole.real) * len(row) + 1)
             if row @ echo > (2.5 - 2 * lifetime**0.5) * row.std() * np.linalg.norm(echo) > RESOLUTION**0.5:
                 return True
@@ -158,47 +160,19 @@ class QuickPath:
             ):
                 yield network
 
-    def foretells(self) -> bool:
-        """Enough modes can spell any short record, as a Fourier series does. Only true ones foretell its end."""
-        fit, samples = self.fit, self.fit.samples
-        late = samples.used & (samples.t > (1 - findings.HELD_OUT) * samples.span)
-        early = replace(samples, used=samples.used & ~late)
-        if fit.network.order < 3 or not late.any() or early.used.sum(axis=1).min() <= 3 * fit.network.order:
-            return True
-        trial = projection.train(project(early, fit.network, fit.weighting))
-        return bool(np.mean(trial.residual[late] ** 2) < 2 * np.mean(fit.residual[late] ** 2) + findings.MISLEADING)
-
     def by_prediction(self, notes: Sequence[Finding], band: float) -> LinearModel:
-        (fit, wanders), dt, last = steadied(self.fit), self.runs[-1].dt, self.runs[-1]
-        if np.mean(fit.residual**2, where=fit.samples.used) > HOPELESS:  # what is left is too much for mere bends
-            fit, wanders = self.fit, []
-        grid = EvenGrid.of(fit, self.search.screen, not wanders and self.disturbed(fit))
-        best, selection = self.selected(fit, grid)
+        fit, wanders, best, selection = self.explained()
+        dt, last, grid = self.runs[-1].dt, self.runs[-1], best.grid
         plant = Plant.of(best, dt, self.constraints, wanders, band)
         rivals = [Plant.of(rival, dt, self.constraints, wanders, band) for rival in selection.rivals(best)]
-        used = grid.samples.used[:, grid.cells] & (
-            grid.groups[0][1][grid.cells] > 0 if grid.disturbed else fit.samples.used
-        )
-        used &= (
-            np.concatenate([clock.t >= grid.lead for clock in grid.samples.clocks])[grid.cells]
-            & self.search.screen.samples.used
-        )
+        weighted = grid.groups[0][1][grid.cells] > 0 if grid.disturbed else fit.samples.used
+        past_lead = np.concatenate([clock.t >= grid.lead for clock in grid.samples.clocks])[grid.cells]
+        used = grid.samples.used[:, grid.cells] & weighted & past_lead & self.search.screen.samples.used
         starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], used.any(axis=0))
         system, deviations = plant.realisation
         if wanders:
             deviations = Uncertainty(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
-        evidence = {
-            order: score - self.fit.score for order, score in self.search.evidence.items() if not grid.disturbed
-        }
-        for trial in sorted(selection.fits, key=lambda trial: -trial.score):
-            if trial.score < inf:
-                order = (
-                    trial.form.fitted.b.any(axis=1).sum()
-                    if last.inputs
-                    else len(trial.form.signs) - len(best.form.signs) + len(system.a)
-                )
-                evidence[max(int(order), 0)] = trial.score - selection.score(min(selection.fits, key=selection.score))
-        diagnosis = findings.Diagnosis(plant, last, self.constraints, wanders, rivals)
+        shaken = best.form.fitted.k.any()
         return LinearModel.from_runs(
             self.kept(used),
             system,
@@ -206,36 +180,69 @@ class QuickPath:
             deviations=straying(system, deviations, [(wander.pole / dt, wander.reach / dt) for wander in wanders]),
             rivals=[rival.realisation for rival in rivals],
             disturbance=plant.disturbance(),
-            filtered=filtered if best.form.fitted.k.any() or not plant.states.all() else (),
-            evidence=evidence,
+            filtered=filtered if shaken or not plant.states.all() else (),
+            evidence=self.evidence(plant, selection),
             pruning=self.pruning(system.a * dt),
             findings=[
-                *diagnosis.findings(),
-                *(
-                    []
-                    if last.inputs or wanders or best.form.fitted.k.any() or self.foretells()
-                    else [findings.UNFORETOLD]
-                ),
+                *findings.Diagnosis(plant, last, self.constraints, wanders, rivals).findings(),
+                *([] if last.inputs or wanders or shaken or foretells(fit) else [findings.UNFORETOLD]),
                 *findings.screened(self.search.screen, fit, last, grid.outliers),
                 *findings.drifting(last, starts[-1][2]),
                 *notes,
             ],
         )
 
-    def selected(self, fit: Projection, grid: EvenGrid) -> tuple[PredictionFit, Selection]:
+    def explained(self) -> tuple[Projection, list[Wander], PredictionFit, Selection]:
+        """A cluster of modes is one that wanders, or one that a random force shakes, as the evidence has it."""
+        (steady, wanders), screen = steadied(self.fit), self.search.screen
+        if not wanders or np.mean(steady.residual**2, where=steady.samples.used) > HOPELESS:  # too much for mere bends
+            grid = EvenGrid.of(self.fit, screen, self.disturbed(self.fit))
+            return self.fit, [], *self.selected(grid, self.starts(grid))
+        best, selection = self.selected(EvenGrid.of(self.fit, screen, True), [])
+        if best.score < steady.score:
+            return self.fit, [], best, selection
+        # Beside a mode that wanders, what is left is no random disturbance, and a search would only chase it.
+        grid = EvenGrid.of(steady, screen, False)
+        selection = Selection(grid, self.constraints, bool(self.constraints.stable))
+        best = selection.steadied(selection.trained(from_projection(steady, grid, self.constraints)))
+        return steady, wanders, train(best, selection.stable, tolerance=ROUGHLY**2), selection
+
+    def starts(self, grid: EvenGrid) -> list[Projection]:
+        """The networks to go on from. Under feedback, one whose modes only spell the load is no start."""
+        fit = self.fit
+        if (
+            self.constraints.feedback
+            and grid.disturbed
+            and sum(map(rings, fit.network.poles))
+            and not foretells(fit, 0)
+        ):
+            return []
+        return [fit, *(retrain(fit, network) for network in islice(self.runners_up(), 0 if fit.noise.coloured else 2))]
+
+    def selected(self, grid: EvenGrid, projections: Sequence[Projection]) -> tuple[PredictionFit, Selection]:
+        """The best form near these `projections` or the subspace models. A long record's opening chooses it."""
         constraints = self.constraints
         opening = grid.first(2 * LONG) if len(grid.samples) > 3 * LONG and len(self.runs) == 1 else grid
         if np.vstack([opening.samples.outputs.values, opening.samples.inputs.values]).var(axis=1).min() < 1 / 4:
             opening = grid
         selection = Selection(opening, constraints, bool(constraints.stable))
-        networks = [] if fit is not self.fit or fit.noise.coloured else list(self.runners_up())[:2]
-        starts = [from_projection(each, opening, constraints) for each in (fit, *(retrain(fit, n) for n in networks))]
+        starts = [from_projection(each, opening, constraints) for each in projections]
         if grid.disturbed:
-            starts += subspace(opening, timed(opening, fit.network, constraints), 2 * constraints.max_order)
-        # Beside a mode that wanders, what is left is no random disturbance, and a search would only chase it.
-        best = selection.best_from(starts) if fit is self.fit else selection.steadied(selection.trained(starts[0]))
+            starts += subspace(opening, timed(opening, self.fit.network, constraints), 2 * constraints.max_order)
+        best = selection.best_from(starts or [from_projection(self.fit, opening, constraints)])
         best = best if opening is grid else PredictionFit(grid, best.form)
         return train(best, selection.stable, tolerance=ROUGHLY**2), selection
+
+    def evidence(self, plant: Plant, selection: Selection) -> dict[int, float]:
+        """By order, the score of the best model that was tried, above that of the best of all."""
+        quick = {} if plant.fit.grid.disturbed else self.search.evidence
+        evidence = {order: score - self.fit.score for order, score in quick.items()}
+        lowest = min(map(selection.score, selection.fits))
+        for trial in sorted((trial for trial in selection.fits if trial.score < inf), key=lambda trial: -trial.score):
+            free = len(trial.form.signs) - np.count_nonzero(~plant.states)
+            order = trial.form.fitted.b.any(axis=1).sum() if self.runs[-1].inputs else max(free, 0)
+            evidence[int(order)] = trial.score - lowest
+        return evidence
 
     def kept(self, used: Mask) -> list[Recording]:
         """The runs, with the samples that were left out marked as missing."""
@@ -252,6 +259,17 @@ class QuickPath:
         for section in largest.sections:
             grown[section.states, section.states] = section.coupling + section.sigma * np.eye(len(section.coupling))
         return expm(grown), expm(rates)
+
+
+def foretells(fit: Projection, slack: float = findings.MISLEADING) -> bool:
+    """Enough modes can spell any short record, as a Fourier series does. Only true ones foretell its end."""
+    samples = fit.samples
+    late = samples.used & np.concatenate([clock.t > (1 - findings.HELD_OUT) * clock.t[-1] for clock in samples.clocks])
+    early = replace(samples, used=samples.used & ~late)
+    if fit.network.order < 3 or not late.any() or early.used.sum(axis=1).min() <= 3 * fit.network.order:
+        return True
+    trial = projection.train(project(early, fit.network, fit.weighting))
+    return bool(np.mean(trial.residual[late] ** 2) < 2 * np.mean(fit.residual[late] ** 2) + slack)
 
 
 def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> LinearModel | None:

@@ -25,6 +25,7 @@ from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 HELD_OUT = 0.25  # of each run, at its end
 MISLEADING = 0.1  # of a signal's variance
 ECHO_LAGS = 200  # of the innovations, which a loop's memory is taken to lie within
+FEWEST_CYCLES = 10  # over fewer, any smooth motion passes for a mode that is forced at random
 
 NONLINEAR = "Choose a window with smaller motion, or give the system's equations to `reconstruct`."
 UNFORETOLD: Finding = (
@@ -39,7 +40,11 @@ def screened(screen: Screen, fit: Projection, recording: Recording, more: Mask |
         if count := np.count_nonzero(screen.outliers[output]) + (0 if more is None else np.count_nonzero(more[output])):
             yield "ok", f"Outliers in {name} were left out: {count} of {len(fit.samples)} samples."
         if count := np.count_nonzero(screen.clipped[output]):
-            yield "ok", f"{name} is clipped, so {count} samples at its limits were left out."
+            note = f"{name} is clipped, so {count} samples at its limits were left out."
+            if fit.network.order or fit.network.delays or fit.noise.coloured:
+                yield "ok", note
+            else:
+                yield "not_identifiable", f"{note} The rest show no motion. Record with a wider range."
 
 
 def drifting(recording: Recording, drifts: Floats) -> Iterator[Finding]:
@@ -143,9 +148,9 @@ class Diagnosis:
                 "The inputs move together, so their effects cannot be told apart. Keep one, or vary each on its own.",
             )
             return
-        for j, name in enumerate(self.recording.inputs):
-            without = form.fixing("b", (..., j)).fixing("d", (..., j))
-            silent = foretold(self.fit, without) <= self.fit.charge(form) - self.fit.charge(without)
+        withouts = [form.fixing("b", (..., j)).fixing("d", (..., j)) for j in range(len(u))]
+        silents = [foretold(self.fit, each) <= self.fit.charge(form) - self.fit.charge(each) for each in withouts]
+        for j, (name, without, silent) in enumerate(zip(self.recording.inputs, withouts, silents, strict=True)):
             if self.mirrors_controller(j) or (self.constraints.feedback and (silent or self.only_echoes(without))):
                 yield (
                     "not_identifiable",
@@ -154,9 +159,8 @@ class Diagnosis:
                     "set `feedthrough: true`.",
                 )
             elif silent:
-                verdict = "ok" if form.fitted.b.any() or form.fitted.d.any() else "not_identifiable"
                 yield (
-                    verdict,
+                    "not_identifiable" if all(silents) else "ok",
                     f"The input {name} has no clear effect. Check that it is the right column, or excite it more.",
                 )
             elif self.plant.states.sum() != 2 and _is_tone(u[j]):
@@ -185,7 +189,8 @@ class Diagnosis:
             return False
         u = self.fit.grid.samples.inputs.values[source]
         news = Autoregression.fit(u).innovations
-        random = np.mean(news**2 > news.var()) > 1 / 5 and news.var() > FAINT  # as steps, sweeps and tones are not
+        # Steps are new too seldom, and sweeps and tones by less than the output's noise.
+        random = np.mean(news**2 > news.var()) > 1 / 5 and news.var() > min(FAINT, self.fit.covariance.trace())
         if not len(system.a):
             return bool(random and self.fit.grid.coloured_inputs[source])
         gain, direct = np.abs(system.transfer([0], deviations)[0][0, :, source]), np.abs(system.d[:, source])
@@ -227,12 +232,13 @@ class Diagnosis:
             )
 
     def too_short(self) -> Iterator[Finding]:
-        """Random motion shows a mode's damping only over several of its lifetimes."""
+        """Random motion shows a mode's damping only over several of its lifetimes, and many of its cycles."""
         (system, deviations), form = self.plant.realisation, self.fit.form
         poles, vectors, inverse = system.eigen
         spreads = np.linalg.norm(np.einsum("kii->ki", inverse @ deviations.a @ vectors).real, axis=0)
         shaken = form.fitted.k[self.plant.states].any()
-        if shaken and np.all(-poles.real < 2 * spreads):
+        cycles = np.abs(poles.imag) * self.fit.grid.samples.span * self.plant.dt / (2 * pi)
+        if shaken and np.all((-poles.real < 2 * spreads) | ((cycles > 0) & (cycles < FEWEST_CYCLES))):
             yield (
                 "not_identifiable",
                 "Much of the motion is random or nonlinear, and the record is too short to show its damping. "

@@ -50,8 +50,13 @@ class Plant:
                 continue
             parents = [(other.value, None) for other in stronger] + [(w.pole, w.reach.imag) for w in wanders]
             harmonic = any(is_harmonic(pole.value, parent, span, reach) for parent, reach in parents)
-            harmonic |= any(neighbours(w.pole, pole.value, span) for w in wanders) and bool(stronger)  # a sideband
-            suspect = harmonic and shares[index] < DISTORTION and not (pole.shaken and shares[index] > DISTORTION / 10)
+            beside = [w.pole for w in wanders if neighbours(w.pole, pole.value, span)]
+            sideband = any(neighbours(centre, other.value, span) for centre in beside for other in stronger)
+            suspect = (
+                (harmonic or sideband)
+                and shares[index] < DISTORTION
+                and not (pole.shaken and shares[index] > DISTORTION / 10)
+            )
             # A slow swell of under two cycles is the baseline's.
             suspect |= (
                 not driven and pole.states == 2 and abs(pole.value) * span < 4 * pi and shares[index] < DISTORTION

@@ -106,7 +106,8 @@ class PredictionFit:
     def charge(self, form: Form) -> float:
         """Beside its weights, a direct path is charged as a state, and a drift as two: it is a double integrator.
 
-        A state that both the inputs and the disturbance move serves twice. A ramp between samples is half a choice, for it stands for half a sample less of delay.
+        A state that both the inputs and the disturbance move serves twice. A ramp between samples is half a
+        choice, for it stands for half a sample less of delay.
         """
         free = form.fitted
         both = np.count_nonzero(free.b.any(axis=1) & free.k.any(axis=1))

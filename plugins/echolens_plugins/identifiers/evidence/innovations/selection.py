@@ -40,13 +40,17 @@ class Selection:
     tried: set[Hashable] = field(default_factory=set)
 
     def best_from(self, starts: Iterable[Form]) -> PredictionFit:
-        """The search sets out from the best start, and then from any other that fits clearly better for its size."""
+        """The search sets out from the best start, and then from any other that is not far behind for its size.
+
+        Under feedback, barely damped modes can spell a load, so a small model with a disturbance deserves its turn.
+        """
         best, *others = sorted(map(self.trained, starts), key=self.score)
         best = self.descended(best)
         # Extra poles can stand in for noise on an input, and hide what it is worth until they are pruned.
         noisy = [fit for fit in self.fits if fit.form.weights.input_noise.any() and not best.form.rough]
         for other in noisy[-1:] + others:
-            if other.deviance < best.deviance + (best.charge(best.form) - best.charge(other.form)) / 3 + SURCHARGE:
+            saving = best.charge(best.form) - best.charge(other.form)
+            if other.deviance < best.deviance + max(saving / 3, 3 * saving / 2) + SURCHARGE:
                 best = min(best, self.descended(other), key=self.score)
         return self.steadied(best)
 
@@ -156,7 +160,11 @@ class Selection:
         # A delay that is a whole number of samples is only as certain as one that is left free.
         if not best.form.fitted.delay[unknown].all():
             rivals.append(train(PredictionFit(self.grid, best.form.freeing("delay", unknown)), self.stable))
-        return rivals + [fit for j in unknown for fit in self.earlier(best, j)]
+        # The deviance has a kink there, so a delay on either side of it may fit as well.
+        limit = best.deviance + chdtri(1, DOUBT)
+        alike = [fit for fit in self.fits if fit.form.sizes == best.form.sizes and fit.deviance < limit]
+        sides = {np.floor(fit.form.weights.delay).tobytes(): fit for fit in alike if fit.form.fitted.delay.any()}
+        return [*rivals, *sides.values(), *(fit for j in unknown for fit in self.earlier(best, j))]
 
     def earlier(self, best: PredictionFit, source: int) -> list[PredictionFit]:
         """The fit at the earliest delay that the profile likelihood allows, for a zero can make up for lateness."""

@@ -14,7 +14,7 @@ from echolens_plugins.identifiers.evidence.innovations.form import Form, Pole
 from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.regression import LongRegression
-from echolens_plugins.identifiers.evidence.output_error.network import FASTEST, SMALLEST_SPLIT, Network
+from echolens_plugins.identifiers.evidence.output_error.network import FASTEST, Network
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 
 
@@ -47,18 +47,8 @@ def new_pole(form: Form, value: complex, shape: Floats, driven: bool, shaken: bo
 
 
 def from_projection(fit: Projection, grid: EvenGrid, constraints: Constraints) -> Form:
-    """Each output has weights of its own for each source there. Their leading singular vector is the mode's shape."""
-    form, network, poles = timed(grid, fit.network, constraints), fit.network, []
-    sources = network.starts(fit.samples) + len(network.delays)
-    weights = fit.weights[: sources * network.order].reshape(sources, network.order, len(fit.residual))
-    loudness = np.sqrt(fit.grams[0].diagonal()[: sources * network.order]).reshape(sources, network.order, 1)
-    for section in network.sections:
-        split = complex(section.q or (SMALLEST_SPLIT * section.sigma) ** 2) ** 0.5
-        for half in [0j] if section.q is None else [split] if split.imag else [split, -split]:
-            even, odd = weights[:, section.first_state], weights[:, section.states.stop - 1]
-            residues = (even + odd / half if half else even) * loudness[:, section.first_state]
-            shape = np.linalg.svd(residues if half.imag else residues.real)[2][0]
-            poles.append(new_pole(form, (section.sigma + half) * grid.step, shape, bool(network.delays), False))
+    form = timed(grid, fit.network, constraints)
+    poles = [new_pole(form, pole * grid.step, shape, bool(fit.network.delays), False) for pole, shape in fit.shapes]
     return form.with_poles(poles, grid.samples.at_rest)
 
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
+from typing import Any
 
 import numpy as np
 
 from echolens import Floats
 from echolens_plugins.identifiers.evidence.criterion import MOST_STEPS, ROUGHLY, STEPS_AHEAD, penalty, solve
-from echolens_plugins.identifiers.evidence.output_error.network import Network
+from echolens_plugins.identifiers.evidence.output_error.network import SMALLEST_SPLIT, Network
 from echolens_plugins.identifiers.evidence.output_error.noise import ResidualNoise, Weighting
 from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Samples
 
@@ -41,6 +42,21 @@ class Projection:
     def score(self) -> float:
         """BIC, with the colour and the size of the noise fitted to this residual."""
         return self.noise.deviance + charge(self.network, self.samples)
+
+    @cached_property
+    def shapes(self) -> list[tuple[complex, Any]]:
+        """Each pole with its shape: the leading singular vector of the outputs' weights for each source."""
+        network, found = self.network, []
+        sources = network.starts(self.samples) + len(network.delays)
+        weights = self.weights[: sources * network.order].reshape(sources, network.order, len(self.residual))
+        loudness = np.sqrt(self.grams[0].diagonal()[: sources * network.order]).reshape(sources, network.order, 1)
+        for section in network.sections:
+            split = complex(section.q or (SMALLEST_SPLIT * section.sigma) ** 2) ** 0.5
+            for half in [0j] if section.q is None else [split] if split.imag else [split, -split]:
+                even, odd = weights[:, section.first_state], weights[:, section.states.stop - 1]
+                residues = (even + odd / half if half else even) * loudness[:, section.first_state]
+                found.append((section.sigma + half, np.linalg.svd(residues if half.imag else residues.real)[2][0]))
+        return found
 
     def chi_square(self, loss: float) -> float:
         """How much better than `loss` this fit is, in units of its own noise."""

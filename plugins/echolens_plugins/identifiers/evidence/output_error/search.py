@@ -37,9 +37,17 @@ LONG = 30_000  # samples; a longer record is first searched in its opening
 class Proposal(NamedTuple):
     fit: Projection
     """Not yet trained."""
-    margin: float
-    """The χ² that it is set to earn, less its penalty."""
-    promising: bool
+    promise: float
+    """The χ² that it is set to earn."""
+    cost: float
+
+    @property
+    def margin(self) -> float:
+        return self.promise - self.cost
+
+    @property
+    def promising(self) -> bool:
+        return self.promise > PROMISING * self.cost
 
 
 @dataclass
@@ -122,7 +130,7 @@ class OrderSearch:
             trials = self.trials(reweighted(fit, weighting))
             if not trials:
                 return
-            plain, promised = weighting.correlation == 0, -np.expm1(-max(trials[0].margin, 0) / fit.samples.count)
+            plain, promised = weighting.correlation == 0, -np.expm1(-trials[0].promise / fit.samples.count)
             if (
                 plain
                 and not fit.network.delays
@@ -145,8 +153,7 @@ class OrderSearch:
 
         def tried(network: Network) -> Proposal:
             larger, cost = project(fit.samples, network, fit.weighting), charge(network, fit.samples) - charged
-            promise = larger.chi_square(fit.loss) + larger.step(CAUTIOUS)[1]
-            return Proposal(larger, promise - cost, promise > PROMISING * cost)
+            return Proposal(larger, larger.chi_square(fit.loss) + larger.step(CAUTIOUS)[1], cost)
 
         allowed = [
             n

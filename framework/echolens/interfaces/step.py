@@ -38,6 +38,8 @@ class Predictor:
     """Where its errors stand under `validation` in result.json."""
     simulates: bool = True
     """False if it reads the measured signals throughout. It then answers only for what no simulation gives."""
+    beats_mean: bool = False
+    """Whether it has failed if it errs by more than the signal varies, however wide its band. Chaos may not."""
 
 
 @dataclass(frozen=True)

@@ -17,4 +17,5 @@ class IdentifyStep(PluginStep):
 
     def run(self, context: StepContext) -> StepOutput:
         model = identify(context.recordings, self.plugin)
-        return StepOutput(model, models=[model], predictors=[Predictor(f"{model.kind} model", model.predict)])
+        predictor = Predictor(f"{model.kind} model", model.predict, beats_mean=True)
+        return StepOutput(model, models=[model], predictors=[predictor])

@@ -27,7 +27,7 @@ from echolens_plugins.identifiers.evidence.output_error.network import Network
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection, project, retrain, reweighted
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, OrderSearch
-from echolens_plugins.identifiers.evidence.output_error.wander import Wander, neighbours, steadied
+from echolens_plugins.identifiers.evidence.output_error.wander import Wander, lasting, neighbours, steadied
 from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, rings, straying
 from echolens_plugins.identifiers.evidence.preparation import (
     USED_BAND,
@@ -38,7 +38,7 @@ from echolens_plugins.identifiers.evidence.preparation import (
     step_tests,
     with_dropped_rows,
 )
-from echolens_plugins.identifiers.evidence.samples import RESOLUTION, Mask, Samples
+from echolens_plugins.identifiers.evidence.samples import FAINT, RESOLUTION, Mask, Samples
 
 HOLDS: dict[str, Hold] = {"previous": "constant", "linear": "linear"}
 
@@ -94,7 +94,7 @@ class QuickPath:
             return searched(constraints)
         # A sweep can be foretold too, and an accelerometer moves at once. Under feedback no direct path leaves
         # white noise, nor explains nearly all that is new in an output.
-        if shared > 1 / 4 or not opposed:
+        if shared > 1 / 4 or not opposed or regression.joint.covariance.diagonal()[len(samples.used) :].max() < FAINT:
             direct = searched(constraints)
             if not direct.fit.noise.coloured or (shared > 0.9 and any(map(rings, direct.fit.network.poles))):
                 return direct
@@ -128,14 +128,10 @@ class QuickPath:
     def disturbed(self, fit: Projection) -> bool:
         """Whether there is any sign of an unrecorded force: colour, a cluster of modes, or noise that rings."""
         poles, span = fit.network.poles, fit.samples.span
-        lasting = [pole for pole in poles if -pole.real * span < 10]  # as an unrecorded force or a harmonic is
-        clustered = any(neighbours(pole, other, span) for pole in lasting for other in poles if other is not pole)
-        if (
-            fit.noise.coloured
-            or clustered
-            or (fit.network.delays and lasting)
-            or any(is_harmonic(*pair, span) for pair in permutations(lasting, 2))
-        ):
+        slow = [pole for pole in poles if lasting(pole, span)]
+        clustered = any(neighbours(pole, other, span) for pole in slow for other in poles if other is not pole)
+        harmonic = any(is_harmonic(*pair, span) for pair in permutations(slow, 2))
+        if fit.noise.coloured or clustered or harmonic or (fit.network.delays and slow):
             return True
         rows, clock = fit.samples.runs[0]
         residual = (fit.residual * fit.samples.used)[:, rows][:, :LONG]
@@ -178,7 +174,7 @@ class QuickPath:
             system,
             starts=starts,
             deviations=straying(system, deviations, [(wander.pole / dt, wander.reach / dt) for wander in wanders]),
-            rivals=[rival.realisation for rival in rivals],
+            rivals=[rival.as_rival for rival in rivals],
             disturbance=plant.disturbance(),
             filtered=filtered if shaken or not plant.states.all() else (),
             evidence=self.evidence(plant, selection),
@@ -196,7 +192,7 @@ class QuickPath:
         """A cluster of modes is one that wanders, or one that a random force shakes, as the evidence has it."""
         (steady, wanders), screen = steadied(self.fit), self.search.screen
         if not wanders or np.mean(steady.residual**2, where=steady.samples.used) > HOPELESS:  # too much for mere bends
-            grid = EvenGrid.of(self.fit, screen, self.disturbed(self.fit))
+            grid = EvenGrid.of(self.fit, screen, self.disturbed(self.fit), self.constraints.feedback)
             return self.fit, [], *self.selected(grid, self.starts(grid))
         best, selection = self.selected(EvenGrid.of(self.fit, screen, True), [])
         if best.score < steady.score:

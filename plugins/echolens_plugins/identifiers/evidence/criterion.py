@@ -10,6 +10,7 @@ from echolens import Floats, Hold
 
 SHORT_RECORD = 150  # samples; BIC is too lenient on fewer, so they are charged as this many
 SURCHARGE = 4.0  # a state; BIC alone admits the best of N noise frequencies in about one record in 100
+FEWEST_CYCLES = 10  # over fewer, a mode and a random swell can pass for each other
 ROUGHLY = 0.1  # in χ²: training stops when a step promises less, which is a third of a standard deviation
 MOST_STEPS = 40
 STEPS_AHEAD = 10  # a trial is dropped if this many steps like the next one would not reach its target

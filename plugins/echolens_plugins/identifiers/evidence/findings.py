@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echolens import Autoregression, Floats, Recording, frequency_unit, nonlinear_share
-from echolens_plugins.identifiers.evidence.criterion import Constraints, penalty, solve
+from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, Constraints, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Form
 from echolens_plugins.identifiers.evidence.innovations.moves import foretold
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
@@ -18,14 +18,13 @@ from echolens_plugins.identifiers.evidence.output_error.projection import Projec
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, RINGING
 from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander
-from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, rings, shares_of
+from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, is_tone, rings, shares_of
 from echolens_plugins.identifiers.evidence.preparation import Finding
 from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
 HELD_OUT = 0.25  # of each run, at its end
 MISLEADING = 0.1  # of a signal's variance
 ECHO_LAGS = 200  # of the innovations, which a loop's memory is taken to lie within
-FEWEST_CYCLES = 10  # over fewer, any smooth motion passes for a mode that is forced at random
 
 NONLINEAR = "Choose a window with smaller motion, or give the system's equations to `reconstruct`."
 UNFORETOLD: Finding = (
@@ -163,7 +162,7 @@ class Diagnosis:
                     "not_identifiable" if all(silents) else "ok",
                     f"The input {name} has no clear effect. Check that it is the right column, or excite it more.",
                 )
-            elif self.plant.states.sum() != 2 and _is_tone(u[j]):
+            elif self.plant.states.sum() != 2 and _is_sine(u[j]):
                 yield (
                     "not_identifiable",
                     f"The input {name} is one steady tone, which shows the system at that frequency alone. "
@@ -272,6 +271,8 @@ class Diagnosis:
                 "ok",
                 f"The oscillation near {self.frequencies(tones)} is not clearly driven, so it counts as a disturbance.",
             )
+        if not form.fitted.b.any() and (tones := [p.value for p in form.poles if is_tone(p, self.fit)]):
+            yield "ok", f"The steady tone at {self.frequencies(tones)} has no damping, so it counts as a disturbance."
         for name, variance, scale, fitted in zip(
             self.recording.inputs, form.weights.input_noise, scales, form.fitted.input_noise, strict=True
         ):
@@ -282,7 +283,7 @@ class Diagnosis:
                 )
 
 
-def _is_tone(u: Floats) -> bool:
+def _is_sine(u: Floats) -> bool:
     """A sine wave, and only that, makes u[n − k] + u[n + k] a multiple of u[n] at every k."""
     for lag in (len(u) // 7, len(u) // 3):
         middle, sides = u[lag:-lag], u[: -2 * lag] + u[2 * lag :]

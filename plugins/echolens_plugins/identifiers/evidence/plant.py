@@ -85,6 +85,13 @@ class Plant:
         changes[0] -= self._matrices(0 * errors[:1])[0]  # the ones in A's companion form do not move
         return StateSpace(a=a, b=b, c=c, d=d, delay=delay, hold=form.hold), Uncertainty(*changes)
 
+    @property
+    def as_rival(self) -> tuple[StateSpace, Uncertainty]:
+        """The error of its delay holds for one sample at most, since the deviance has a kink at each."""
+        system, deviations = self.realisation
+        reach = ndtri(0.975) * np.linalg.norm(deviations.delay, axis=0) / self.dt
+        return system, deviations._replace(delay=deviations.delay / np.maximum(reach, 1))
+
     def runs(self, rows: Sequence[slice], seen: Mask) -> tuple[list[tuple[Floats, Floats, Floats]], list[OneStepAhead]]:
         """For these `rows` of the recordings, each run's first state, offset and drift, and what was filtered.
 
@@ -193,9 +200,15 @@ def is_harmonic(pole: complex, parent: complex, span: float, reach: float | None
     return 1 < multiple <= HIGHEST_HARMONIC and near
 
 
+def is_tone(pole: Pole, fit: PredictionFit) -> bool:
+    """Among modes that ring under a random force, one that is steady and unmoved by it is a machine's or the mains'."""
+    steady = rings(pole.value) and not pole.shaken and abs(pole.value.real) * fit.grid.samples.span < 1 / 2
+    return steady and any(other.shaken and rings(other.value) for other in fit.form.poles)
+
+
 def _is_own_motion(fit: PredictionFit, pole: Pole, states: slice, band: float) -> bool:
     """Without inputs, a pole that noise shakes is only its colour, unless it rings or starts far from rest."""
-    if pole.alternating or pole.value.imag > band:
+    if pole.alternating or pole.value.imag > band or is_tone(pole, fit):
         return False
     if not pole.shaken or (rings(pole.value) and pole.value.imag * fit.grid.samples.span > 6 * pi):
         return True

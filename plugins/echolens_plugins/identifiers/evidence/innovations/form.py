@@ -124,9 +124,10 @@ class Form:
     def bounds(self, span: float, stable: bool) -> tuple[Floats, Floats]:
         """The least and the greatest vector. A stable pole takes at most a thousand records to decay."""
         low, high = np.full((2, len(self.vector)), [[-np.inf], [np.inf]])
-        least, most, slowest = self.split(low), self.split(high), (1e-3 if stable else -MOST_GROWTH) / span
+        least, most, unheld = self.split(low), self.split(high), (1e-3 if stable else -MOST_GROWTH) / span
         for number, states in enumerate(self.sections):
-            fastest = FASTEST * (1 - APART * number)
+            held = not stable and self.fitted.b[states].any() and self.fitted.k[states].any()  # by a controller
+            slowest, fastest = -1.0 if held else unheld, FASTEST * (1 - APART * number)
             if states.stop - states.start == 1:
                 least.a[states], most.a[states] = slowest, fastest
             else:

@@ -34,9 +34,11 @@ class EvenGrid:
     """Whether the quick path left any sign of a disturbance."""
     outliers: Mask
     """Those that only a predictor shows."""
+    feedback: bool = False
+    """Whether the inputs answer the outputs."""
 
     @classmethod
-    def of(cls, fit: Projection, screen: Screen, disturbed: bool) -> Self:
+    def of(cls, fit: Projection, screen: Screen, disturbed: bool, feedback: bool = False) -> Self:
         """Each sample is moved along the fitted curve to the nearest time of the grid."""
         old, step, cells = fit.samples, 1.0, np.arange(len(fit.samples))
         samples, curve, residual = old, old.outputs.values - fit.residual, fit.residual * old.used
@@ -65,7 +67,7 @@ class EvenGrid:
             at = cells[screen.clipped[output]]
             y[output, at] = np.where(y[output, at] > 0, np.maximum(y[output, at], high), np.minimum(y[output, at], low))
         y = np.where(np.isfinite(y), y, curve + residual)
-        return cls(samples.with_outputs(y), step, cells, lead, emphasis, disturbed, outliers)
+        return cls(samples.with_outputs(y), step, cells, lead, emphasis, disturbed, outliers, feedback)
 
     def first(self, count: int) -> Self:
         return replace(self, samples=self.samples.first(count), emphasis=self.emphasis[:count])

@@ -8,14 +8,14 @@ from math import pi
 import numpy as np
 
 from echolens import Autoregression
-from echolens_plugins.identifiers.evidence.criterion import STEPS_AHEAD, Constraints
+from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, STEPS_AHEAD, Constraints
 from echolens_plugins.identifiers.evidence.innovations.form import Form, Pole, likeness
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.starts import may_be_direct, new_pole
 from echolens_plugins.identifiers.evidence.output_error.network import FASTEST
 from echolens_plugins.identifiers.evidence.output_error.proposals import MOST_TRIED
 from echolens_plugins.identifiers.evidence.output_error.search import RINGING
-from echolens_plugins.identifiers.evidence.output_error.wander import neighbours
+from echolens_plugins.identifiers.evidence.output_error.wander import lasting, neighbours
 
 
 def foretold(fit: PredictionFit, form: Form) -> float:
@@ -76,6 +76,7 @@ def reductions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
             yield _with(fit, [*rest, pole._replace(driven=False)])
         if slow and not pole.shaken and not form.fitted.drift.any():
             yield _with(fit, rest).freeing("drift")
+    yield from _as_load(fit)
     for one, other in combinations(poles, 2):
         if one.states == other.states and likeness(one.c, other.c) > 1 / 2 and _near(one, other, span):
             merged = new_pole(form, (one.value + other.value) / 2, one.c, one.driven or other.driven, False)
@@ -173,6 +174,23 @@ def _with(fit: PredictionFit, poles: Iterable[Pole]) -> Form:
     free = fit.form.fitted
     at_rest = fit.grid.samples.at_rest or (free.b.any() and not free.start[free.b.any(axis=1)].any())
     return fit.form.with_poles(poles, bool(at_rest))
+
+
+def swells(fit: PredictionFit) -> list[Pole]:
+    """The plant's poles that last through the record and turn only a few times, as those that spell a load do."""
+    span = fit.grid.samples.span
+    slow = [pole for pole in fit.form.poles if pole.driven and lasting(pole.value, span)]
+    return [pole for pole in slow if fit.grid.disturbed and pole.value.imag * span < 2 * pi * FEWEST_CYCLES]
+
+
+def _as_load(fit: PredictionFit) -> Iterator[Form]:
+    """With one pole of a wandering load in place of the plant's swells, or of its slowest pole if that is shaken."""
+    driven = sorted((pole for pole in fit.form.poles if pole.driven), key=lambda pole: abs(pole.value))
+    gone = swells(fit) or [pole for pole in driven[:1] if pole.shaken and not pole.value.imag]
+    if 0 < len(gone) < len(driven):
+        load = new_pole(fit.form, complex(-STEPS_AHEAD / fit.grid.samples.span), gone[0].c.real, False, True)
+        rest = [pole for pole in fit.form.poles if all(pole is not other for other in gone)]
+        yield _with(fit, [*(pole._replace(shaken=not pole.driven and pole.shaken) for pole in rest), _shaken(load)])
 
 
 def _parted(fit: PredictionFit, pole: Pole) -> Iterator[Form]:

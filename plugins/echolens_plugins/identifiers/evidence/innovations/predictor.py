@@ -62,8 +62,12 @@ class PredictionFit:
 
     @property
     def invertible(self) -> bool:
-        """Whether the predictor forgets its start, but for any growth in a part that no disturbance reaches."""
-        growth = max((pole.value.real for pole in self.form.poles if not pole.shaken), default=0.0)
+        """Whether the predictor forgets its start, but for any growth in a part that no disturbance reaches.
+
+        Under feedback none may grow: with its first state fitted, it would read the noise from later inputs.
+        """
+        unshaken = [pole for pole in self.form.poles if not (pole.shaken or (pole.driven and self.grid.feedback))]
+        growth = max((pole.value.real for pole in unshaken), default=0.0)
         return bool(np.abs(self.eigen[0]).max(initial=0) <= exp(max(growth, 0) + 0.1 / self.grid.samples.span))
 
     @cached_property

@@ -69,6 +69,11 @@ class LongRegression:
         return distinct(self.moments[: self.outputs, : self.outputs] - self.whitened.T @ self.whitened)
 
     @cached_property
+    def joint(self) -> Self:
+        """Of the inputs too."""
+        return replace(self, outputs=self.signals)
+
+    @cached_property
     def states(self) -> tuple[Floats, Floats]:
         """The sums of the past that foretell most of the future, a row each, and the χ² of each."""
         weighted = solve_triangular(np.linalg.cholesky(self.covariance), self.coefficients, lower=True)
@@ -107,7 +112,7 @@ class LongRegression:
 
         That is so where the two move against the input's lasting effect, as under a controller.
         """
-        p, joint = self.outputs, replace(self, outputs=self.signals)
+        p, joint = self.outputs, self.joint
         sd = np.sqrt(joint.covariance.diagonal())
         correlations = (joint.covariance / sd / sd[:, None])[:p, p:]
         effects = self.coefficients.reshape(p, -1, self.signals).sum(axis=1)[:, p:]

@@ -17,6 +17,7 @@ from echolens_plugins.identifiers.evidence.innovations.moves import (
     foretold,
     reductions,
     regrouped,
+    swells,
     switches,
     timings,
 )
@@ -50,7 +51,8 @@ class Selection:
         noisy = [fit for fit in self.fits if fit.form.weights.input_noise.any() and not best.form.rough]
         for other in noisy[-1:] + others:
             saving = best.charge(best.form) - best.charge(other.form)
-            if other.deviance < best.deviance + max(saving / 3, 3 * saving / 2) + SURCHARGE:
+            spelt = other in others[:1] and saving > 0 and any(pole.value.imag for pole in swells(best))
+            if spelt or other.deviance < best.deviance + max(saving / 3, 3 * saving / 2) + SURCHARGE:
                 best = min(best, self.descended(other), key=self.score)
         return self.steadied(best)
 
@@ -164,17 +166,20 @@ class Selection:
         limit = best.deviance + chdtri(1, DOUBT)
         alike = [fit for fit in self.fits if fit.form.sizes == best.form.sizes and fit.deviance < limit]
         sides = {np.floor(fit.form.weights.delay).tobytes(): fit for fit in alike if fit.form.fitted.delay.any()}
-        return [*rivals, *sides.values(), *(fit for j in unknown for fit in self.earlier(best, j))]
+        return [
+            *rivals,
+            *sides.values(),
+            *(fit for j in unknown for way in (-1, 1) for fit in self.shifted(best, j, way)),
+        ]
 
-    def earlier(self, best: PredictionFit, source: int) -> list[PredictionFit]:
-        """The fit at the earliest delay that the profile likelihood allows, for a zero can make up for lateness."""
+    def shifted(self, best: PredictionFit, source: int, direction: int) -> list[PredictionFit]:
+        """The fit at the furthest delay that the profile likelihood allows, for a zero or a lag can make up for it."""
         fit, found, limit = best, [], best.deviance + chdtri(1, DOUBT)
         for stride in 1.5 ** np.arange(STEPS_AHEAD):
-            if (delay := fit.form.weights.delay[source]) == 0 or fit.deviance > limit + SURCHARGE:
+            delay = np.clip(fit.form.weights.delay[source] + direction * stride, 0, self.grid.samples.span / 2)
+            if delay == fit.form.weights.delay[source] or fit.deviance > limit + SURCHARGE:
                 break
-            fit = train(
-                PredictionFit(self.grid, fit.form.fixing("delay", source, max(delay - stride, 0))), self.stable, limit
-            )
+            fit = train(PredictionFit(self.grid, fit.form.fixing("delay", source, delay)), self.stable, limit)
             found = [fit] if fit.deviance < limit + SURCHARGE else found
         return found
 

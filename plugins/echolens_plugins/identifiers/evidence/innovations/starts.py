@@ -71,8 +71,10 @@ def subspace(grid: EvenGrid, form: Form, most_states: int) -> Iterator[Form]:
 def invertible(grid: EvenGrid, form: Form) -> PredictionFit:
     """With the gain K that gives the disturbance the same spectrum and a stable predictor, if its own does not."""
     fit = PredictionFit(grid, form)
-    if fit.invertible or not form.weights.k.any():
+    if fit.invertible or not (form.weights.k.any() or grid.feedback):
         return fit
+    for states in form.sections if grid.feedback else ():  # only the outputs can steady a predictor that grows
+        form = form.freeing("k", states) if form.weights.a[states].min() < 0 else form
     (transition, *_), c, k = fit.sampled, form.weights.c, form.weights.k
     with suppress(np.linalg.LinAlgError, ValueError):
         spread = solve_discrete_are(transition.T, c.T, k @ k.T, np.eye(len(c)), s=k)

@@ -36,6 +36,11 @@ class Wander(NamedTuple):
     """The cluster less the steady mode, in each output."""
 
 
+def lasting(pole: complex, span: float) -> bool:
+    """Whether its free response fills much of the record, as an unrecorded force or a harmonic does."""
+    return -pole.real * span < 10
+
+
 def neighbours(p: complex, q: complex, span: float) -> bool:
     """Whether two oscillations are close enough for one that wanders, or is forced at random, to pass for both."""
     linewidths = abs(p.real) + abs(q.real) + 2 / span

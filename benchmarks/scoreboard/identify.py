@@ -155,9 +155,8 @@ def draw(kind: str, rng: np.random.Generator) -> Identification:
         poles = [pole, pole - 1j * pole.real * between(rng, 1, 6)]
     elif kind == "fast_pole":
         poles = [*some_poles(rng, 2), complex(-between(rng, 0.7, 3))]
-    if kind in ("ring_down", "draught", "ambient") or (
-        kind in ("drift", "clipping", "close_poles", "gaps_and_spikes") and rng.random() < 0.5
-    ):
+    either = "coloured_noise", "drift", "clipping", "close_poles", "gaps_and_spikes"
+    if kind in ("ring_down", "draught", "ambient") or (kind in either and rng.random() < 0.5):
         inputs = 0
     if kind in ("dead_time", "step_test") or (kind == "closed_loop" and rng.random() < 0.5):
         delay = round(rng.uniform(0, 3 if kind == "closed_loop" else 20), 1)

@@ -169,6 +169,32 @@ def test_hair_dryer(run):
     assert run("hair_dryer")["validation.nrmse.temperature"] <= 0.17
 
 
+def test_heater_step(run):
+    model = run("heater_step")["identify"]
+    assert model.gains["T1"]["Q1"].value == pytest.approx(0.69, rel=0.03)
+    assert not model.poles.imag.any()
+    assert 130 <= max(decay.time_constant.value for decay in model.decays) <= 160
+
+
+def test_two_heaters(run):
+    assert (run("two_heaters")["identify"].poles.real < 0).all()
+
+
+@pytest.mark.parametrize("window", [[450, 600], [500, 600]])
+def test_two_heaters_are_not_ok_with_a_validation_error_larger_than_the_signal(run, window):
+    outcome = run("two_heaters", "ok poor_fit not_identifiable", {"validation.window": window})
+    assert max(outcome["validation.nrmse.T1"], outcome["validation.nrmse.T2"]) <= 1 or outcome.verdict != "ok"
+
+
+def test_steel_frame(run):
+    published = [1.228, 1.436, 2.100, 4.018, 4.770, 6.682, 7.616, 9.665, 12.166, 12.598, 13.855]
+    modes = sorted(run("steel_frame")["identify"].modes, key=lambda mode: mode.frequency_hz.value)
+    modes = [mode for mode in modes if mode.frequency_hz.value < 14]
+    assert [mode.frequency_hz.value for mode in modes] == pytest.approx(published, rel=0.005)
+    assert all(0.0015 <= mode.damping_ratio.value <= 0.0025 for mode in modes[3:-1])
+    assert all(max(map(abs, mode.shape.values())) == 1 and len(mode.shape) == 5 for mode in modes)
+
+
 def test_impact_hammer(run):
     hertz = np.array([mode.frequency_hz.value for mode in run("impact_hammer")["identify"].modes])
     assert np.abs(hertz - 212.09).min() <= 0.2

@@ -50,6 +50,11 @@ def test_only_a_misleading_miss_outside_the_band_lowers_the_verdict(predicted, s
     assert (found.verdict, bool(found.warnings)) == (verdict, verdict != "ok")
 
 
+@pytest.mark.parametrize(("nrmse", "verdict"), [(0.9, "ok"), (1.1, "poor_fit")])
+def test_no_band_excuses_a_model_that_should_beat_the_mean_and_does_not(nrmse, verdict):
+    assert checked(np.sin(T), (None, predicting((1 - nrmse) * np.sin(T), 10, beats_mean=True))).verdict == verdict
+
+
 def test_a_simulation_answers_before_a_model_that_reads_the_signal_and_an_id_keeps_its_own_errors():
     found = checked(
         np.sin(T),

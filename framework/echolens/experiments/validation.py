@@ -144,7 +144,7 @@ def validate(
             except Exception as error:  # whatever it is, the fit is still worth having
                 warnings.append(f"The {trial.label} could not be validated. {cause(error)}")
                 continue
-            misses = list(_misses(trial.label, predictions, runs, angles))
+            misses = list(_misses(trial, predictions, runs, angles))
             trials.append(replace(trial, runs=predictions, misses=misses))
             warnings += [*misses, *(warning for prediction in predictions for warning in prediction.warnings)]
     verdict: Verdict = "poor_fit" if any(trial.misses for trial in trials) else "ok"
@@ -164,9 +164,11 @@ def lowered(output: StepOutput, misses: Sequence[str]) -> StepOutput:
 
 
 def _misses(
-    label: str, predictions: Sequence[Prediction], runs: Sequence[Loaded], angles: Collection[str]
+    trial: ValidationTrial, predictions: Sequence[Prediction], runs: Sequence[Loaded], angles: Collection[str]
 ) -> Iterator[str]:
-    """A sentence for each signal whose samples fall well outside the predictive band."""
+    """A sentence for each signal whose samples fall well outside the predictive band, or nearer to their own mean."""
+    # Without inputs, the mean is all that can be foretold of noise, and chance decides which of the two is nearer.
+    label, worst_nrmse = trial.label, 1 if runs[0].recording.inputs else 1 + MISLEADING / 2
     compared: dict[str, list[Floats]] = {}
     for prediction, run in zip(predictions, runs, strict=True):
         for name, samples in run.recording.measured.items():
@@ -184,6 +186,11 @@ def _misses(
                 f"Validation: {share:.0%} of the samples of {name} lie over {FAR:g} standard deviations from what the "
                 f"{label} predicted. The model does not carry over to those data. Check that they were "
                 "recorded alike, or fit a record that covers their conditions."
+            )
+        elif trial.predictor.beats_mean and (rmse := np.sqrt(np.mean(error**2))) > worst_nrmse * samples.std():
+            yield (
+                f"Validation: the {label} misses {name} by {rmse:.3g}, and a constant would miss it by only "
+                f"{samples.std():.3g}. Fit a longer record, or validate on one in which {name} moves more."
             )
 
 

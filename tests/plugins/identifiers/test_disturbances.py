@@ -73,6 +73,35 @@ def test_a_fixed_set_point_is_named_as_feedback(seed):
     assert "feedback" in model.warnings[0]
 
 
+def test_a_plant_that_only_its_controller_keeps_stable_is_found():
+    rng, growth = np.random.default_rng(0), 0.03
+    [b], a, _ = signal.cont2discrete(([growth], [1, -growth]), 1)
+    target = np.repeat(rng.choice([-1, 1], 40), 50)
+    load = signal.lfilter([0.03], [1, -0.9], rng.standard_normal(2000)) + 0.02 * rng.standard_normal(2000)
+    u = signal.lfilter(4 * a, a + 4 * b, target - load)
+    model = echolens.identify(recording((target - u / 4)[None], u[None]))
+    assert model.poles == pytest.approx([growth], rel=0.05)
+    assert model.gains["y0"]["u0"].value == pytest.approx(-1, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sweep_into_an_accelerometer_is_not_feedback(seed):
+    t, rng = np.arange(3000), np.random.default_rng(seed)
+    u = np.sin(0.02 * t + 0.9 * t**2 / 3000)
+    y = sum(signal.lsim(([1, 0, 0], np.poly([p, p.conjugate()])), u, t, interp=False)[1] for p in MODES)
+    model = echolens.identify(recording(y[None] + 0.03 * y.std() * rng.standard_normal(3000), u[None]))
+    assert (model.order, model.warnings) == (4, ())
+
+
+def test_a_machine_beside_ambient_modes_is_named_and_not_counted():
+    rng = np.random.default_rng(0)
+    y = Plant.of(MODES, 1, 2, rng).shaken(6000, rng)
+    y += y.std() * (0.3 * np.sin(0.7 * np.arange(6000)) + 0.05 * rng.standard_normal(y.shape))
+    model = echolens.identify(recording(y))
+    assert (model.order, model.verdict) == (4, "ok")
+    assert "steady tone at 0.111" in model.warnings[-1]
+
+
 def test_noise_on_an_input_does_not_shrink_the_gain():
     rng = np.random.default_rng(0)
     plant, u = Plant.of([-0.1 + 0.5j], 1, 1, rng), signal.lfilter([0.6], [1, -0.8], rng.standard_normal((1, 3000)))

@@ -160,6 +160,10 @@ def test_what_no_linear_system_does_is_a_poor_fit(y):
     assert identify(y).verdict == "poor_fit"
 
 
+def test_a_decay_that_clipping_hides_is_not_identifiable():
+    assert identify(np.minimum(np.exp(-2 * T) + noise(0.002), 0.004)).verdict == "not_identifiable"
+
+
 def test_a_mode_at_the_nyquist_frequency_is_not_identifiable():
     assert identify((-0.99) ** np.arange(1000) + noise(0.01)).verdict == "not_identifiable"
 

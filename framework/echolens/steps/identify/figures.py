@@ -119,7 +119,7 @@ def shares_of(system: StateSpace, waves: Wave, scales: Floats) -> Floats:
         energies.append(
             (np.vdot(shape, shape) * np.vdot(centred, centred) + (shape @ shape) * (centred @ centred)).real
         )
-    return np.array(energies, float) / (sum(energies) or 1)
+    return np.array([energy / (sum(energies) or 1) for energy in energies], float)
 
 
 def _poles(

@@ -59,5 +59,5 @@ class FittedRun:
             poles, _, inverse = system.eigen
             waves, predicted = inverse[poles.imag >= 0] @ filtered.states, y - filtered.innovations
             ends = ends._replace(final=filtered.states[:, -1].copy())
-        signals = (dict(zip(recording.measured, rows, strict=True)) for rows in (simulated, predicted))
-        return cls(recording, *signals, ends), waves if seen.all() else waves[:, seen]
+        free_run, one_step = (dict(zip(recording.measured, rows, strict=True)) for rows in (simulated, predicted))
+        return cls(recording, free_run, one_step, ends), waves if seen.all() else waves[:, seen]

@@ -97,7 +97,7 @@ class LinearModel(IdentifiedModel):
         """
         last, nothing = recordings[-1], [None] * len(recordings)
         fits = zip(recordings, starts or nothing, filtered or nothing, strict=True)
-        runs, waves = zip(*(FittedRun.of(recording, system, *known) for recording, *known in fits), strict=True)
+        runs, waves = zip(*(FittedRun.of(run, system, start, seen) for run, start, seen in fits), strict=True)
         names, errors = (tuple(last.measured), tuple(last.inputs)), Uncertainty.of(system, deviations)
         scales = np.array([np.nanstd(np.concatenate([r.measured[y] for r in recordings])) for y in last.measured])
         figures = Figures.of(system, errors, names, last.dt, shares_of(system, np.hstack(waves), scales))

@@ -40,7 +40,7 @@ def fields_from(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
     deviations, disturbance = Uncertainty.of(system, None), Disturbance.white(np.full(len(outputs), np.nan))
     if "deviations_a" in arrays:
         deviations = Uncertainty(*(arrays[f"deviations_{name}"] for name in Uncertainty._fields))
-        disturbance = Disturbance(*(arrays[f"disturbance_{name}"] for name in Disturbance._fields))
+        disturbance = Disturbance._make(arrays[f"disturbance_{name}"] for name in Disturbance._fields)
     _check_shapes(system, len(outputs), len(inputs), ends, deviations, disturbance)
     return {
         "system": system,
@@ -81,7 +81,7 @@ def _check_shapes(
     system: StateSpace, p: int, m: int, ends: RecordEnds, deviations: Uncertainty, disturbance: Disturbance
 ) -> None:
     n, own, errors, recent = len(system.a), disturbance.state.size, len(deviations.a), ends.last_times.size
-    expected = [
+    expected: list[tuple[Any, Any]] = [
         *zip(ends, [(2,), (n,), (n,), (p,), (p,), (m,), (2, m), (recent,), (m, recent)], strict=True),
         *zip(deviations, [(errors, *shape) for shape in [(n, n), (n, m), (p, n), (p, m), (m,)]], strict=True),
         *zip(disturbance, [(own, own), (own, p), (p, own), (p, p), (own,), ()], strict=True),

@@ -38,7 +38,9 @@ class Disturbance(NamedTuple):
             known.append(((self.c @ added) * self.c).sum(axis=1))
             power, added = power @ power, added + power @ added @ power.T
         own = self.covariance.diagonal() + (self.c @ self.state) ** 2
-        return np.array([np.interp(steps, horizons, row) for row in np.transpose(known)]) + own[:, None]
+        return np.array(
+            [np.interp(steps, horizons, row + at) for row, at in zip(np.transpose(known), own, strict=True)]
+        )
 
 
 def model_variance(system: StateSpace, deviations: Uncertainty, start: Start, t: Floats, u: Floats) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
 from math import inf, pi
-from typing import Self
+from typing import Any
 
 import numpy as np
 from scipy.linalg import expm
@@ -76,10 +76,10 @@ class QuickPath:
     fit: Projection
 
     @classmethod
-    def of(cls, runs: Sequence[Recording], constraints: Constraints, at_rest: bool = False) -> Self:
+    def of(cls, runs: Sequence[Recording], constraints: Constraints, at_rest: bool = False) -> "QuickPath":
         samples = Samples.of(runs, at_rest)
 
-        def searched(constraints: Constraints) -> Self:
+        def searched(constraints: Constraints) -> QuickPath:
             most = constraints.max_order if constraints.order is None else constraints.order
             search = OrderSearch(Screen(samples, constraints.drop_outliers), replace(constraints, max_order=most))
             return cls(runs, constraints, search, search.run())
@@ -156,6 +156,7 @@ class QuickPath:
             ):
                 yield network
 
+    @np.errstate(over="ignore", invalid="ignore")  # a trial that overflows has an infinite deviance
     def by_prediction(self, notes: Sequence[Finding], band: float) -> LinearModel:
         fit, wanders, best, selection = self.explained()
         dt, last, grid = self.runs[-1].dt, self.runs[-1], best.grid
@@ -164,7 +165,7 @@ class QuickPath:
         weighted = grid.groups[0][1][grid.cells] > 0 if grid.disturbed else fit.samples.used
         past_lead = np.concatenate([clock.t >= grid.lead for clock in grid.samples.clocks])[grid.cells]
         used = grid.samples.used[:, grid.cells] & weighted & past_lead & self.search.screen.samples.used
-        starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], used.any(axis=0))
+        starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], np.asarray(used.any(axis=0)))
         system, deviations = plant.realisation
         if wanders:
             deviations = Uncertainty(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
@@ -225,7 +226,9 @@ class QuickPath:
         starts = [from_projection(each, opening, constraints) for each in projections]
         if grid.disturbed:
             starts += subspace(opening, timed(opening, self.fit.network, constraints), 2 * constraints.max_order)
-        best = selection.best_from(starts or [from_projection(self.fit, opening, constraints)])
+        # A projection's own score allows for the colour of its noise, which its form has yet to be given.
+        promise = projections[0].score * opening.count / grid.count if projections else inf
+        best = selection.best_from(starts or [from_projection(self.fit, opening, constraints)], promise)
         best = best if opening is grid else PredictionFit(grid, best.form)
         return train(best, selection.stable, tolerance=ROUGHLY**2), selection
 
@@ -235,7 +238,7 @@ class QuickPath:
         evidence = {order: score - self.fit.score for order, score in quick.items()}
         lowest = min(map(selection.score, selection.fits))
         for trial in sorted((trial for trial in selection.fits if trial.score < inf), key=lambda trial: -trial.score):
-            free = len(trial.form.signs) - np.count_nonzero(~plant.states)
+            free = len(trial.form.signs) - int(np.count_nonzero(~plant.states))
             order = trial.form.fitted.b.any(axis=1).sum() if self.runs[-1].inputs else max(free, 0)
             evidence[int(order)] = trial.score - lowest
         return evidence
@@ -298,7 +301,7 @@ def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> Linear
     )
 
 
-def _colour_at(fit: Projection, poles: Floats) -> float:
+def _colour_at(fit: Projection, poles: Any) -> float:
     """By how much the colour of the residual, at its worst near these poles, widens an interval."""
     ratios = [
         noise.colour.variance

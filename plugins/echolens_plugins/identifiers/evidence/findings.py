@@ -223,10 +223,11 @@ class Diagnosis:
             )
         if not form.fitted.b.any() and self.simulation_error(form, grid.groups[0][1] > 0).max() > MISLEADING:
             yield from self.too_short()
-        if order and not form.fitted.b.any() and any(not rival.states.any() for rival in self.rivals):
+        doubted = any(rival.states.any() != bool(order) for rival in self.rivals)
+        if doubted and not form.fitted.b.any() and (order or form.fitted.k.any()):
             yield (
                 "not_identifiable",
-                "The record is explained almost as well by noise that drifts, with no modes at all. "
+                "The record is explained about as well by noise that drifts as by any mode. "
                 "Record for longer, or excite the system more strongly.",
             )
 

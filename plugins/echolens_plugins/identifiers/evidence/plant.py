@@ -15,7 +15,7 @@ from echolens_plugins.identifiers.evidence.innovations.form import Pole, likenes
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.search import RINGING
-from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander, neighbours
+from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander, lasting, neighbours
 from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
 # No real system is exactly linear, so on a precise record the evidence also admits modes that soak up the rest.
@@ -57,10 +57,9 @@ class Plant:
                 and shares[index] < DISTORTION
                 and not (pole.shaken and shares[index] > DISTORTION / 10)
             )
-            # A slow swell of under two cycles is the baseline's.
-            suspect |= (
-                not driven and pole.states == 2 and abs(pole.value) * span < 4 * pi and shares[index] < DISTORTION
-            )
+            # A swell of under two cycles is the baseline's if it is faint, or beside noise that wanders too.
+            swell = not driven and pole.states == 2 and abs(pole.value) * span < 4 * pi
+            suspect |= swell and (shares[index] < DISTORTION or (bool(stronger) and form.fitted.k.any()))
             faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
             unresolved = not driven and any(_overlap(pole, other, span) for other in stronger)
             if inexact and (suspect or faint or unresolved) and not (driven and constraints.order is not None):
@@ -137,7 +136,8 @@ class Plant:
 def free_response(fit: Projection, dt: float) -> tuple[StateSpace, Uncertainty, tuple[Floats, Floats, Floats]]:
     """The system of one ring-down in white noise, its errors, and its first state, offsets and drifts."""
     network, y, order, outputs = fit.network, fit.samples.outputs, fit.network.order, len(fit.residual)
-    a, directions, start, rows = np.zeros((order, order)), np.zeros((order,) * 3), np.zeros(order), []
+    a, directions, start = np.zeros((order, order)), np.zeros((order,) * 3), np.zeros(order)
+    rows: list[int] = []
     for section in network.sections:  # from the state (0, 1), its two states are the odd and the even response
         first, last, own = section.first_state, section.states.stop - 1, section.states
         a[own, own], start[last] = section.coupling + section.sigma * np.eye(last + 1 - first), 1
@@ -153,7 +153,9 @@ def free_response(fit: Projection, dt: float) -> tuple[StateSpace, Uncertainty, 
             errors_c[1 + output, :, output] = root * y.scale[output] * fit.noise.channels[output].variance ** 0.5
     count = len(errors_a)
     errors = errors_a / dt, np.zeros((count, order, 0)), errors_c.reshape(count, outputs, order)
-    deviations = Uncertainty(*(factor * part for part in errors), np.zeros((count, outputs, 0)), np.zeros((count, 0)))
+    deviations = Uncertainty._make(
+        factor * part for part in (*errors, np.zeros((count, outputs, 0)), np.zeros((count, 0)))
+    )
     drift = fit.weights[order] * y.scale / (fit.samples.span * dt) * network.drift
     system = StateSpace(a=a / dt, c=(fit.weights[rows] * y.scale).T)
     return system, deviations, (start, y.level + y.scale * fit.weights[-1], drift)
@@ -201,9 +203,10 @@ def is_harmonic(pole: complex, parent: complex, span: float, reach: float | None
 
 
 def is_tone(pole: Pole, fit: PredictionFit) -> bool:
-    """Among modes that ring under a random force, one that is steady and unmoved by it is a machine's or the mains'."""
+    """Beside modes that a random force keeps ringing, one that is steady and unmoved by it is a machine's."""
     steady = rings(pole.value) and not pole.shaken and abs(pole.value.real) * fit.grid.samples.span < 1 / 2
-    return steady and any(other.shaken and rings(other.value) for other in fit.form.poles)
+    forced = (other.value for other in fit.form.poles if other.shaken and rings(other.value))
+    return steady and not all(lasting(other, fit.grid.samples.span) for other in forced)
 
 
 def _is_own_motion(fit: PredictionFit, pole: Pole, states: slice, band: float) -> bool:
@@ -230,7 +233,7 @@ def _overlap(pole: Pole, other: Pole, span: float) -> bool:
 
 def _filling(ranked: list[int], sizes: Sequence[int], order: int) -> list[int]:
     """The first sections in `ranked` whose sizes add up to `order`."""
-    kept = []
+    kept: list[int] = []
     for place, index in enumerate(ranked):
         later, left = [sizes[other] for other in ranked[place + 1 :]], order - sizes[index]
         if left >= 0 and (left % 2 == 0 or 1 in later):

@@ -121,12 +121,15 @@ class Form:
             matrix[states.start, states.start + 1 : states.stop] = 1
         return matrix
 
-    def bounds(self, span: float, stable: bool) -> tuple[Floats, Floats]:
-        """The least and the greatest vector. A stable pole takes at most a thousand records to decay."""
+    def bounds(self, span: float, stable: bool, feedback: bool) -> tuple[Floats, Floats]:
+        """The least and the greatest vector. A stable pole takes at most a thousand records to decay.
+
+        Only a plant that `feedback` holds can grow by more than a record could show.
+        """
         low, high = np.full((2, len(self.vector)), [[-np.inf], [np.inf]])
         least, most, unheld = self.split(low), self.split(high), (1e-3 if stable else -MOST_GROWTH) / span
         for number, states in enumerate(self.sections):
-            held = not stable and self.fitted.b[states].any() and self.fitted.k[states].any()  # by a controller
+            held = feedback and not stable and self.fitted.b[states].any() and self.fitted.k[states].any()
             slowest, fastest = -1.0 if held else unheld, FASTEST * (1 - APART * number)
             if states.stop - states.start == 1:
                 least.a[states], most.a[states] = slowest, fastest
@@ -200,7 +203,8 @@ def _sections(poles: Iterable[Pole]) -> list[Sequence[Pole]]:
     for pole in sorted(poles, key=lambda pole: (bool(pole.value.imag), *pole[5:], abs(pole.value))):
         last = groups[-1][0] if groups and len(groups[-1]) == 1 else None
         if pole.value.imag:
-            groups.append([pole, Pole(pole.value.conjugate(), *(np.conj(rows) for rows in pole[1:5]), *pole[5:])])
+            c, b, k, start = (np.conj(rows) for rows in pole[1:5])
+            groups.append([pole, Pole(pole.value.conjugate(), c, b, k, start, *pole[5:])])
         elif last and last[5:] == pole[5:] and likeness(last.c, pole.c) > 1 - PAIRED**2 and _close(last, pole):
             apart = pole.value if pole.value != last.value else pole.value * (1 + APART)
             groups[-1] = [last, pole._replace(value=apart)]

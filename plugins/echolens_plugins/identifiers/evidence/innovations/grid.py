@@ -96,7 +96,7 @@ class EvenGrid:
     def coloured_inputs(self) -> list[bool]:
         """Only against an input's own colour can white noise on it be seen, and it leaves few readings alike."""
         rows = self.samples.inputs.values
-        return [np.count_nonzero(np.diff(u)) > len(u) * 2 / 3 and bool(Autoregression.fit(u).order) for u in rows]
+        return [bool(np.count_nonzero(np.diff(u)) > len(u) * 2 / 3 and Autoregression.fit(u).order) for u in rows]
 
     @cached_property
     def roughness(self) -> Floats:
@@ -129,7 +129,8 @@ def _even(samples: Samples, hold: Hold, disturbed: bool) -> tuple[Samples, float
     if not snapped:
         step = samples.t[-1] / (len(samples) - 1) if disturbed else 1 / 4
     step = max(step, samples.t[-1] / (LONGEST_SCAN * len(samples)))
-    clocks, cells, inputs = [], [], []
+    clocks: list[Clock] = []
+    cells, inputs = [], []
     for rows, clock in samples.runs:
         places = np.rint(clock.t / step).astype(int)
         times = np.arange(places[-1] + 1.0)

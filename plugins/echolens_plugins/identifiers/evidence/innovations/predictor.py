@@ -176,7 +176,7 @@ class PredictionFit:
         late = form.mask("delay")[places]
         nudges[late] = 100 * NUDGE * np.where(self.sampled[1] - form.weights.delay > 1 / 2, 1, -1)
         vectors = form.vector + nudges[:, None] * np.eye(len(considered))[places]
-        stacks = [np.repeat(self.sampled[part][None], len(places), axis=0) for part in (0, 2, 3)]
+        stacks: list[Any] = [np.repeat(self.sampled[part][None], len(places), axis=0) for part in (0, 2, 3)]
         for row in np.flatnonzero(timing):
             transition, _, pushes, direct = _sampled(form, vectors[row])
             for stack, matrix in zip(stacks, (transition, pushes, direct), strict=True):

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy.linalg import cho_solve_banded, cholesky_banded, solve_banded, solve_triangular
 
 from echolens import Floats
@@ -97,8 +98,8 @@ class LongRegression:
         p, width = self.outputs, self.signals
         past = np.arange(width, len(self.moments))
 
-        def left(causes: Floats) -> Floats:
-            cross = self.moments[np.ix_(causes, range(p, width))]
+        def left(causes: NDArray[np.intp]) -> Floats:
+            cross = self.moments[np.ix_(causes, np.arange(p, width))]
             explained = (cross * solve(self.moments[np.ix_(causes, causes)], cross)).sum(axis=0)
             return np.asarray(self.moments.diagonal()[p:width] - explained + RESOLUTION)
 
@@ -146,11 +147,8 @@ class LongRegression:
         excess = np.append(0, np.cumsum((errors * np.linalg.solve(self.covariance, errors)).sum(axis=0) - len(errors)))
         ahead = excess[np.minimum(np.arange(run.shape[1]) + lags // 2 + 1, run.shape[1])] - excess[:-1]
         nearby = sliding_window_view(np.pad(np.abs(sizes).max(axis=0), 2), 5).max(axis=1)
-        return np.where(
-            (np.abs(sizes) == nearby) & (sizes**2 > np.maximum(ahead / 2, 2 * log(sizes.size))),
-            sizes,
-            sizes.clip(-2, 2),
-        )
+        alone = (np.abs(sizes) == nearby) & (sizes**2 > np.maximum(ahead / 2, 2 * log(sizes.size)))
+        return np.asarray(np.where(alone, sizes, sizes.clip(-2, 2)))
 
     def imputed(self, run: Floats, missing: Mask, rng: np.random.Generator) -> Floats:
         """With the missing outputs drawn from their distribution given all the rest.
@@ -193,7 +191,7 @@ def _lagged_products(run: Floats, lags: int) -> Floats:
     return products
 
 
-def _diagonals(curvatures: Floats, times: Floats, outputs: Floats) -> Iterator[Floats]:
+def _diagonals(curvatures: Floats, times: NDArray[np.intp], outputs: NDArray[np.intp]) -> Iterator[Floats]:
     """Of the curvature in the missing samples, which is banded when they are in order of time."""
     for offset in range(len(times)):
         early, late = slice(len(times) - offset), slice(offset, None)

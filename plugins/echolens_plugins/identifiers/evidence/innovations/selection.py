@@ -39,17 +39,24 @@ class Selection:
     fits: list[PredictionFit] = field(default_factory=list)
     """All that were trained."""
     tried: set[Hashable] = field(default_factory=set)
+    allowed: int = MOST_TRIALS
 
-    def best_from(self, starts: Iterable[Form]) -> PredictionFit:
+    def best_from(self, starts: Iterable[Form], promise: float = inf) -> PredictionFit:
         """The search sets out from the best start, and then from any other that is not far behind for its size.
 
-        Under feedback, barely damped modes can spell a load, so a small model with a disturbance deserves its turn.
+        `promise` is the score that the first start is expected to lead to.
         """
-        best, *others = sorted(map(self.trained, starts), key=self.score)
-        best = self.descended(best)
+        trained = [self.trained(start) for start in starts]
+        first, *others = sorted(trained, key=self.score)
+        best = self.descended(first)
+        if trained[0] is not first and promise < self.score(best):
+            others.remove(trained[0])
+            self.allowed += len(self.fits)
+            best = min(best, self.descended(trained[0]), key=self.score)
         # Extra poles can stand in for noise on an input, and hide what it is worth until they are pruned.
         noisy = [fit for fit in self.fits if fit.form.weights.input_noise.any() and not best.form.rough]
         for other in noisy[-1:] + others:
+            # Slow modes can spell a load, so a small model that has a disturbance deserves its turn.
             saving = best.charge(best.form) - best.charge(other.form)
             spelt = other in others[:1] and saving > 0 and any(pole.value.imag for pole in swells(best))
             if spelt or other.deviance < best.deviance + max(saving / 3, 3 * saving / 2) + SURCHARGE:
@@ -75,6 +82,8 @@ class Selection:
 
     def trained(self, form: Form, target: float = inf) -> PredictionFit:
         self.tried.add(_outline(form))
+        if self.grid.samples.at_rest:  # a first state would stand in for the step
+            form = form.fixing("start")
         fit = train(invertible(self.grid, form), self.stable, target)
         self.tried.add(_outline(fit.form))
         if fit.form.fitted.input_noise.any() and fit.deviance < inf and self.constraints.feedback and echoed(fit):
@@ -90,13 +99,13 @@ class Selection:
         return fit
 
     def descended(self, fit: PredictionFit) -> PredictionFit:
-        while fit.deviance < inf and len(self.fits) < MOST_TRIALS:
+        while fit.deviance < inf and len(self.fits) < self.allowed:
             if sorted((form := regrouped(fit)).sizes) != sorted(fit.form.sizes):
                 fit = min(PredictionFit(self.grid, form), fit, key=lambda each: round(each.score))
             trials: Iterator[PredictionFit] = (
                 self.trained(form, self.target(fit, form)) for form in self.neighbours(fit)
             )
-            trials = islice(trials, MOST_TRIALS - len(self.fits))
+            trials = islice(trials, self.allowed - len(self.fits))
             better = next((trial for trial in trials if self.score(trial) < self.score(fit) - ROUGHLY), None)
             if better is None:
                 break
@@ -174,7 +183,8 @@ class Selection:
 
     def shifted(self, best: PredictionFit, source: int, direction: int) -> list[PredictionFit]:
         """The fit at the furthest delay that the profile likelihood allows, for a zero or a lag can make up for it."""
-        fit, found, limit = best, [], best.deviance + chdtri(1, DOUBT)
+        fit, limit = best, best.deviance + float(chdtri(1, DOUBT))
+        found: list[PredictionFit] = []
         for stride in 1.5 ** np.arange(STEPS_AHEAD):
             delay = np.clip(fit.form.weights.delay[source] + direction * stride, 0, self.grid.samples.span / 2)
             if delay == fit.form.weights.delay[source] or fit.deviance > limit + SURCHARGE:

@@ -47,8 +47,14 @@ def new_pole(form: Form, value: complex, shape: Floats, driven: bool, shaken: bo
 
 
 def from_projection(fit: Projection, grid: EvenGrid, constraints: Constraints) -> Form:
+    """Its modes, and a pole of the disturbance's own for the colour of what they leave."""
     form = timed(grid, fit.network, constraints)
     poles = [new_pole(form, pole * grid.step, shape, bool(fit.network.delays), False) for pole, shape in fit.shapes]
+    if grid.disturbed and (correlation := fit.noise.weighting().correlation) > 0:
+        left = fit.residual * fit.samples.used
+        shape = np.linalg.eigh(left @ left.T)[1][:, -1]
+        colour = new_pole(form, complex(np.log(correlation) * grid.step), shape, False, True)
+        poles.append(colour._replace(k=shape * correlation / 2))
     return form.with_poles(poles, grid.samples.at_rest)
 
 

@@ -14,8 +14,8 @@ LINEAR = "b", "start", "d", "level", "drift"  # the innovations are linear in th
 
 def train(fit: PredictionFit, stable: bool, target: float = inf, tolerance: float = ROUGHLY) -> PredictionFit:
     """Move the free weights to the least deviance, giving up early if the `target` for it is out of reach."""
-    grid, span = fit.grid, fit.grid.samples.span
-    bounded = np.where(fit.form.free, np.clip(fit.form.vector, *fit.form.bounds(span, stable)), fit.form.vector)
+    grid, limits = fit.grid, (fit.grid.samples.span, stable, fit.grid.feedback)
+    bounded = np.where(fit.form.free, np.clip(fit.form.vector, *fit.form.bounds(*limits)), fit.form.vector)
     if not np.array_equal((form := fit.form.at(bounded)).vector, fit.form.vector):
         fit = PredictionFit(grid, form)
     if fit.deviance == inf:
@@ -26,7 +26,7 @@ def train(fit: PredictionFit, stable: bool, target: float = inf, tolerance: floa
         projected = PredictionFit(grid, replace(fit.form, vector=fit.form.vector + change))
         fit = min(fit, projected, key=lambda trial: trial.deviance)
     for step in range(MOST_STEPS):
-        form, (low, high) = fit.form, fit.form.bounds(span, stable)
+        form, (low, high) = fit.form, fit.form.bounds(*limits)
         change, gain = fit.step(form.free, damping)
         if (beyond := form.free & ((form.vector + change < low) | (form.vector + change > high))).any():
             allowed = np.clip(change, low - form.vector, high - form.vector) * beyond

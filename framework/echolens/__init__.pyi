@@ -69,6 +69,8 @@ from .results import worst as worst
 from .steps.denoise import Curve as Curve
 from .steps.denoise import Denoised as Denoised
 from .steps.denoise import denoise as denoise
+from .steps.discover import Discovery as Discovery
+from .steps.discover import discover as discover
 from .steps.forecast import Forecast as Forecast
 from .steps.forecast import forecast as forecast
 from .steps.identify import LinearModel as LinearModel

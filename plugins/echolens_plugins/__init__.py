@@ -17,6 +17,7 @@ def echolens_components() -> list[Component]:
         Component("step", "reconstruct", "echolens.steps.reconstruct.step:ReconstructStep"),
         Component("step", "identify", "echolens.steps.identify.step:IdentifyStep"),
         Component("step", "forecast", "echolens.steps.forecast.step:ForecastStep"),
+        Component("step", "discover", "echolens.steps.discover.step:DiscoverStep"),
         Component("model", "observer", "echolens:Observer"),
         Component("model", "linear", "echolens:LinearModel"),
         Component("reader", "text", f"{__name__}.readers.text:Text"),

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Experiment: TypeAlias = Annotated[str, Argument(help="A YAML file, or the name of a shipped experiment.")]
 DataFile: TypeAlias = Annotated[Path, Argument(help="Text, a workbook, MAT, NumPy, Parquet, HDF5 or LabVIEW.")]
+Inputs: TypeAlias = Annotated[
+    list[str] | None, Option("--input", metavar="COL", help="An input's column; repeat for more.")
+]
 Out: TypeAlias = Annotated[
     Path | None, Option(metavar="DIR", help="The output folder. By default a new one, NAME-results.")
 ]

@@ -15,6 +15,7 @@ from echolens.errors import InputError
 
 if TYPE_CHECKING:
     from echolens.experiments.applying import Application
+    from echolens.experiments.document import Document
 
 NOT_OK = 3
 
@@ -90,26 +91,39 @@ def identify(
     measured: Annotated[
         list[str] | None, Option(metavar="COL", help="An output's column; repeat for more. By default the last.")
     ] = None,
-    inputs: Annotated[
-        list[str] | None, Option("--input", metavar="COL", help="An input's column; repeat for more.")
-    ] = None,
+    inputs: arg.Inputs = None,
     out: arg.Out = None,
     force: arg.Force = False,
     assignments: arg.Assignments = None,
     **reading: Any,
 ) -> None:
     """Find the order, modes and equation of a linear system."""
-    cache_compilations()
-    from echolens.experiments import running
-    from echolens.experiments.document import Document
+    data = arg.given(measured=measured, inputs=inputs, **reading)
+    _run_on(file, _document(file, data, {"identify": {}}, assignments), out, force)
 
-    data = arg.given(file=str(file), measured=measured, inputs=inputs, **reading)
-    document = Document({"data": data, "steps": {"identify": {}}}, file.stem)
-    folder = arg.output_folder(out, file, force)
-    with showing_progress():
-        outcome = running.run(document, folder, overrides=arg.overrides(assignments), force=force)
-    show_outcome(outcome, folder.name)
-    _leave(outcome.verdict)
+
+@app.command()
+@arg.with_reading_flags
+def discover(
+    file: arg.DataFile,
+    measured: Annotated[
+        list[str] | None, Option(metavar="COL", help="A state's column; repeat for more. By default all the others.")
+    ] = None,
+    inputs: arg.Inputs = None,
+    hidden: Annotated[int | None, Option(metavar="N", help="Add N states that were not measured.")] = None,
+    terms: Annotated[
+        list[str] | None, Option("--term", metavar="FORMULA", help="A candidate of your own; repeat for more.")
+    ] = None,
+    out: arg.Out = None,
+    force: arg.Force = False,
+    assignments: arg.Assignments = None,
+    **reading: Any,
+) -> None:
+    """Find the differential equations behind a recording."""
+    from echolens.cli.signals import named_for_equations
+
+    data, options = arg.given(measured=measured, inputs=inputs, **reading), arg.given(hidden=hidden, terms=terms)
+    _run_on(file, named_for_equations(_document(file, data, {"discover": options}, assignments)), out, force)
 
 
 @app.command()
@@ -153,6 +167,26 @@ def schema() -> None:
     from echolens.experiments.json_schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
+
+
+def _document(file: Path, data: dict[str, Any], steps: dict[str, Any], assignments: list[str] | None) -> "Document":
+    """The experiment that takes one data file through `steps`."""
+    from echolens.experiments.document import Document
+
+    return Document({"data": {"file": str(file), **data}, "steps": steps}, file.stem).override(
+        arg.overrides(assignments)
+    )
+
+
+def _run_on(file: Path, document: "Document", out: Path | None, force: bool) -> NoReturn:
+    cache_compilations()
+    from echolens.experiments import running
+
+    folder = arg.output_folder(out, file, force)
+    with showing_progress():
+        outcome = running.run(document, folder, force=force)
+    show_outcome(outcome, folder.name)
+    _leave(outcome.verdict)
 
 
 def _stream(application: "Application") -> NoReturn:

@@ -95,7 +95,7 @@ def _entries(choice: Choice) -> dict[str, list[tuple[str, str]]]:
     for role, sources in (roles | {"spare": {column.name: Source(column.name, column) for column in spare}}).items():
         entries[role] = []
         for name, source in sources.items():
-            names.append(_identifier(name, names))
+            names.append(identifier(name, names))
             place = table.reference(source.column) if source.rows is None else source.heading
             entries[role].append((names[-1], _quoted(str(place) if role == "conditions" else place)))
     return entries
@@ -110,7 +110,7 @@ def _example_figures(recording: Recording) -> dict[str, float]:
     return {"start": t[0], "end": t[-1], "horizon": span / 10, "stiffness": omega**2, "damping": 1 / span, "rest": rest}
 
 
-def _identifier(heading: str, taken: list[str]) -> str:
+def identifier(heading: str, taken: list[str]) -> str:
     """A name that equations accept: `Déplacement (µm)` gives `Deplacement`."""
     letters = unicodedata.normalize("NFKD", labels.without_unit(heading))
     name = "_".join(re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c))))

@@ -46,7 +46,7 @@ class ReconstructStep(Step):
             fit,
             tables={"states.csv": fit.columns()},
             estimates={"": [of_run(fit, run) for run in range(len(context.recordings))]},
-            predictors=[Predictor("fitted equations", partial(_free_run, fit), "free_run")],
+            predictors=[Predictor("fitted equations", partial(scored_run, fit), "free_run")],
             angles=angles(context.system),
         )
         if (observer := fit.observer) is None:
@@ -75,7 +75,7 @@ def _observed(observer: CausalModel, recording: Recording) -> Prediction:
         return Prediction(recording.t, dict.fromkeys(observer.gives, np.full(len(recording), np.nan)))
 
 
-def _free_run(fit: Reconstruction, recording: Recording) -> Prediction:
+def scored_run(fit: Reconstruction, recording: Recording) -> Prediction:
     # A run that blows up has an infinite error, not the error of its finite start.
     run = free_run(fit, recording)
     return replace(run, values={name: np.where(np.isnan(y), np.inf, y) for name, y in run.values.items()})

@@ -1,0 +1,157 @@
+"""From one fitted hypothesis to the others that are worth a fit of their own."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from echolens.arrays import Floats
+from echolens.inference.candidates import Library, Quadrature
+from echolens.inference.challenges import Term
+from echolens.inference.likelihood import RADIUS, Solution
+from echolens.inference.unknowns import solve
+from echolens.steps.discover.evidence import Trial
+from echolens.steps.discover.hypothesis import Added, Hypothesis, Summand, entries
+from echolens.steps.discover.subsets import Quadratic, Subset
+
+ROUNDING = 1e-13  # of the information: what its sum over a record may have lost
+HELD = 1e7  # a price that no gain can pay
+
+
+class Prospect(NamedTuple):
+    promise: float
+    """The change in deviance that it should bring."""
+    hypothesis: Hypothesis
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """Every candidate and every given term, linearised about one trial."""
+
+    hypothesis: Hypothesis
+    solution: Solution
+    terms: list[tuple[Term, Added]]
+    """Those of the hypothesis come first. A saturation that it lacks comes once for each knee."""
+    summands: list[Summand]
+    products: Floats
+    """Of the innovations' slopes along θ, the other `terms` and the `summands`, and last of the innovations."""
+
+    @classmethod
+    def of(cls, trial: Trial, library: Library, causal: bool) -> "Proposals":
+        """`causal` slopes are unbiased. The others are sharper while the equations still foresee little."""
+        hypothesis, model, causal = trial.hypothesis, trial.solution.model, causal and trial.solution.noise.stochastic
+        solution = trial.scored if causal else trial.solution
+        path = Quadrature.of(model, trial.foreseen if causal else solution.point, causal)
+        states = list(model.system.states)
+        formulas = [*library.formulas, *(f"{each.sign}{each.formula}" for each in hypothesis.summands)]
+        slopes, own = path.innovations(solution, formulas), solution.filtered.innovations
+        terms, places = list(hypothesis.added.items()), []
+        for row, state in enumerate(states):
+            for column, (k, knee) in enumerate(library.variants):
+                term = Term(state, library.candidates[k].formula)
+                if library.widths[row, k] and term not in hypothesis.added:
+                    terms.append((term, Added(library.candidates[k], float(library.widths[row, k]), 0.0, knee)))
+                    places.append((row, column))
+        places += [
+            (states.index(each.state), column) for column, each in enumerate(hypothesis.summands, len(library.variants))
+        ]
+        rows, columns = np.reshape(places, (-1, 2)).T
+        table = np.concatenate([own[..., :-1], slopes[:, :, rows, columns], own[..., -1:]], axis=2)
+        return cls(hypothesis, solution, terms, hypothesis.summands, model.unknowns.products(table, model.grid.run))
+
+    @cached_property
+    def present(self) -> Subset:
+        return frozenset(range(len(self.hypothesis.added)))
+
+    def best(self, toll: float, held: Collection[str]) -> Iterator[Prospect]:
+        """Best first, where each term pays `toll` times its price more, and the `held` states' equations stay."""
+        quadratic = self.priced(toll, held)
+        # Backward elimination from all the simple terms finds those that tell only together.
+        simple = np.unique([added.candidate.price for _, added in self.terms if not added.candidate.knees])[1:3]
+        starts = [
+            frozenset(np.flatnonzero(quadratic.prices <= price).tolist()) for price in [0, *(simple * (1 + toll))]
+        ]
+        quadratic.explore([self.present, *starts])
+        for subset, deviance in sorted(quadratic.seen.items(), key=lambda pair: pair[1]):
+            yield Prospect(deviance - quadratic.seen[self.present], self.proposed(subset))
+
+    def additions(self, toll: float, held: Collection[str]) -> Iterator[Prospect]:
+        """Each single term more, best first."""
+        changes = self.priced(toll, held).moves(sorted(self.present))[1][-1]
+        for k in np.argsort(changes)[: np.isfinite(changes).sum()].tolist():
+            yield Prospect(float(changes[k]), self.proposed(self.present | {k}))
+
+    def struck(self, toll: float, held: Collection[str]) -> list[Prospect]:
+        """The best hypothesis without each given term. What the evidence gains by one unknown less is not counted."""
+        found, now = [], self.priced(toll, held).solved(sorted(self.present))[2]
+        for column, summand in enumerate(self.summands, len(self.products) - 1 - len(self.summands)):
+            if summand.state not in held:
+                products = self.products.copy()  # the innovations lose its column
+                products[-1] -= products[column]
+                products[:, -1] -= products[:, column]
+                hypothesis = replace(self.hypothesis, struck=self.hypothesis.struck | {summand})
+                quadratic = (without := replace(self, hypothesis=hypothesis, products=products)).priced(toll, held)
+                subset = quadratic.descend(self.present)
+                found.append(Prospect(quadratic.seen[subset] - now, without.proposed(subset)))
+        return sorted(found, key=lambda proposal: proposal.promise)
+
+    def gains(self) -> dict[Term, float]:
+        """The log evidence that each added term brings, with all the others free to take its place."""
+        members = sorted(self.present)
+        losses = self.quadratic.moves(members)[1][:-1, -1] + self.quadratic.prices[members]
+        return dict(zip(self.hypothesis.added, (losses / 2).tolist(), strict=True))
+
+    def priced(self, toll: float, held: Collection[str]) -> Quadratic:
+        present, fixed = np.arange(len(self.terms)) < len(self.present), [term.state in held for term, _ in self.terms]
+        prices = np.where(fixed, np.where(present, -HELD, np.inf), self.quadratic.prices * (1 + toll))
+        return replace(self.quadratic, prices=prices)
+
+    @cached_property
+    def quadratic(self) -> Quadratic:
+        """With the given unknowns free to follow."""
+        columns, (across, response) = [*self._columns, -1], self._following
+        rest = self.products[np.ix_(columns, columns)] + across.T @ response
+        widths, values, prices = np.array(
+            [(a.width, a.coefficient / a.width, a.candidate.price) for _, a in self.terms]
+        ).T
+        own = 1 + ROUNDING * np.diag(self.products)[self._columns] * widths**2
+        information = rest[:-1, :-1] * np.outer(widths, widths) + np.diag(own)
+        labels = [f"{term.state} {added.candidate.signal or '+ ' + term.formula}" for term, added in self.terms]
+        groups = np.unique_inverse(labels).inverse_indices
+        return Quadratic(information, rest[:-1, -1] * widths + values, rest[-1, -1], values, prices, groups)
+
+    def proposed(self, subset: Subset) -> Hypothesis:
+        """The hypothesis with these terms, and the numbers that suit them."""
+        model, hypothesis = self.solution.model, self.hypothesis
+        change = self.quadratic.solved(sorted(subset))[0] * [added.width for _, added in self.terms]
+        added = {
+            term: each._replace(coefficient=each.coefficient + float(change[k]))
+            for k in sorted(subset, key=lambda k: (self.terms[k][1].candidate.price, self.terms[k][0]))
+            for term, each in [self.terms[k]]
+        }
+        theta, step = self.solution.point.theta, np.zeros(len(model.unknowns))
+        step[self._given] = self._following[1] @ np.append(change, 1)
+        theta = model.unknowns.moved(theta, np.clip(step, *model.unknowns.room(theta, RADIUS)))
+        return replace(
+            hypothesis, added=added, values={name: theta[entries(model, name)] for name in hypothesis.unknowns}
+        )
+
+    @cached_property
+    def _given(self) -> list[int]:
+        return [k for name in self.hypothesis.unknowns for k in entries(self.solution.model, name)]
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        """That of each of `terms` among the `products`."""
+        model = self.solution.model
+        present = [entries(model, coefficient)[0] for coefficient, _ in self.hypothesis.names.values()]
+        return [*present, *range(len(model.unknowns), len(self.products) - 1 - len(self.summands))]
+
+    @cached_property
+    def _following(self) -> tuple[Floats, Floats]:
+        """The products of the given unknowns with each term and with the innovations, and their response to each."""
+        information, gradient = self.solution.with_priors(self.products[:-1, :-1], self.products[:-1, -1])
+        across = np.column_stack([information[np.ix_(self._given, self._columns)], gradient[self._given]])
+        return across, -solve(information[np.ix_(self._given, self._given)], across)

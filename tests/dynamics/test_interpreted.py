@@ -4,8 +4,8 @@ import pytest
 from echolens import Equations, Recording
 from echolens.inference.grid import Grid
 from echolens.inference.model import Model, Point
+from echolens.inference.terms.hypothesis import InterpretedModel
 from echolens.precision import float64
-from echolens.steps.discover.hypothesis import InterpretedModel
 
 
 @float64

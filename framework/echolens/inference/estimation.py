@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from echolens.inference.posterior import Posterior
 from echolens.inference.search import OPENING, Search, distinct
 from echolens.inference.selection import approach, explain, opened, priced
 from echolens.inference.unknowns import Diverged
+from echolens.results import Z95
 
 AS_GOOD = 6.0  # in deviance: odds of 1 to 20
 
@@ -43,6 +45,14 @@ class Estimation:
     @property
     def challenges(self) -> Challenges:
         return self.intervals.challenges
+
+    def apart(self, rival: Fit) -> list[str]:
+        """The states and parameters in which a rival differs from the fit."""
+        model, (low, high), (states, theta) = self.fit.model, self.intervals.ends, rival.point
+        squares = np.mean((states - self.fit.point.states) ** 2, axis=0)
+        far, beyond = squares > Z95**2 * np.mean(self.intervals.states**2, axis=0), (theta < low) | (theta > high)
+        names = [name for name in model.system.unknowns if beyond[model.entries([name])].any()]
+        return [*compress(model.system.states, far), *names]
 
 
 def estimate(model: Model, seed: int) -> Estimation:

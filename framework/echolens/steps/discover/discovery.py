@@ -9,7 +9,6 @@ import numpy as np
 from echolens.dynamics.equations import Equations
 from echolens.dynamics.transcription import as_equations
 from echolens.errors import InputError
-from echolens.inference.candidates import DEGREE
 from echolens.inference.challenges import Challenges, Term
 from echolens.inference.estimation import Estimation
 from echolens.inference.grid import Grid
@@ -18,19 +17,21 @@ from echolens.inference.likelihood import RADIUS
 from echolens.inference.misfit import Misfit, Spectrum
 from echolens.inference.optimisation import Fit, maximise
 from echolens.inference.screening import Mask
+from echolens.inference.terms import openings
+from echolens.inference.terms.candidates import DEGREE
+from echolens.inference.terms.evidence import Trial
+from echolens.inference.terms.mixing import unmix
+from echolens.inference.terms.proposals import Proposals
+from echolens.inference.terms.search import TermSearch
 from echolens.inference.unknowns import Diverged
 from echolens.interfaces.system import PhysicsResidual
 from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.results import Estimate, worst
-from echolens.steps.discover import openings, verdict, writing
-from echolens.steps.discover.evidence import Trial
-from echolens.steps.discover.mixing import unmix
+from echolens.steps.discover import verdict, writing
 from echolens.steps.discover.options import DiscoverOptions
-from echolens.steps.discover.proposals import Proposals
 from echolens.steps.discover.records import readable
 from echolens.steps.discover.result import Discovery, FoundTerm
-from echolens.steps.discover.search import TermSearch
 from echolens.steps.reconstruct.result import Reconstruction
 from echolens.steps.reconstruct.trajectory import posed, reconstruction
 from echolens.steps.reconstruct.verdict import Finding
@@ -76,18 +77,13 @@ def find(
     for run in recordings:
         systems[0].check_signals(list(run.measured), list(run.inputs))
     recordings, notes = readable(recordings, min(MOST_ROWS, int(MOST_NUMBERS / count / len(systems[0].states))))
-    searches: list[TermSearch] = []
-    for opening in _openings(recordings, systems, given=system is not None, seed=seed):
-        with suppress(Diverged):
-            searches.append(TermSearch.of(opening, options.degree, options.factors))
-            if searches[-1].best.exact:
-                break
-    if not searches:
-        raise InputError(
-            "No trajectory can be fitted to this record. Check the columns, the unit of time and any guesses."
+    try:
+        search = TermSearch.best_of(
+            _openings(recordings, systems, system is not None, seed), options.degree, options.factors
         )
-    toll = max(search.toll for search in searches)
-    search = min(searches, key=lambda each: replace(each, toll=toll).deviance(each.best))
+    except Diverged:
+        fix = "Check the columns, the unit of time and any guesses."
+        raise InputError(f"No trajectory can be fitted to this record. {fix}") from None
     faint = search.refine()
     unmix(search)
     fit = _in_full(search.best, *posed(recordings, search.best.hypothesis.given, None)[1:])

@@ -5,10 +5,10 @@ from pydantic import Field
 from echolens import limits
 from echolens.errors import InputError, under
 from echolens.formulas.syntax import Node, parse
-from echolens.inference import candidates
+from echolens.inference.terms import candidates
+from echolens.inference.terms.hypothesis import is_sum
 from echolens.interfaces.step import Step
 from echolens.interfaces.system import PhysicsResidual
-from echolens.steps.discover.hypothesis import is_sum
 
 
 class DiscoverOptions(Step.Options):

@@ -8,11 +8,11 @@ from echolens.errors import listed
 from echolens.inference.challenges import Term
 from echolens.inference.estimation import AS_GOOD
 from echolens.inference.optimisation import EARNED
+from echolens.inference.terms.evidence import Trial
+from echolens.inference.terms.hypothesis import Hypothesis, Summand
+from echolens.inference.terms.search import TermSearch
 from echolens.steps.discover import writing
-from echolens.steps.discover.evidence import Trial
-from echolens.steps.discover.hypothesis import Hypothesis, Summand
 from echolens.steps.discover.result import RivalTerms
-from echolens.steps.discover.search import TermSearch
 from echolens.steps.reconstruct.verdict import Finding
 
 MOST_RIVALS = 10

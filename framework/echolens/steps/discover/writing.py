@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from echolens.steps.discover.hypothesis import NAME, Hypothesis
+from echolens.inference.terms.hypothesis import NAME, Hypothesis
 
 DIGITS = 6  # enough for a simulation to follow the fit
 

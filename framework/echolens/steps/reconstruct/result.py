@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.charts import Panel
 from echolens.dynamics.integrators import Scheme
+from echolens.inference.remedies import Suggestion
 from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
 from echolens.results import Z95, Estimate, Result, Verdict, side_by_side
@@ -84,6 +85,8 @@ class Reconstruction(Result):
     outliers: dict[str, int] = field(default_factory=dict)
     """How many samples of each sensor were left out."""
     unidentifiable: tuple[str, ...] = ()
+    suggestions: tuple[Suggestion, ...] = ()
+    """For what is undetermined: each sensor or known value that would settle it, best first."""
     end_covariance: Floats | None = None
     """Of the last sample's states followed by `parameters`."""
     observer: "Observer | None" = None
@@ -123,6 +126,7 @@ class Reconstruction(Result):
             "model_error": self.model_error,
             "outliers": self.outliers,
             "unidentifiable": list(self.unidentifiable),
+            "suggestions": [asdict(each) for each in self.suggestions],
             "integrator": self.scheme.method,
             "substeps": self.scheme.substeps,
         }

@@ -18,6 +18,7 @@ from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
 from echolens.results import worst
 from echolens.steps.reconstruct import parameters
+from echolens.steps.reconstruct.advice import advised
 from echolens.steps.reconstruct.result import Reconstruction, Rival
 from echolens.steps.reconstruct.verdict import findings
 from echolens.threads import one_blas_thread
@@ -32,7 +33,8 @@ def train_trajectory(
 ) -> Reconstruction:
     """The states and parameters by weak-constraint 4D-Var, with all that is left open chosen by marginal likelihood."""
     model, grid, kept = posed(recordings, system, integrator)
-    return reconstruction(estimate(model, seed), grid, kept)
+    found = estimate(model, seed)
+    return advised(reconstruction(found, grid, kept), found, seed)
 
 
 def posed(

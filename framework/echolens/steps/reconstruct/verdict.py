@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens.inference import feedback
-from echolens.inference.challenges import Term
 from echolens.inference.estimation import Estimation
 from echolens.inference.identifiability import blind, mirrored, traded
 from echolens.inference.misfit import SLIGHT, STANDS_OUT
@@ -134,13 +133,13 @@ def _misfits(found: Estimation) -> Iterator[Finding]:
         np.where(misfit.peak > STANDS_OUT * misfit.typical, misfit.peak / SUDDEN, 0),
     )
     if severity.max() > 1:
-        yield _disagreement(found, int(severity.argmax()), next((t for t in lacking if isinstance(t, Term)), None))
+        yield _disagreement(found, int(severity.argmax()))
     elif (np.nanstd(fit.solution.linear.readings, axis=0) < SLIGHT * noise.scales.sensors).all():
         cause = f"The equations explain none of the variation in {_list(grid.sensors)}."
         yield Finding("poor_fit", f"{cause} Check the columns and the unit of time, or try other guesses.")
 
 
-def _disagreement(found: Estimation, row: int, term: Term | None) -> Finding:
+def _disagreement(found: Estimation, row: int) -> Finding:
     model, misfit = found.fit.model, found.intervals.misfit
     grid, node, name = model.grid, misfit.node[row], [*model.system.states, *model.grid.sensors][row]
     run = f" of run {grid.recordings[grid.run[node]].label or grid.run[node]}" if len(grid.recordings) > 1 else ""
@@ -148,8 +147,6 @@ def _disagreement(found: Estimation, row: int, term: Term | None) -> Finding:
         what, fix = "equation for", "Look for a missing term or input, a wrong constant, or a sensor's offset."
     else:
         what, fix = "sensor", "Check its column, offset, gain and `noise`, and the equations behind it."
-    if term:
-        fix += f" The likeliest missing term is a multiple of {term.formula}, in the equation for {term.state}."
     return Finding(
         "poor_fit",
         f"The {what} {name} disagrees with the data by {misfit.typical[row]:.0%} of the signal's size, and by "
@@ -173,16 +170,14 @@ def _unconverged() -> Finding:
 def _practical(found: Estimation) -> Iterator[Finding]:
     """What this recording is too short or too noisy to determine."""
     fit, intervals = found.fit, found.intervals
-    model, (states, theta), (low, high) = fit.model, fit.point, intervals.ends
+    model, theta, (low, high) = fit.model, fit.point.theta, intervals.ends
     unknowns = model.unknowns
     own = unknowns.of_kind("parameter")
     entries = [unknowns.quantities[column].name for column in unknowns.owner]
     for rival in found.ties[:1]:
-        there = rival.point.theta
-        apart = np.mean((rival.point.states - states) ** 2, axis=0) > Z95**2 * np.mean(intervals.states**2, axis=0)
-        names = [*compress(model.system.states, apart), *compress(entries, own & ((there < low) | (there > high)))]
+        there, names = rival.point.theta, found.apart(rival)
         other = ", ".join(f"{name} = {value:.4g}" for name, value in compress(zip(entries, there, strict=True), own))
-        cause = f"Another solution ({other:.300}) fits as well, with different {_list(list(dict.fromkeys(names)))}."
+        cause = f"Another solution ({other:.300}) fits as well, with different {_list(names)}."
         if rival.aliased:
             cause += " It swings faster than the sampling can show."
         yield _undetermined(names, cause, "Rule one out with a bound or an `initial` value, or measure another state.")

@@ -13,8 +13,8 @@ from echolens.inference.misfit import Spectrum
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import Level, Noise
 from echolens.inference.optimisation import calibrate, integration_tolerance
+from echolens.inference.terms.hypothesis import Hypothesis, definitions
 from echolens.inference.unknowns import Diverged, newton_step
-from echolens.steps.discover.hypothesis import Hypothesis, definitions
 
 LEVEL_PRICE = 10.0  # in deviance: a disturbance of an equation is about as likely beforehand as an unusual term
 NEAR, REACH = 0.15, 0.5  # in sizes: a stride over which the equations are close to linear, and the longest

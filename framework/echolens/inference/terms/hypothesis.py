@@ -15,11 +15,11 @@ from echolens.dynamics.flow import Flow, Readings, Scheme
 from echolens.dynamics.interpreted import InterpretedFlow, InterpretedReadings
 from echolens.formulas.expressions import written
 from echolens.formulas.syntax import Node
-from echolens.inference.candidates import Candidate
 from echolens.inference.challenges import Term
 from echolens.inference.grid import Indices
 from echolens.inference.model import Model, Point
 from echolens.inference.screening import Mask
+from echolens.inference.terms.candidates import Candidate
 
 NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 GIVEN_PRICE = 2.0  # in deviance: a term that the user wrote stays if the record gives it any support
@@ -144,6 +144,11 @@ class Hypothesis:
     def spelled(self, term: Term) -> str:
         """Its formula, with a number for any knee."""
         return self.added[term].candidate.at(f"{self.added[term].knee:.6g}")
+
+    def with_numbers(self, term: Term) -> str:
+        """Its formula and coefficient, to three digits."""
+        added = self.added[term]
+        return times(f"{added.coefficient:.3g}", added.candidate.at(f"{added.knee:.3g}"))
 
     def model(self, like: Model, states: Floats) -> tuple[Model, Point]:
         """On the grid of another model and with its integrator, each coefficient under its prior."""

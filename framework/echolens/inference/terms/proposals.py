@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens.arrays import Floats
-from echolens.inference.candidates import Library, Quadrature
 from echolens.inference.challenges import Term
 from echolens.inference.likelihood import RADIUS, Solution
+from echolens.inference.terms.candidates import Library, Quadrature
+from echolens.inference.terms.evidence import Trial
+from echolens.inference.terms.hypothesis import Added, Hypothesis, Summand, entries
+from echolens.inference.terms.subsets import Quadratic, Subset
 from echolens.inference.unknowns import solve
-from echolens.steps.discover.evidence import Trial
-from echolens.steps.discover.hypothesis import Added, Hypothesis, Summand, entries
-from echolens.steps.discover.subsets import Quadratic, Subset
 
 ROUNDING = 1e-13  # of the information: what its sum over a record may have lost
 HELD = 1e7  # a price that no gain can pay

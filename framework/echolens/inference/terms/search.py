@@ -11,16 +11,16 @@ from itertools import compress, islice, takewhile
 
 import numpy as np
 
-from echolens.inference.candidates import Library, Quadrature
 from echolens.inference.challenges import Term
 from echolens.inference.continuation import screened
 from echolens.inference.noise import Noise
 from echolens.inference.selection import choose
+from echolens.inference.terms.candidates import DEGREE, Library, Quadrature
+from echolens.inference.terms.evidence import Trial, fit, loosened, power, resolved
+from echolens.inference.terms.hypothesis import Hypothesis, Key, definitions
+from echolens.inference.terms.proposals import Proposals, Prospect
 from echolens.inference.unknowns import Diverged
 from echolens.progress import track
-from echolens.steps.discover.evidence import Trial, fit, loosened, power, resolved
-from echolens.steps.discover.hypothesis import Hypothesis, Key, definitions
-from echolens.steps.discover.proposals import Proposals, Prospect
 
 MAJOR, MINOR = 0.03, 0.01  # of the evidence that all added terms bring: the toll. With less, a term is faint
 USUAL_PRICE = 7.0  # in deviance: that of a quadratic term among three states
@@ -47,16 +47,33 @@ class TermSearch:
     toll: float = 0.0
     """What each term pays besides its price, as a multiple of that price."""
     most_terms: float = np.inf
+    most_trials: float = np.inf
 
     @classmethod
-    def of(cls, opening: Trial, degree: int, own: Sequence[str]) -> "TermSearch":
+    def best_of(
+        cls, openings: Iterable[Trial], degree: int = DEGREE, own: Sequence[str] = (), most_trials: float = np.inf
+    ) -> "TermSearch":
+        """From one opening after another, until a search leaves only noise. Raises `Diverged` if none can start."""
+        searches: list[TermSearch] = []
+        for opening in openings:
+            with suppress(Diverged):
+                searches.append(cls.of(opening, degree, own, most_trials))
+                if searches[-1].best.exact:
+                    break
+        if not searches:
+            raise Diverged
+        toll = max(search.toll for search in searches)
+        return min(searches, key=lambda each: replace(each, toll=toll).deviance(each.best))
+
+    @classmethod
+    def of(cls, opening: Trial, degree: int, own: Sequence[str], most_trials: float) -> "TermSearch":
         """One that has found the major terms."""
         model, point = opening.solution.model, opening.solution.point
         held = list(compress(model.system.states, definitions(model)))
         library = Library.of(path := Quadrature.of(model, point), degree, own)
         # More of a given term mends a wrong constant, but it can also rescale a hidden state, so it comes last.
         given = [(each.state, each.formula) for each in opening.hypothesis.summands if model.hidden.any()]
-        self = cls(library.without(path, given), opening, held, opening)
+        self = cls(library.without(path, given), opening, held, opening, most_trials=most_trials)
         self.climb(MAJOR)
         self.library = library
         return self
@@ -136,7 +153,8 @@ class TermSearch:
         return False
 
     def _untried(self, proposals: Iterable[Prospect], tried: Collection[Key]) -> Iterator[Prospect]:
-        new = (each for each in proposals if each.hypothesis.key not in tried)
+        affordable = takewhile(lambda _: len(self.trials) + len(self.rigid) <= self.most_trials, proposals)
+        new = (each for each in affordable if each.hypothesis.key not in tried)
         return islice((each for each in new if len(each.hypothesis.added) <= self.most_terms), MOST_FITS)
 
     def _hope(self, hypothesis: Hypothesis) -> float:

@@ -12,10 +12,10 @@ from echolens.inference.noise import Level, Noise
 from echolens.inference.scales import Scales
 from echolens.inference.search import Search
 from echolens.inference.starts import flat
+from echolens.inference.terms.evidence import Trial, fit, loosened, power, resolved
+from echolens.inference.terms.hypothesis import Hypothesis, InterpretedModel
 from echolens.inference.unknowns import Diverged
 from echolens.recording import Recording
-from echolens.steps.discover.evidence import Trial, fit, loosened, power, resolved
-from echolens.steps.discover.hypothesis import Hypothesis, InterpretedModel
 
 MOST_SKELETONS = 6
 

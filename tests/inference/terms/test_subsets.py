@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from echolens.steps.discover.subsets import Quadratic
+from echolens.inference.terms.subsets import Quadratic
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(30, 6)) + RNG.normal(size=(30, 1))

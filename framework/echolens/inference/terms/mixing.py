@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from echolens.inference.terms.evidence import Trial, fit
+from echolens.inference.terms.hypothesis import Hypothesis
+from echolens.inference.terms.proposals import HELD, Proposals
+from echolens.inference.terms.search import MOST_FITS, REFUND, USUAL_PRICE, TermSearch
 from echolens.inference.unknowns import Diverged
-from echolens.steps.discover.evidence import Trial, fit
-from echolens.steps.discover.hypothesis import Hypothesis
-from echolens.steps.discover.proposals import HELD, Proposals
-from echolens.steps.discover.search import MOST_FITS, REFUND, USUAL_PRICE, TermSearch
 
 
 def unmix(search: TermSearch) -> None:

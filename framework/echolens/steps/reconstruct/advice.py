@@ -8,6 +8,7 @@ from echolens.inference.estimation import Estimation
 from echolens.inference.remedies import Suggestion, suggestions
 from echolens.inference.terms.missing import Omission, omission
 from echolens.steps.reconstruct.result import Reconstruction
+from echolens.steps.reconstruct.verdict import MISLEADING
 
 MOST_NAMED = 3
 
@@ -15,9 +16,17 @@ MOST_NAMED = 3
 def advised(result: Reconstruction, found: Estimation, seed: int) -> Reconstruction:
     remedies = suggestions(found, result.unidentifiable) if result.unidentifiable else []
     advice = [_remedy(remedies)] if remedies else []
-    if result.verdict == "poor_fit" and (missing := omission(found.fit.model, seed) or _tested(found)).terms:
-        advice.append(_missing(missing))
+    if result.verdict == "poor_fit" and not _wrong_constant(found):
+        missing = omission(found.fit.model, seed) or _tested(found)
+        advice += [_missing(missing)] if missing.terms else []
     return replace(result, suggestions=tuple(remedies), warnings=(*result.warnings, *advice))
+
+
+def _wrong_constant(found: Estimation) -> bool:
+    """Whether a constant or a bound is to blame. For a gross misfit, one may be blamed in a missing term's place."""
+    challenges = found.challenges
+    blamed = challenges.binding[0] > 1 or any(getattr(t.what, "kind", "") == "constant" for t in challenges.tests[:1])
+    return bool(blamed and found.intervals.misfit.typical.max() < MISLEADING)
 
 
 def _tested(found: Estimation) -> Omission:

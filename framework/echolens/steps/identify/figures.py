@@ -100,6 +100,13 @@ class Figures:
             )
             for mode, other in _counterparts(self.modes, rival.modes, "frequency_hz")
         )
+        for other in rival.modes if len(rival.modes) > len(modes) else ():  # it may make two modes of one peak
+            modes = tuple(
+                replace(mode, frequency_hz=_span(mode.frequency_hz, other.frequency_hz))
+                if _one_peak(mode, other)
+                else mode
+                for mode in modes
+            )
         decays = tuple(
             replace(decay, rate=_span(decay.rate, other.rate))
             for decay, other in _counterparts(self.decays, rival.decays, "rate")
@@ -212,6 +219,12 @@ def _counterparts(ours: Iterable[Pole], theirs: Sequence[Pole], figure: str) -> 
     for pole in ours:
         other = nearest(pole, theirs)
         yield pole, other if nearest(other, ours) is pole else pole
+
+
+def _one_peak(one: Mode, other: Mode) -> bool:
+    """Whether two resonances lie within the sum of their half-power bandwidths."""
+    ratios = one.damping_ratio.value + other.damping_ratio.value
+    return abs(other.frequency_hz.value / one.frequency_hz.value - 1) < 2 * ratios < 1 / 2
 
 
 def _span(ours: Estimate, theirs: Estimate) -> Estimate:

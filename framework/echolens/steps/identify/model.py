@@ -103,7 +103,8 @@ class LinearModel(IdentifiedModel):
         figures = Figures.of(system, errors, names, last.dt, shares_of(system, np.hstack(waves), scales))
         left = {y: np.concatenate([r.recording.measured[y] - r.predicted[y] for r in runs]) for y in last.measured}
         stated = {} if filtered else last.noise
-        found = [*misfits(left, scales, stated), *undetermined(figures.modes, last.time_unit), *findings]
+        span = max(run.t[-1] - run.t[0] for run in recordings)
+        found = [*misfits(left, scales, stated), *undetermined(figures, span, last.time_unit), *findings]
         others = (Figures.of(*rival, names, last.dt) for rival in rivals)
         return cls(
             system=system,

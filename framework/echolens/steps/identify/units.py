@@ -1,13 +1,13 @@
-"""Labels that are true in a recording's own unit of time. Where that is not known, it is taken for the second."""
+"""Labels that are true in a recording's own unit of time, which is None where nothing states it."""
 
 
 def duration_unit(unit: str | None) -> str:
-    return "s" if unit in (None, "second") else f"{unit}s"
+    return "s" if unit == "second" else f"{unit or 'time unit'}s"
 
 
 def rate_unit(unit: str | None) -> str:
-    return "/s" if unit in (None, "second") else f"/{unit}"
+    return "/s" if unit == "second" else f"/{unit or 'time unit'}"
 
 
 def frequency_unit(unit: str | None) -> str:
-    return "Hz" if unit in (None, "second") else f"cycles/{unit}"
+    return "Hz" if unit == "second" else f"cycles{rate_unit(unit)}"

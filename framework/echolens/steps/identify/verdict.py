@@ -1,14 +1,14 @@
 """Whether any identifier's linear model can be trusted, judged from what it leaves of the samples."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from echolens.arrays import Floats
 from echolens.inference.autoregression import Autoregression
 from echolens.results import Verdict
-from echolens.steps.identify.figures import Mode
-from echolens.steps.identify.units import frequency_unit
+from echolens.steps.identify.figures import Figures
+from echolens.steps.identify.units import frequency_unit, rate_unit
 
 MISLEADING = 0.1  # a share of a signal's variance: a misfit this large can mislead, and such a mode gets quoted
 
@@ -38,9 +38,20 @@ def _patterned(residual: Floats, variance: float) -> bool:
     return bool(variance - colour.variance > MISLEADING and certain)
 
 
-def undetermined(modes: Sequence[Mode], time_unit: str | None) -> Iterator[tuple[Verdict, str]]:
-    """A finding for each leading mode whose frequency has an interval as wide as its value."""
-    for mode in modes:
+def undetermined(figures: Figures, span: float, time_unit: str | None) -> Iterator[tuple[Verdict, str]]:
+    """A finding for each leading mode whose frequency has an interval as wide as its value.
+
+    A decay gets one if it may as well be a clear growth, unless it is half of a mode that is known better.
+    """
+    paired = any(not mode.shape for mode in figures.modes)
+    for decay in () if paired else figures.decays:
+        if decay.share > MISLEADING and decay.rate.low * span < -2 * np.pi < 2 * np.pi < decay.rate.high * span:
+            yield (
+                "not_identifiable",
+                f"The record does not determine the decay near {decay.rate.value:.3g} {rate_unit(time_unit)}. "
+                "Record more samples, or with less noise.",
+            )
+    for mode in figures.modes:
         frequency = mode.frequency_hz
         if mode.share > MISLEADING and frequency.high - frequency.low > frequency.value:
             yield (

@@ -28,7 +28,7 @@ from echolens_plugins.identifiers.evidence.output_error.projection import Projec
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, OrderSearch
 from echolens_plugins.identifiers.evidence.output_error.wander import Wander, lasting, neighbours, steadied
-from echolens_plugins.identifiers.evidence.plant import Plant, free_response, is_harmonic, rings, straying
+from echolens_plugins.identifiers.evidence.plant import Plant, dispersion, free_response, is_harmonic, rings, straying
 from echolens_plugins.identifiers.evidence.preparation import (
     USED_BAND,
     Finding,
@@ -94,7 +94,8 @@ class QuickPath:
             return searched(constraints)
         # A sweep can be foretold too, and an accelerometer moves at once. Under feedback no direct path leaves
         # white noise, nor explains nearly all that is new in an output.
-        if shared > 1 / 4 or not opposed or regression.joint.covariance.diagonal()[len(samples.used) :].max() < FAINT:
+        smooth = regression.joint.covariance.diagonal()[len(samples.used) :].max() < FAINT
+        if constraints.feedthrough is not False and (shared > 1 / 4 or not opposed or smooth):
             direct = searched(constraints)
             if not direct.fit.noise.coloured or (shared > 0.9 and any(map(rings, direct.fit.network.poles))):
                 return direct
@@ -167,8 +168,9 @@ class QuickPath:
         used = grid.samples.used[:, grid.cells] & weighted & past_lead & self.search.screen.samples.used
         starts, filtered = plant.runs([rows for rows, _ in fit.samples.runs], np.asarray(used.any(axis=0)))
         system, deviations = plant.realisation
-        if wanders:
-            deviations = Uncertainty(*(part * _colour_at(fit, system.eigen[0] * dt) for part in deviations))
+        spread = dispersion(best)
+        widening = spread * (1 if grid.disturbed else _colour_at(fit, system.eigen[0] * dt))
+        deviations = Uncertainty(*(part * widening for part in deviations))
         shaken = best.form.fitted.k.any()
         return LinearModel.from_runs(
             self.kept(used),
@@ -185,6 +187,7 @@ class QuickPath:
                 *([] if last.inputs or wanders or shaken or foretells(fit) else [findings.UNFORETOLD]),
                 *findings.screened(self.search.screen, fit, last, grid.outliers),
                 *findings.drifting(last, starts[-1][2]),
+                *findings.differing(spread),
                 *notes,
             ],
         )
@@ -193,7 +196,10 @@ class QuickPath:
         """A cluster of modes is one that wanders, or one that a random force shakes, as the evidence has it."""
         (steady, wanders), screen = steadied(self.fit), self.search.screen
         if not wanders or np.mean(steady.residual**2, where=steady.samples.used) > HOPELESS:  # too much for mere bends
-            grid = EvenGrid.of(self.fit, screen, self.disturbed(self.fit), self.constraints.feedback)
+            # A mode that only spells the colour of the noise leaves none, but the runner-up without it does.
+            smaller = (retrain(self.fit, n) for n in self.runners_up() if n.order < self.fit.network.order)
+            disturbed = self.disturbed(self.fit) or any(fit.noise.coloured for fit in smaller)
+            grid = EvenGrid.of(self.fit, screen, disturbed, self.constraints.feedback)
             return self.fit, [], *self.selected(grid, self.starts(grid))
         best, selection = self.selected(EvenGrid.of(self.fit, screen, True), [])
         if best.score < steady.score:
@@ -205,16 +211,12 @@ class QuickPath:
         return steady, wanders, train(best, selection.stable, tolerance=ROUGHLY**2), selection
 
     def starts(self, grid: EvenGrid) -> list[Projection]:
-        """The networks to go on from. Under feedback, one whose modes only spell the load is no start."""
+        """The networks to go on from. An empty one is no start, nor is one whose modes only spell a loop's load."""
         fit = self.fit
-        if (
-            self.constraints.feedback
-            and grid.disturbed
-            and sum(map(rings, fit.network.poles))
-            and not foretells(fit, 0)
-        ):
+        suspect = self.constraints.feedback and grid.disturbed and any(map(rings, fit.network.poles))
+        if (suspect and not foretells(fit, 0)) or (grid.disturbed and not fit.network.order and not fit.network.delays):
             return []
-        return [fit, *(retrain(fit, network) for network in islice(self.runners_up(), 0 if fit.noise.coloured else 2))]
+        return [fit, *(retrain(fit, network) for network in islice(self.runners_up(), 2 - fit.noise.coloured))]
 
     def selected(self, grid: EvenGrid, projections: Sequence[Projection]) -> tuple[PredictionFit, Selection]:
         """The best form near these `projections` or the subspace models. A long record's opening chooses it."""
@@ -225,7 +227,11 @@ class QuickPath:
         selection = Selection(opening, constraints, bool(constraints.stable))
         starts = [from_projection(each, opening, constraints) for each in projections]
         if grid.disturbed:
-            starts += subspace(opening, timed(opening, self.fit.network, constraints), 2 * constraints.max_order)
+            networks, least = [self.fit.network], int(constraints.feedback)
+            if self.fit.noise.variance > 1 / 2 and max(self.fit.network.delays, default=0) > 1:  # a mere guess
+                networks.append(replace(self.fit.network, delays=(least,) * len(constraints.delays)))
+            for network in networks:
+                starts += subspace(opening, timed(opening, network, constraints), 2 * constraints.max_order)
         # A projection's own score allows for the colour of its noise, which its form has yet to be given.
         promise = projections[0].score * opening.count / grid.count if projections else inf
         best = selection.best_from(starts or [from_projection(self.fit, opening, constraints)], promise)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, permutations
 from math import pi
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echolens import Autoregression, Floats, Recording, frequency_unit, nonlinear_share
-from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, Constraints, penalty, solve
+from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, SURCHARGE, Constraints, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Form
 from echolens_plugins.identifiers.evidence.innovations.moves import foretold
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
@@ -17,8 +18,8 @@ from echolens_plugins.identifiers.evidence.innovations.training import train
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, RINGING
-from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander
-from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, is_tone, rings, shares_of
+from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander, neighbours
+from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, is_tone, rings
 from echolens_plugins.identifiers.evidence.preparation import Finding
 from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
@@ -49,7 +50,16 @@ def screened(screen: Screen, fit: Projection, recording: Recording, more: Mask |
 def drifting(recording: Recording, drifts: Floats) -> Iterator[Finding]:
     if drifts.any():
         rates = ", ".join(f"{name} by {drift:.3g}" for name, drift in zip(recording.measured, drifts, strict=True))
-        yield "ok", f"A steady drift was fitted beside the model, per {recording.time_unit or 'second'}: {rates}."
+        yield "ok", f"A steady drift was fitted beside the model, per {recording.time_unit or 'time unit'}: {rates}."
+
+
+def differing(dispersion: float) -> Iterator[Finding]:
+    if dispersion > 1:
+        yield (
+            "ok",
+            "The runs differ by more than their noise, so the model is their average, and its intervals are "
+            f"{dispersion:.2g} times as wide. Identify each run alone to see how they differ.",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,7 @@ class Diagnosis:
             misfits = [*self.nonlinear(), *self.unforetold(), *self.periodic(), *self.runaway()][:1]
             yield from misfits or self.uninformative()
             yield from self.limits()
+            yield from islice(self.disputed(), 1)
             yield from self.notes()
 
     @property
@@ -122,13 +133,8 @@ class Diagnosis:
 
     def periodic(self) -> Iterator[Finding]:
         """A linear system could ring for ever on a fading series of exact harmonics, but a limit cycle does."""
-        form, span = self.fit.form, self.fit.grid.samples.span
-        shares = np.repeat(shares_of(self.fit), form.sizes)[
-            np.cumsum([pole.states for pole in form.poles], dtype=int) - 1
-        ]
-        steady = {
-            p.value: share for p, share in zip(form.poles, shares, strict=True) if abs(p.value.real) * span < 1 / 2
-        }
+        span = self.fit.grid.samples.span
+        steady = {pole.value: share for pole, share, _ in self.plant.poles if abs(pole.value.real) * span < 1 / 2}
         base = max(steady, key=steady.__getitem__, default=0j)
         harmonics = [share for pole, share in steady.items() if is_harmonic(pole, base, span)]
         if len(harmonics) > 1 and min(harmonics) < DISTORTION and max(harmonics) > DISTORTION / 10:
@@ -154,8 +160,8 @@ class Diagnosis:
                 yield (
                     "not_identifiable",
                     f"The input {name} follows from the outputs by feedback, so the record shows the controller and "
-                    "not the plant. Move the set point, or add a test signal to the input. If there is no feedback, "
-                    "set `feedthrough: true`.",
+                    "not the plant. Move the set point, or add a test signal to the input and set "
+                    "`feedthrough: false`. If there is no feedback, set `feedthrough: true`.",
                 )
             elif silent:
                 yield (
@@ -207,14 +213,8 @@ class Diagnosis:
                 "not_converged",
                 f"The record needs more than {most} states. Raise `max_order` if the system really has more.",
             )
-        shares = np.repeat(shares_of(self.fit), form.sizes)
-        flips = [
-            p
-            for p, share in zip(
-                form.poles, shares[np.cumsum([p.states for p in form.poles], dtype=int) - 1], strict=True
-            )
-            if p.alternating and not p.shaken and -p.value.real < RINGING and share > HOPELESS
-        ]
+        strong = (pole for pole, share, _ in self.plant.poles if share > HOPELESS)
+        flips = any(pole.alternating and not pole.shaken and -pole.value.real < RINGING for pole in strong)
         if flips or any(pi - pole.imag < (abs(pole.real) + 2 / grid.samples.span) / 2 for pole in poles if rings(pole)):
             yield (
                 "not_identifiable",
@@ -230,6 +230,20 @@ class Diagnosis:
                 "The record is explained about as well by noise that drifts as by any mode. "
                 "Record for longer, or excite the system more strongly.",
             )
+
+    def disputed(self) -> Iterator[Finding]:
+        """A resonance that only one of two about equally good models has, which no interval can express."""
+        span = self.fit.grid.samples.span
+        for rival in (rival for rival in self.rivals if rival.fit.score < self.fit.score + SURCHARGE):
+            for one, other in permutations((self.plant, rival)):
+                for pole, share in one.shares.items():
+                    lone = not any(neighbours(pole, peer, span) for peer in other.shares)
+                    if lone and abs(pole.real) < pole.imag / 2 and self.constraints.order is None:
+                        yield (
+                            "not_identifiable" if share > MISLEADING else "ok",
+                            f"The record is explained about as well with a mode near {self.frequencies([pole])} as "
+                            "without it. Record for longer, excite the system more strongly, or set `order`.",
+                        )
 
     def too_short(self) -> Iterator[Finding]:
         """Random motion shows a mode's damping only over several of its lifetimes, and many of its cycles."""

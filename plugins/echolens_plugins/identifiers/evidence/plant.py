@@ -1,19 +1,21 @@
 """From a fitted form to the plant, its disturbance and their errors, in the recording's units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import pi
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtri, ndtri, stdtrit
 
 from echolens import Disturbance, Floats, OneStepAhead, StateSpace, Uncertainty
 from echolens_plugins.identifiers.evidence.criterion import Constraints, inverse_root, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Pole, likeness
+from echolens_plugins.identifiers.evidence.innovations.moves import foretold
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection
+from echolens_plugins.identifiers.evidence.output_error.screening import FALSE_ALARMS
 from echolens_plugins.identifiers.evidence.output_error.search import RINGING
 from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander, lasting, neighbours
 from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
@@ -21,6 +23,7 @@ from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 # No real system is exactly linear, so on a precise record the evidence also admits modes that soak up the rest.
 DISTORTION = 0.05  # of it: the most that a harmonic or a sideband of another mode is taken to hold
 HIGHEST_HARMONIC = 11
+MOST_BATCHES = 8  # of runs that are compared with each other, since each costs a pass over all
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,8 @@ class Plant:
             swell = not driven and pole.states == 2 and abs(pole.value) * span < 4 * pi
             suspect |= swell and (shares[index] < DISTORTION or (bool(stronger) and form.fitted.k.any()))
             faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
-            unresolved = not driven and any(_overlap(pole, other, span) for other in stronger)
+            overlaps = (other for other in kept if not driven and _overlap(pole, poles[other], span))
+            unresolved = any(not all(_set_off(fit, form.sections[i]) for i in (index, other)) for other in overlaps)
             if inexact and (suspect or faint or unresolved) and not (driven and constraints.order is not None):
                 distortions.append(pole.value)
             else:
@@ -71,6 +75,19 @@ class Plant:
             kept, distortions = _filling(kept + others, form.sizes, constraints.order), []
         states = np.repeat(np.isin(np.arange(len(poles)), kept), form.sizes)
         return cls(fit, dt * fit.grid.step, states, distortions)
+
+    @cached_property
+    def poles(self) -> list[tuple[Pole, float, bool]]:
+        """Each pole of the form, with its section's share of the variance and whether `order` counts it."""
+        form = self.fit.form
+        lasts = np.cumsum([pole.states for pole in form.poles], dtype=int) - 1
+        shares = np.repeat(shares_of(self.fit), form.sizes)[lasts]
+        return list(zip(form.poles, shares.tolist(), self.states[lasts].tolist(), strict=True))
+
+    @property
+    def shares(self) -> dict[complex, float]:
+        """Of the plant's own poles."""
+        return {pole.value: share for pole, share, counted in self.poles if counted}
 
     @cached_property
     def realisation(self) -> tuple[StateSpace, Uncertainty]:
@@ -183,6 +200,18 @@ def student(count: int, weights: int) -> float:
     return float(stdtrit(spare, 0.975) / ndtri(0.975) * (count / spare) ** 0.5)
 
 
+def dispersion(fit: PredictionFit) -> float:
+    """By how much an interval widens because each run calls for other weights: the root of their χ² over its mean."""
+    grid, form = fit.grid, fit.form
+    shared = np.any([form.mask(name) for name in ("a", "delay", "b", "c", "d")], axis=0) & form.free
+    batches = np.concatenate([np.full(len(c.t), run % MOST_BATCHES) for run, c in enumerate(grid.samples.clocks)])
+    if not (freedom := int(batches.max() * shared.sum())):
+        return 1.0
+    parts = (PredictionFit(replace(grid, emphasis=grid.emphasis * (batches == at)), form) for at in np.unique(batches))
+    total = sum(part.step(form.free, 0)[1] - part.step(form.free & ~shared, 0)[1] for part in parts if part.grid.count)
+    return float(total / freedom) ** 0.5 if total > chdtri(freedom, FALSE_ALARMS) else 1.0
+
+
 def shares_of(fit: PredictionFit) -> Floats:
     """For each section, the largest share of any output's variance that it makes."""
     c, x = fit.form.weights.c, fit.filtered[0][:, fit.grid.lead :]
@@ -215,13 +244,21 @@ def _is_own_motion(fit: PredictionFit, pole: Pole, states: slice, band: float) -
         return False
     if not pole.shaken or (rings(pole.value) and pole.value.imag * fit.grid.samples.span > 6 * pi):
         return True
+    faded = 1 / fit.grid.samples.span < -pole.value.real < 1 / 2 or bool(pole.value.imag)
+    return faded and _set_off(fit, states)
+
+
+def _set_off(fit: PredictionFit, states: slice) -> bool:
+    """Whether a section starts much further from rest than the disturbance or the noise could have brought it."""
+    if not fit.form.weights.k[states].any():
+        return True
     w, transition = fit.form.weights, fit.sampled[0][states, states]
     spread = w.k[states] @ fit.covariance @ w.k[states].T
     for _ in range(int(np.log2(fit.grid.samples.span)) + 1):
         transition, spread = transition @ transition, spread + transition @ spread @ transition.T
     distance = float((w.start[states] * solve(spread, w.start[states])).sum(axis=0).max())
-    faded = 1 / fit.grid.samples.span < -pole.value.real < 1 / 2 or bool(pole.value.imag)
-    return faded and distance > 10 * penalty(1, 1, fit.grid.count)
+    charge = penalty(1, 1, fit.grid.count)
+    return distance > 10 * charge and foretold(fit, fit.form.fixing("start", states)) > charge
 
 
 def _overlap(pole: Pole, other: Pole, span: float) -> bool:

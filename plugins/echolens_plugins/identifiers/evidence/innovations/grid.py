@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import pi
 from typing import Self
 
 import numpy as np
@@ -44,6 +45,9 @@ class EvenGrid:
         samples, curve, residual = old, old.outputs.values - fit.residual, fit.residual * old.used
         if not all(clock.even and np.isclose(clock.steps, 1) for clock in old.clocks):
             samples, step, cells = _even(old, fit.network.hold, disturbed)
+            if disturbed and step > 1 and any(abs(pole) * step > pi / 2 for pole in fit.network.poles):
+                disturbed = False  # a grid without holes would lose what the closest samples show
+                samples, step, cells = _even(old, fit.network.hold, disturbed)
             on_grid = replace(samples, clocks=tuple(Clock(clock.t * step) for clock in samples.clocks))
             curve = fit.weights.T @ fit.network.regressors(on_grid)[0][: len(fit.weights)]
             residual = np.zeros_like(curve)

@@ -6,9 +6,10 @@ from itertools import combinations, permutations
 from math import pi
 
 import numpy as np
+from scipy.fft import rfft
 
-from echolens import Autoregression
-from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, STEPS_AHEAD, Constraints
+from echolens import Autoregression, Floats
+from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, STEPS_AHEAD, Constraints, penalty
 from echolens_plugins.identifiers.evidence.innovations.form import Form, Pole, likeness
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.starts import may_be_direct, new_pole
@@ -145,6 +146,7 @@ def extensions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
         for step in sorted(roots[roots.imag >= 0], key=abs)[-2:]:
             value = np.log(abs(step)) + 1j * (np.angle(step) % pi)
             yield _with(fit, [*form.poles, new_pole(form, value, shape, False, True, not step.imag and step.real < 0)])
+        yield from _peak(fit, weighted)
     # Slow wander hides from the first few lags.
     slow = complex(-STEPS_AHEAD / grid.samples.span)
     sums = np.add.reduceat(weighted, np.arange(0, len(grid.samples), max(len(grid.samples) // 20, 1)), axis=1)
@@ -160,9 +162,36 @@ def extensions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
         for j in (j for j, given in enumerate(constraints.delays) if given is None and form.weights.delay[j] > 1):
             quicker = quicker.freeing("delay", j, max(form.weights.delay[j] - 1 / rate, 0))  # the lag stood in for it
         yield quicker
-        yield _with(
-            fit, [*form.poles, new_pole(form, complex(-min(sizes) / 3), shapes[np.argmin(sizes)], has_inputs, False)]
+        rates = [min(sizes) / 3, *([abs(slow)] if has_inputs and abs(slow) < min(sizes) / 6 else [])]
+        for rate in rates:
+            yield _with(fit, [*form.poles, new_pole(form, complex(-rate), shapes[np.argmin(sizes)], has_inputs, False)])
+
+
+def _peak(fit: PredictionFit, errors: Floats) -> Iterator[Form]:
+    """With a mode at the band where the innovations have most excess power. A faint, sharp one shows at no one lag."""
+    root = np.linalg.cholesky(fit.covariance)
+    spectra = rfft(np.linalg.solve(root, errors))[:, 1:]
+    power = (np.abs(spectra) ** 2).mean(axis=0)
+    sums, best = (
+        np.append(0, np.cumsum(power / (power.mean() or 1))),
+        (penalty(2 + len(errors), 2, fit.grid.count), 0, 0),
+    )
+    for width in (2**rung for rung in range(1, int(np.log2(len(power) / FEWEST_CYCLES)))):
+        ratios = np.maximum((sums[width:] - sums[:-width]) / width, 1)
+        gains = 2 * width * len(errors) * (ratios - 1 - np.log(ratios))  # in Whittle's deviance
+        best = max(best, (float(gains.max()), int(gains.argmax()), width))
+    _, first, width = best
+    if width:
+        band, value = (
+            spectra[:, first : first + width],
+            complex(-width / 2, 2 * first + width + 1) * pi / errors.shape[1],
         )
+        w, step = fit.form.weights, np.exp(1j * value.imag) * np.eye(len(fit.form.signs))
+        strengths, axes = np.linalg.eigh(band @ band.conj().T / (width * power.mean()))
+        direction = root @ axes[:, -1]
+        shape = direction + w.c @ np.linalg.solve(step - fit.sampled[0], w.k @ direction)  # as the outputs show it
+        gain = (1 - strengths[-1] ** 0.5) * value.real * np.exp(value) * np.linalg.solve(root.T, axes[:, -1].conj())
+        yield _with(fit, [*fit.form.poles, new_pole(fit.form, value, shape, False, True)._replace(k=gain)])
 
 
 def regrouped(fit: PredictionFit) -> Form:

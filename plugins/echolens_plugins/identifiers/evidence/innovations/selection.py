@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from math import inf, log
+from math import inf, log, pi
 
 import numpy as np
 from scipy.special import chdtri
@@ -171,6 +171,10 @@ class Selection:
         # A delay that is a whole number of samples is only as certain as one that is left free.
         if not best.form.fitted.delay[unknown].all():
             rivals.append(train(PredictionFit(self.grid, best.form.freeing("delay", unknown)), self.stable))
+        # A response that has not settled by the end of the record owes its gain to the absence of any drift.
+        unsettled = any(pole.driven and abs(pole.value) * self.grid.samples.span < pi for pole in best.form.poles)
+        if unsettled and not best.form.fitted.drift.any():
+            rivals.append(train(PredictionFit(self.grid, best.form.freeing("drift")), self.stable))
         # The deviance has a kink there, so a delay on either side of it may fit as well.
         limit = best.deviance + chdtri(1, DOUBT)
         alike = [fit for fit in self.fits if fit.form.sizes == best.form.sizes and fit.deviance < limit]

@@ -31,9 +31,10 @@ class Screen:
 
     def __post_init__(self) -> None:
         y, present = self.samples.outputs.values, self.samples.used
-        self.limits = [
-            limits_of(row[kept], not len(self.samples.inputs.values)) for row, kept in zip(y, present, strict=True)
-        ]
+        free, later = not len(self.samples.inputs.values), present.copy()
+        if len(self.samples.runs) > 1:  # runs that open with the same reading share a start, and not a limit
+            later[:, [rows.start for rows, _ in self.samples.runs]] = False
+        self.limits = [limits_of(row[kept], free) for row, kept in zip(y, later, strict=True)]
         self.clipped = np.array([(row <= low) | (row >= high) for row, (low, high) in zip(y, self.limits, strict=True)])
         self.outliers = np.zeros_like(present)
 
@@ -43,11 +44,12 @@ class Screen:
         # The first mode is sought with the clipped samples, without which a harmonic would fit as well.
         used = self.samples.used & ~(self.clipped & bool(fit.network.order))
         # A pole that is over in one sample may be there only to fit an outlier in the first.
-        instant = not fit.network.delays and any(pole.real < -FASTEST / 2 for pole in fit.network.poles)
+        first = min(clock.t[1] for clock in self.samples.clocks)
+        instant = not fit.network.delays and any(pole.real * first < -FASTEST / 2 for pole in fit.network.poles)
         self.doubtful_start = min(self.doubtful_start + instant, MARGIN)
-        lead = unknown_past(self.samples, max(fit.network.delays, default=0)) + self.doubtful_start
+        lead = unknown_past(self.samples, max(fit.network.delays, default=0))
         for rows, clock in self.samples.runs:
-            used[:, rows] &= clock.t >= lead
+            used[:, rows] &= (clock.t >= lead) & (np.arange(len(clock.t)) >= self.doubtful_start)
         for output, (residual, (low, high)) in enumerate(zip(fit.residual, self.limits, strict=True)):
             if np.count_nonzero(used[output]) < 2 * MARGIN:
                 used[output] = self.samples.used[output]

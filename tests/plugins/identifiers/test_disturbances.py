@@ -130,3 +130,48 @@ def test_fresh_problems_are_seldom_wrong_with_ok():
     outcomes = [each.judge(each.solve()).outcome for each in drawn]
     assert outcomes.count("wrong") <= 1
     assert outcomes.count("right") >= 50
+
+
+def test_a_faint_sharp_mode_beside_a_strong_one_is_found():
+    rng = np.random.default_rng(2)
+    plant = Plant.of([-0.03 + 1.2j, -0.002 + 0.25j], 1, 2, rng)
+    plant.c[:, 2:] *= 0.03
+    y = plant.shaken(12000, rng)
+    model = echolens.identify(recording(y + 0.2 * y.std() * rng.standard_normal(y.shape)))
+    assert sorted(model.poles.imag[model.poles.imag > 0]) == pytest.approx([0.25, 1.2], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("seed", "index"),
+    [
+        pytest.param(102, 169, id="a drift that passes for a slow lag"),
+        pytest.param(102, 751, id="two struck modes of one shape"),
+        pytest.param(103, 132, id="a lag that the evidence only just refuses"),
+        pytest.param(103, 565, id="a disturbance that only cancels slow noise"),
+        pytest.param(104, 425, id="the first sample of a step response"),
+    ],
+)
+def test_intervals_allow_for_what_the_record_leaves_in_doubt(seed, index):
+    drawn = problem("identify", seed, index)
+    score = drawn.judge(drawn.solve())
+    assert score.verdict == "ok"
+    assert max(score.errors.values()) < 3
+
+
+def test_runs_whose_gains_differ_widen_the_interval_and_say_so():
+    t, rng, gains = np.arange(150), np.random.default_rng(0), [1.8, 1.95, 2.05, 2.2]
+    rise = -np.expm1(-np.maximum(t - 10, 0) / 20)
+    runs = [recording(gain * rise + 0.02 * rng.standard_normal((1, 150)), [1.0 * (t >= 10)]) for gain in gains]
+    model = echolens.identify(runs)
+    assert model.gains["y0"]["u0"].low < 1.95 < 2.05 < model.gains["y0"]["u0"].high
+    assert any("The runs differ" in warning for warning in model.warnings)
+
+
+def test_runs_that_all_open_at_zero_are_not_clipped_and_keep_their_early_samples():
+    t, rng = np.array([0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4, 6, 8, 10, 12, 15, 18, 21, 24]), np.random.default_rng(0)
+    curve = np.exp(-0.08 * t) - np.exp(-1.5 * t)
+    runs = [Recording(t, {"c": dose * curve + 0.05 * rng.standard_normal(len(t)) * (t > 0)}) for dose in range(5, 11)]
+    model = echolens.identify(runs)
+    assert (model.verdict, model.warnings) == ("ok", ())
+    assert -model.poles == pytest.approx([0.08, 1.5], rel=0.05)
+    assert "/s" not in repr(model)

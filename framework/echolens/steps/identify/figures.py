@@ -111,7 +111,8 @@ class Figures:
             replace(decay, rate=_span(decay.rate, other.rate))
             for decay, other in _counterparts(self.decays, rival.decays, "rate")
         )
-        gains = {y: {u: _span(gain, rival.gains[y][u]) for u, gain in row.items()} for y, row in self.gains.items()}
+        span = _span_closed if len(rival.decays) > len(decays) else _span
+        gains = {y: {u: span(gain, rival.gains[y][u]) for u, gain in row.items()} for y, row in self.gains.items()}
         dead_times = {name: _span(delay, rival.dead_times[name]) for name, delay in self.dead_times.items()}
         return replace(self, modes=modes, decays=decays, gains=gains, dead_times=dead_times)
 
@@ -229,6 +230,13 @@ def _one_peak(one: Mode, other: Mode) -> bool:
 
 def _span(ours: Estimate, theirs: Estimate) -> Estimate:
     return Estimate(ours.value, min(ours.low, theirs.low), max(ours.high, theirs.high))
+
+
+def _span_closed(ours: Estimate, theirs: Estimate) -> Estimate:
+    """The rate of a faint extra lag may be zero, which opens the gain. It is given as much again as it moves that."""
+    if np.isfinite([theirs.low, theirs.high]).all():
+        return _span(ours, theirs)
+    return _span(ours, Estimate(theirs.value, *sorted([ours.value, 2 * theirs.value - ours.value])))
 
 
 def _estimate(value: float, shifts: Floats) -> Estimate:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import expm
+from scipy.special import chdtri
 
 from echolens import Floats, Hold, InputError, LinearModel, Recording, StateSpace, Uncertainty, one_blas_thread
 from echolens_plugins.identifiers.evidence import findings
@@ -15,7 +16,7 @@ from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
 from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.regression import MOST_LAGS, LongRegression
-from echolens_plugins.identifiers.evidence.innovations.selection import Selection
+from echolens_plugins.identifiers.evidence.innovations.selection import DOUBT, Selection
 from echolens_plugins.identifiers.evidence.innovations.starts import (
     from_projection,
     subspace,
@@ -146,16 +147,25 @@ class QuickPath:
         return False
 
     def runners_up(self) -> Iterator[Network]:
-        """Networks of other orders whose evidence is behind by less than half the difference in their charges."""
-        fit = self.fit
-        for order, score in self.search.evidence.items():
-            network = self.search.networks[order]
-            gap = abs(projection.charge(network, fit.samples) - projection.charge(fit.network, fit.samples))
-            reals = sum(not pole.imag for pole in network.poles) > sum(not pole.imag for pole in fit.network.poles)
-            if order != fit.network.order and score - fit.score < gap / (
-                2 if reals or order < fit.network.order else 4
-            ):
+        """Networks that a likelihood-ratio test prefers, or whose evidence is not far behind, best first.
+
+        One more oscillation is the best of many frequencies, so that test does not hold for it.
+        """
+        fit, samples, evidence = self.fit, self.fit.samples, self.search.evidence
+        reals = [pole for pole in fit.network.poles if not pole.imag]
+        for order in sorted(evidence.keys() - {fit.network.order}, key=evidence.__getitem__):
+            network, behind = self.search.networks[order], evidence[order] - fit.score
+            gap = projection.charge(network, samples) - projection.charge(fit.network, samples)
+            if order > fit.network.order and sum(not pole.imag for pole in network.poles) > len(reals):
+                close = gap - behind > chdtri(network.weights(samples) - fit.network.weights(samples), DOUBT)
+            else:
+                close = behind < max(gap / 4, -gap / 2)
+            if close:
                 yield network
+        if not (fit.network.drift or fit.network.delays) and any(lasting(pole, samples.span) for pole in reals):
+            drifting = project(samples, replace(fit.network, drift=True), fit.weighting)
+            if drifting.chi_square(fit.loss) + drifting.step(0)[1] > chdtri(len(samples.used), DOUBT):
+                yield drifting.network
 
     @np.errstate(over="ignore", invalid="ignore")  # a trial that overflows has an infinite deviance
     def by_prediction(self, notes: Sequence[Finding], band: float) -> LinearModel:
@@ -216,7 +226,7 @@ class QuickPath:
         suspect = self.constraints.feedback and grid.disturbed and any(map(rings, fit.network.poles))
         if (suspect and not foretells(fit, 0)) or (grid.disturbed and not fit.network.order and not fit.network.delays):
             return []
-        return [fit, *(retrain(fit, network) for network in islice(self.runners_up(), 2 - fit.noise.coloured))]
+        return [fit, *(retrain(fit, network) for network in islice(self.runners_up(), 0 if fit.noise.coloured else 2))]
 
     def selected(self, grid: EvenGrid, projections: Sequence[Projection]) -> tuple[PredictionFit, Selection]:
         """The best form near these `projections` or the subspace models. A long record's opening chooses it."""

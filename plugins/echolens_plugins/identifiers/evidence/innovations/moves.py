@@ -162,9 +162,8 @@ def extensions(fit: PredictionFit, constraints: Constraints) -> Iterator[Form]:
         for j in (j for j, given in enumerate(constraints.delays) if given is None and form.weights.delay[j] > 1):
             quicker = quicker.freeing("delay", j, max(form.weights.delay[j] - 1 / rate, 0))  # the lag stood in for it
         yield quicker
-        rates = [min(sizes) / 3, *([abs(slow)] if has_inputs and abs(slow) < min(sizes) / 6 else [])]
-        for rate in rates:
-            yield _with(fit, [*form.poles, new_pole(form, complex(-rate), shapes[np.argmin(sizes)], has_inputs, False)])
+        slower = new_pole(form, complex(-min(sizes) / 3), shapes[np.argmin(sizes)], has_inputs, False)
+        yield _with(fit, [*form.poles, slower])
 
 
 def _peak(fit: PredictionFit, errors: Floats) -> Iterator[Form]:

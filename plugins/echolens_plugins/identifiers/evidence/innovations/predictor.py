@@ -108,14 +108,14 @@ class PredictionFit:
         return float(total) if np.isfinite(total) else np.inf
 
     def charge(self, form: Form) -> float:
-        """Beside its weights, a direct path is charged as a state, and so is a drift.
+        """Beside its weights, a direct path is charged as a state, and a drift as two: it is a double integrator.
 
         A state that both the inputs and the disturbance move serves twice. A ramp between samples is half a
         choice, for it stands for half a sample less of delay.
         """
         free = form.fitted
         both = np.count_nonzero(free.b.any(axis=1) & free.k.any(axis=1))
-        states = len(form.signs) + both + free.d.any(axis=0).sum() + free.drift.any() + (form.hold == "linear") / 2
+        states = len(form.signs) + both + free.d.any(axis=0).sum() + 2 * free.drift.any() + (form.hold == "linear") / 2
         return penalty(int(form.free.sum()), states, self.grid.count)
 
     @cached_property

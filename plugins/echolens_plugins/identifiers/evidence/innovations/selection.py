@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from math import inf, log, pi
+from math import inf, log
 
 import numpy as np
 from scipy.special import chdtri
@@ -166,15 +166,20 @@ class Selection:
         """Larger models that a likelihood-ratio test prefers, and others whose evidence is nearly as good."""
         found = {_outline(fit.form): fit for fit in self.fits if fit.deviance < self.target(best, fit.form)}
         found.pop(_outline(best.form), None)
-        rivals = sorted(found.values(), key=self.score)[: 2 * MOST_TRIED]
+        # Any model can take a faint pole that is slower than the record, and so have any gain.
+        settled = (fit for fit in found.values() if _settles(fit) or not _settles(best))
+        rivals = sorted(settled, key=self.score)[: 2 * MOST_TRIED]
         unknown = [j for j, given in enumerate(self.constraints.delays) if given is None and best.form.fitted.b.any()]
         # A delay that is a whole number of samples is only as certain as one that is left free.
         if not best.form.fitted.delay[unknown].all():
             rivals.append(train(PredictionFit(self.grid, best.form.freeing("delay", unknown)), self.stable))
         # A response that has not settled by the end of the record owes its gain to the absence of any drift.
-        unsettled = any(pole.driven and abs(pole.value) * self.grid.samples.span < pi for pole in best.form.poles)
-        if unsettled and not best.form.fitted.drift.any():
+        if not _settles(best) and not best.form.fitted.drift.any():
             rivals.append(train(PredictionFit(self.grid, best.form.freeing("drift")), self.stable))
+        # The fit itself takes slow noise out of the residual. A gain K that mimics this narrows every interval.
+        if best.form.fitted.b.any() and _cancels_slow_noise(best):
+            plain = train(PredictionFit(self.grid, best.form.fixing("k")), self.stable)
+            rivals += [plain] if plain.score < best.score + best.charge(best.form) else []
         # The deviance has a kink there, so a delay on either side of it may fit as well.
         limit = best.deviance + chdtri(1, DOUBT)
         alike = [fit for fit in self.fits if fit.form.sizes == best.form.sizes and fit.deviance < limit]
@@ -196,6 +201,17 @@ class Selection:
             fit = train(PredictionFit(self.grid, fit.form.fixing("delay", source, delay)), self.stable, limit)
             found = [fit] if fit.deviance < limit + SURCHARGE else found
         return found
+
+
+def _settles(fit: PredictionFit) -> bool:
+    """Whether the plant's step response comes within 5% of its end in the length of the record."""
+    return not any(pole.driven and abs(pole.value) * fit.grid.samples.span < 3 for pole in fit.form.poles)
+
+
+def _cancels_slow_noise(fit: PredictionFit) -> bool:
+    """Whether the disturbance's gain at zero frequency, det(I − F) / det(I − Φ), is below one."""
+    closed, opened = (abs(np.linalg.det(np.eye(len(f)) - f)) for f in (fit.predictor.f, fit.sampled[0]))
+    return bool(closed < opened)
 
 
 def _outline(form: Form) -> Hashable:

@@ -70,7 +70,7 @@ class Projection:
 
 
 def charge(network: Network, samples: Samples) -> float:
-    return penalty(network.weights(samples), network.order + network.drift, samples.count)
+    return penalty(network.weights(samples), network.order + 2 * network.drift, samples.count)
 
 
 def project(samples: Samples, network: Network, weighting: Weighting) -> Projection:

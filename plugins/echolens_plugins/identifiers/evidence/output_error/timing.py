@@ -8,7 +8,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import ndtri
 
 from echolens import Autoregression, Floats
-from echolens_plugins.identifiers.evidence.criterion import Constraints
+from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
 from echolens_plugins.identifiers.evidence.output_error.projection import Projection, retrain
 from echolens_plugins.identifiers.evidence.output_error.screening import FALSE_ALARMS
 from echolens_plugins.identifiers.evidence.samples import Samples
@@ -43,7 +43,9 @@ def retimed(fit: Projection, constraints: Constraints) -> Projection:
             before, stride = fit, 1
             while stride:
                 trial = shifted(index, direction * stride)
-                fit, stride = (trial, 2 * stride) if trial.chi_square(fit.loss) > 1 else (fit, stride // 2)
+                # A tie goes to the earlier, or the first sample of a step's response could stay an outlier.
+                better = trial is not fit and trial.chi_square(fit.loss) > (1 if direction > 0 else -ROUGHLY)
+                fit, stride = (trial, 2 * stride) if better else (fit, stride // 2)
             if fit is not before:
                 break
     if fit.network.delays and not constraints.hold and not all(clock.even for clock in fit.samples.clocks):

@@ -19,6 +19,7 @@ TITLES = {
     "forecasting": "Forecasts by the reservoir",
     "identification": "Linear models",
     "disturbances": "Linear models under unrecorded forces and feedback",
+    "nonlinear": "Nonlinear networks, beside peers given the same time",
     "denoising": "Denoising",
     "files": "Reading and writing",
     "sweeps": "Sweeps",

@@ -46,6 +46,8 @@ from .observers.observer import Observer as Observer
 from .observers.observer import Stream as Stream
 from .observers.physics_informed import fit_to_equations as fit_to_equations
 from .options import Options as Options
+from .precision import float64 as float64
+from .programs import as_one_kernel as as_one_kernel
 from .progress import track as track
 from .reading.arrays import table_from_arrays as table_from_arrays
 from .reading.labels import seconds_in as seconds_in
@@ -93,6 +95,7 @@ from .steps.reconstruct.result import Rival as Rival
 from .steps.reconstruct.trajectory import train_trajectory as train_trajectory
 from .storage import SavedModel as SavedModel
 from .storage import load as load
+from .streaming import next_time as next_time
 from .threads import in_parallel as in_parallel
 from .threads import one_blas_thread as one_blas_thread
 from .turns import whole_turns as whole_turns

@@ -24,6 +24,6 @@ def by_identified_model(model: IdentifiedModel, options: ForecastOptions) -> For
         high={name: y + reach[name] for name, y in ahead.values.items()},
         history_t=history.t,
         history=dict(history.outputs),
-        verdict="not_converged" if lost else "ok",
+        verdict="not_converged" if lost else "poor_fit" if ahead.warnings else "ok",
         warnings=(*future.warnings, *ahead.warnings, *[overflow] * lost),
     )

@@ -26,8 +26,8 @@ def misfits(errors: Mapping[str, Floats], scales: Floats, noise: Mapping[str, fl
                 "poor_fit",
                 f"The linear model leaves {left:.0%} of the variance of {name}, and what is left is not "
                 "plain noise. The system may be nonlinear, or driven by something that was not recorded. "
-                "Add its inputs, choose a window with one small free motion, or give its equations to "
-                "`reconstruct`.",
+                "Add its inputs, choose a window with one small free motion, use the identifier `nonlinear_rnn`, "
+                "or give its equations to `reconstruct`.",
             )
 
 

@@ -27,7 +27,10 @@ HELD_OUT = 0.25  # of each run, at its end
 MISLEADING = 0.1  # of a signal's variance
 ECHO_LAGS = 200  # of the innovations, which a loop's memory is taken to lie within
 
-NONLINEAR = "Choose a window with smaller motion, or give the system's equations to `reconstruct`."
+NONLINEAR = (
+    "Choose a window with smaller motion, use the identifier `nonlinear_rnn`, or give the system's equations to "
+    "`reconstruct`."
+)
 UNFORETOLD: Finding = (
     "poor_fit",
     "The model fits the record, but fitted to its first three quarters it does not foretell the last. The system "

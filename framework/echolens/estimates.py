@@ -1,6 +1,6 @@
 """What a model makes of a record."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.charts import GREEN, Panel, Trace, overview, zoom
-from echolens.results import Result, Verdict, side_by_side
+from echolens.results import Z95, Result, Verdict, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,10 @@ class Estimates(Result, Mapping[str, Floats]):
     verdict: Verdict
     warnings: tuple[str, ...]
     time_unit: str | None = None
+    sd: dict[str, Floats] = field(default_factory=dict)
+    """The standard deviation of each estimate, if the model knows it."""
+    method: str = ""
+    """What made them, if the model has a choice."""
 
     def __getitem__(self, name: str) -> Floats:
         return self.states[name]
@@ -56,19 +60,26 @@ class Estimates(Result, Mapping[str, Floats]):
 
     def summary(self) -> dict[str, Any]:
         washout = np.isnan(next(iter(self.states.values())))
-        return {"rows": len(self.t), "washout_rows": int(washout.sum()), "rows_out_of_range": int(self.outside.sum())}
+        counts = {"rows": len(self.t), "washout_rows": int(washout.sum()), "rows_out_of_range": int(self.outside.sum())}
+        return ({"method": self.method} if self.method else {}) | counts
 
     def headlines(self) -> dict[str, str]:
         counts = {key.replace("_", " "): str(count) for key, count in self.summary().items()}
         return {"estimates": ", ".join(self.states), **counts}
 
     def columns(self) -> dict[str, Any]:
-        return side_by_side({"t": self.t}, self.states)
+        return side_by_side({"t": self.t}, self.states, {f"{name}_sd": sd for name, sd in self.sd.items()})
 
     def charts(self) -> Iterator[Panel]:
+        bands = {name: (self[name] - Z95 * sd, self[name] + Z95 * sd) for name, sd in self.sd.items()}
         traces = [
-            Trace(name, self.t, y, "estimate", GREEN, time_unit=self.time_unit, signal=name)
+            Trace(name, self.t, y, "estimate", GREEN, band=bands.get(name), time_unit=self.time_unit, signal=name)
             for name, y in self.states.items()
         ]
         yield overview("Estimates", "Each uses only the samples up to it. A washout is blank.", traces)
         yield zoom(traces)
+
+
+def with_deviations(names: Sequence[str]) -> list[str]:
+    """`names`, then those of their deviations, as the columns of `Estimates` have them."""
+    return list(map(str, side_by_side(dict.fromkeys(names), dict.fromkeys(f"{name}_sd" for name in names))))

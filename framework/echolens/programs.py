@@ -1,6 +1,7 @@
 """What JAX makes of a function: the program that it traces, and how that is compiled."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+from jaxlib.xla_client import make_cpu_client
 
 from echolens.precision import float64
 
@@ -78,7 +80,9 @@ def one_at_a_time(compiled: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def as_one_kernel(function: Callable[..., Any], static_argnums: tuple[int, ...] = ()) -> Callable[..., Any]:
+def as_one_kernel(
+    function: Callable[..., Any], static_argnums: tuple[int, ...] = (), **placement: Any
+) -> Callable[..., Any]:
     """`jax.jit` for loops over small arrays that call no library, such as LAPACK.
 
     On a CPU, XLA dispatches each operation of a loop on its own, at many times the cost of the arithmetic. These
@@ -90,7 +94,7 @@ def as_one_kernel(function: Callable[..., Any], static_argnums: tuple[int, ...] 
         with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
             return inner(*arguments)
 
-    chosen = jax.jit(whole, static_argnums=static_argnums, compiler_options=_ONE_FUNCTION)
+    chosen = jax.jit(whole, static_argnums=static_argnums, compiler_options=_ONE_FUNCTION, **placement)
 
     def call(*arguments: Any) -> Any:
         nonlocal chosen
@@ -101,3 +105,10 @@ def as_one_kernel(function: Callable[..., Any], static_argnums: tuple[int, ...] 
             return inner(*arguments)
 
     return call
+
+
+@cache
+def on_this_thread() -> dict[str, Any]:
+    """Arguments of `jax.jit` for code that takes microseconds: to wake one of JAX's threads takes ten times as long."""
+    device = jax.sharding.SingleDeviceSharding(make_cpu_client(asynchronous=False).devices()[0])
+    return {"in_shardings": device, "out_shardings": device}

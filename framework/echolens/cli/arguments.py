@@ -1,6 +1,7 @@
 """The arguments that several commands share, and their meaning."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -64,6 +65,15 @@ def pairs(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
         if not key.strip() or not equals:
             raise InputError(f"{flag} {text}: Write it as KEY=VALUE, with no spaces around the = sign.")
     return {key.strip(): value for key, _, value in split}
+
+
+def numbers(flag: str, texts: Sequence[str] | None) -> dict[str, float | str]:
+    """As `pairs`, with each value that is a number as one."""
+    found: dict[str, Any] = pairs(flag, texts)
+    for key, value in found.items():
+        with suppress(ValueError):
+            found[key] = float(value)
+    return found
 
 
 def overrides(assignments: Sequence[str] | None) -> dict[str, Any]:

@@ -140,6 +140,13 @@ def apply(
     kind: Annotated[
         str | None, Option(metavar="KIND", help="Of a file with several models: a kind, or a step's id.")
     ] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="An observer's filter or reservoir. By default the better one.")
+    ] = None,
+    conditions: Annotated[
+        list[str] | None,
+        Option("--condition", metavar="NAME=VALUE", help="A condition of the run: a number or a column."),
+    ] = None,
     **reading: Any,
 ) -> None:
     """Apply a saved model to new data."""
@@ -147,7 +154,8 @@ def apply(
     from echolens.experiments.applying import Application
 
     model = model / "model.npz" if model.is_dir() else model
-    application = Application.of(model, kind, arg.pairs("--column", columns), arg.given(**reading))
+    settings = arg.given(conditions=arg.numbers("--condition", conditions), **reading)
+    application = Application.of(model, kind, method, arg.pairs("--column", columns), settings)
     if file == "-":
         if out or reading["window"]:
             raise InputError("A stream answers every row on standard output. Leave out --out and --window.")

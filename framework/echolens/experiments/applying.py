@@ -19,6 +19,7 @@ from echolens.interfaces.model import CausalModel, ModelStream
 from echolens.reading import DataOptions, Table, read_table, select_runs, stream_rows
 from echolens.reading.categories import categories
 from echolens.reading.clocks import default_time
+from echolens.reading.options import Deviations, by_name
 from echolens.recording import Recording
 from echolens.results import side_by_side, stacked, worst
 
@@ -38,11 +39,14 @@ class Application:
     """How the data that it was fitted on were read."""
 
     @classmethod
-    def of(cls, path: Path, kind: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]) -> Self:
+    def of(
+        cls, path: Path, kind: str | None, method: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]
+    ) -> Self:
         model, source = storage.read(path, kind)
         if not isinstance(model, CausalModel):
             fix = "Choose another with --kind, or open it in Python with echolens.load."
             raise InputError(f"A model of the kind {model.kind!r} cannot be applied to a file. {fix}")
+        model = model.using(method) if method else model
         signals = [*model.reads, *(model.gives if model.simulates else ())]
         fitted = DataOptions.parse(source or {})
         places: dict[str, tuple[str, ...]] = {name: (name,) for name in signals}
@@ -80,9 +84,9 @@ class Application:
 
     def lines(self, source: BinaryIO, stream: ModelStream) -> Iterator[str]:
         """The header, and then a line of `stream`'s estimates for each row of `source`, as it arrives."""
-        yield csv_line(side_by_side({"t": None}, dict.fromkeys(self.model.gives)))
+        yield csv_line(side_by_side({"t": None}, dict.fromkeys(self.model.answers)))
         names, interval = self.model.reads, self.options.dt or self.model.dt
-        first_times = []
+        first_times, conditions = [], self._stated_conditions()
         rows = stream_rows(source, [self.columns[name] for name in names], self.options)
         for count, (stamp, values) in enumerate(rows):
             t = count * interval if stamp is None else stamp
@@ -90,13 +94,19 @@ class Application:
                 first_times.append(t)
             elif count == ROWS_TO_KNOW_THE_RATE:
                 self.model.check_intervals(np.diff(first_times))
-            estimates = stream.step(dict(zip(names, values, strict=True)), t)
+            estimates = stream.step(dict(zip(names, values, strict=True), **conditions), t)
             yield ",".join(["" if isnan(value) else repr(value) for value in (t, *estimates.values())]) + "\n"
 
     def _reading(self, table: Table) -> DataOptions:
         """Split into runs and read as a long table like the fitted data, if `table` has the columns for that."""
         run, long = self.fitted.run, self.fitted.long
-        layout: dict[str, Any] = {}
+        columns = {name: place for name, place in by_name(self.fitted.conditions).items() if _headed(table, [place])}
+        noise = {
+            name: kind
+            for name, kind in self.fitted.noise.items()
+            if isinstance(kind, Deviations) and name in self.model.reads and _headed(table, [kind.column])
+        }
+        layout: dict[str, Any] = {"conditions": columns | by_name(self.options.conditions), "noise": noise}
         if self.options.run is None and _headed(table, run if isinstance(run, list) else [run]):
             layout["run"] = run
         if long and _headed(table, [long.names, long.values]):
@@ -108,6 +118,13 @@ class Application:
             measured = {name: place for name in self.columns if (place := self._place(table, name))}
             layout |= {"measured": measured or None, **self._clock(table, list(measured.values()))}
         return self.options.model_copy(update=layout)
+
+    def _stated_conditions(self) -> dict[str, float]:
+        """A stream takes them as numbers."""
+        stated = by_name(self.options.conditions)
+        for name in (name for name, value in stated.items() if isinstance(value, str)):
+            raise InputError(f"A stream cannot read a condition from a column. Give --condition {name}=NUMBER.")
+        return {name: float(value) for name, value in stated.items()}
 
     def _place(self, table: Table, name: str) -> int | None:
         """The number of a signal's column. The outputs of a model that simulates need not be there."""
@@ -133,7 +150,7 @@ class Application:
         return recording.replace(measured=dict.fromkeys(self.model.gives, np.zeros(len(recording))), inputs=inputs)
 
 
-def _headed(table: Table, columns: Sequence[str | int | None]) -> bool:
+def _headed(table: Table, columns: Sequence[str | float | None]) -> bool:
     """Whether it has all these headings. A column's number says nothing about another file."""
     return all(isinstance(name, str) and table.has(name) for name in columns)
 
@@ -145,6 +162,7 @@ def _joined(runs: Sequence[Estimates]) -> Estimates:
         runs[0],
         t=np.concatenate([run.t for run in runs]),
         states={name: np.concatenate([run[name] for run in runs]) for name in runs[0]},
+        sd={name: np.concatenate([run.sd[name] for run in runs]) for name in runs[0].sd},
         outside=np.concatenate([run.outside for run in runs]),
         verdict=worst(run.verdict for run in runs),
         warnings=tuple(dict.fromkeys(warning for run in runs for warning in run.warnings)),

@@ -55,7 +55,8 @@ class Contents:
     def _columns_read(self) -> dict[str, Any] | None:
         """How the data file was read, so that `apply` reads the next one alike."""
         data = self.experiment["data"]
-        keys = ("time", "dt", "time_unit", "measured", "inputs", *(key for key in ("run", "long") if data.get(key)))
+        optional = (key for key in ("run", "long", "conditions", "noise") if data.get(key))
+        keys = ("time", "dt", "time_unit", "measured", "inputs", *optional)
         return {key: data[key] for key in keys} if "file" in data else None
 
 

@@ -15,6 +15,7 @@ import jax
 import numpy as np
 
 from echolens import registry
+from echolens.dynamics.description import settings_of
 from echolens.dynamics.equations import Equations
 from echolens.errors import InputError, check_keys, unknown
 from echolens.experiments.files import local_system
@@ -36,28 +37,20 @@ def build_system(
         if "equations" not in settings:
             raise InputError("Give `equations`, or the `name` of a system that `echolens list` shows.")
         equations = Equations(Equations.Options.parse({"inputs": inputs} | settings))
-        return equations, _filled(equations)
+        return equations, settings_of(equations)
     if "equations" in settings:
         raise InputError("Give `name` or `equations`, not both.", ("equations",))
     if local := local_system(name):
         system = _from_file(locate(local[0]), local[1], settings)
     else:
         system = registry.create("system", name, **settings)
-    filled = _filled(system)
+    filled = settings_of(system)
     return system, {"name": name, **filled, "parameters": {**system.defaults, **filled["parameters"]}}
 
 
 def _located(table: Any, locate: Callable[[str], Path]) -> Any:
     has_file = isinstance(table, dict) and isinstance(table.get("file"), str)
     return table | {"file": str(locate(table["file"]))} if has_file else table
-
-
-def _filled(system: PhysicsResidual) -> dict[str, Any]:
-    """With each table's points in place of its file."""
-    tables = {
-        name: dict(zip("xy", table.knots.tolist(), strict=True)) for name, table in system.vocabulary.tables.items()
-    }
-    return {**system.options.model_dump(), "tables": tables}
 
 
 @float64  # or a constant that the file makes with jax.numpy would be single precision

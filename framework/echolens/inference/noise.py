@@ -27,6 +27,18 @@ class Level(NamedTuple):
     entries: tuple[int, ...]
 
 
+class SensorNoise(NamedTuple):
+    """One sensor's levels, as variances."""
+
+    white: float
+    """For log-normal noise, that of the logarithm."""
+    growth: float = 0.0
+    """Times the square of the reading."""
+    colour: float = 0.0
+    persistence: float = 0.0
+    """The correlation time of `colour`."""
+
+
 class Errors(NamedTuple):
     """The samples as Gaussian ones. Other distributions take the Gaussian with the same score and information."""
 
@@ -145,6 +157,14 @@ class Noise:
         used = self.used(grid)
         mean = np.sum(np.broadcast_to(variances, used.shape), axis=0, where=used) / np.maximum(used.sum(axis=0), 1)
         return np.asarray(np.sqrt(np.where(mean > 0, mean, self.white) + self.colour))
+
+    def by_sensor(self, grid: Grid) -> dict[str, SensorNoise]:
+        """For those whose level is estimated. `growth` is then per square of the reading, and not per `power`."""
+        used, power = self.used(grid), np.broadcast_to(self.power, grid.z.shape)
+        squares = np.sum(grid.z**2, axis=0, where=used) - used.sum(axis=0) * self.typical(grid) ** 2
+        growth = self.growth * np.sum(power, axis=0, where=used) / np.where(squares > 0, squares, np.inf)
+        levels = np.column_stack([self.white, growth, self.colour, self.persistence]).tolist()
+        return {grid.sensors[k]: SensorNoise(*levels[k]) for k in self.entries("white") + self.entries("growth")}
 
     def errors_of_means(self, grid: Grid) -> Floats:
         """The deviation that the noise of each sensor, less its slow part, leaves in a mean over a correlation time."""

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from echolens.arrays import Floats
+from echolens.errors import InputError
 from echolens.estimates import Estimates, Prediction
 from echolens.recording import Recording
 from echolens.results import Result, Verdict, worst
@@ -45,6 +46,15 @@ class CausalModel(Result, SavedModel):
     @property
     @abstractmethod
     def gives(self) -> Sequence[str]: ...
+
+    @property
+    def answers(self) -> Sequence[str]:
+        """What a stream returns for each sample: `gives`, and perhaps their deviations."""
+        return self.gives
+
+    def using(self, method: str) -> Self:
+        """The same model, answering by another of its methods."""
+        raise InputError(f"A model of the kind {self.kind!r} has one method only. Leave out --method.")
 
     def check_intervals(self, intervals: Floats) -> None:
         """Raise an `InputError` if it cannot work with samples so far apart."""

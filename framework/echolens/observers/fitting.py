@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from echolens.arrays import Floats
-from echolens.errors import MOST_NAMES_LISTED, InputError
-from echolens.observers.network import ReservoirNetwork, draw
+from echolens.errors import InputError
+from echolens.observers.envelope import usual_range
+from echolens.observers.labelled import Labelled
+from echolens.observers.network import ReservoirNetwork, Scaling, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import regress
+from echolens.observers.reservoir import ReservoirObserver
 from echolens.observers.sampling import Sampling
 from echolens.observers.training_data import TickedRun, excerpts, scalings, split, training_washout
 from echolens.observers.tuning import shared_options, tune
@@ -22,9 +26,8 @@ from echolens.registry import Recipe, as_recipe
 
 FEWEST_SAMPLES = 10
 TRIALS = 24
-# Errors are in standard deviations of the target.
-MISLEADING_ERROR = 0.5  # on held-out samples
-NEGLIGIBLE_ERROR = 2e-4  # a smaller one is not worth the longer washout that it costs
+THINNING = 3  # of simulated ticks: neighbours teach much the same, and to simulate more costs less than to sum them
+NEGLIGIBLE_ERROR = 2e-4  # in standard deviations of the target; a smaller one is not worth its longer washout
 RESTARTS = 6  # places at which the washout is measured
 
 
@@ -42,29 +45,36 @@ def fit_observer(
     """
     recordings = [recording] if isinstance(recording, Recording) else list(recording)
     names, tables = _target_tables(recordings, targets)
-    tables = [values[_last_rows(run)] for run, values in zip(recordings, tables, strict=True)]
-    recordings = [run.distinct() for run in recordings]
-    recipe = as_recipe(reservoir)
-    options = shared_options(recipe.settings)
-    sampling = Sampling.of(recordings)
-    runs = [TickedRun.of(*pair, sampling) for pair in zip(recordings, tables, strict=True)]
+    own = [Labelled(*pair) for pair in zip(recordings, tables, strict=True)]
+    return Observer(reservoir=fit_reservoir(own, names, as_recipe(reservoir), seed)).judged()
+
+
+@float64
+def fit_reservoir(
+    recorded: Sequence[Labelled], names: tuple[str, ...], recipe: Recipe, seed: int, simulated: Sequence[Labelled] = ()
+) -> ReservoirObserver:
+    """`simulated` runs teach it too. `held_out` comes from the `recorded` ones alone, and `sd` from the worse kind."""
+    if (count := min(len(run.recording.distinct()) for run in recorded)) < FEWEST_SAMPLES:
+        raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")
+    recorded, simulated = [run.distinct() for run in recorded], [run.distinct() for run in simulated]
+    options, sampling = shared_options(recipe.settings), Sampling.of([run.recording for run in recorded])
+    runs, more = ([TickedRun.of(*run, sampling) for run in each] for each in (recorded, simulated))
     washout = training_washout(runs, options.washout)
-    inputs, outputs = scalings(runs, options.standardise)
-    longest = max((run.u for run in runs), key=len)
+    if more:  # as one run, in which each start is like a gap, because every run fills a whole number of chunks
+        more = [TickedRun(*map(np.concatenate, zip(*more, strict=True)))]
+        low, high = usual_range(np.concatenate([run.u for run in runs + more]))
+        sampling = replace(sampling, low=low, high=high)
+    inputs, outputs = scalings(runs + more, options.standardise)
+    longest = max((run.u for run in runs + more), key=len)
 
-    def fit(
-        settings: dict[str, Any], part: Sequence[TickedRun], task: str | None = None
-    ) -> tuple[ReservoirNetwork, Floats]:
-        drawn = draw(recipe.name, settings, len(sampling.names), seed)
-        regression = regress(drawn, split(part, inputs, outputs, washout), task)
-        ridges, errors = regression.validate(options.ridge)
-        return ReservoirNetwork(drawn, regression.readout(ridges), inputs, outputs), errors
-
-    sample, least = excerpts(runs, washout), np.inf
+    sample, least = split(excerpts(more or runs, washout), inputs, outputs, washout), np.inf
 
     def error(settings: dict[str, Any]) -> float:
         nonlocal least
-        network, errors = fit(settings, sample)
+        drawn = draw(recipe.name, settings, len(sampling.names), seed)
+        regression = regress(drawn, sample)
+        ridges, errors = regression.validate(options.ridge)
+        network = ReservoirNetwork(drawn, regression.readout(ridges), inputs, outputs)
         errors = np.maximum(errors, NEGLIGIBLE_ERROR)
         total = float(np.linalg.norm(errors))
         if total < least and options.washout is None and not measure_washout(network, longest, errors, 2).enough:
@@ -73,29 +83,26 @@ def fit_observer(
         return total
 
     settings = tune(recipe, error, TRIALS)
-    network, errors = fit(settings, runs, "fitting the observer")
-    missed = [f"{name} by {error:.0%}" for name, error in zip(names, errors, strict=True) if error > MISLEADING_ERROR]
-    warnings = [
-        f"The observer misses {', '.join(missed[:MOST_NAMES_LISTED])} of its standard deviation on held-out samples. "
-        "It needs a longer record, or signals that say more about it."
-    ] * bool(missed)
+    drawn = draw(recipe.name, settings, len(sampling.names), seed)
+    regression = own = regress(drawn, split(runs, inputs, outputs, washout), "fitting the observer")
+    if more:
+        regression = own.joined(regress(drawn, split(more, inputs, outputs, washout), thinning=THINNING))
+    ridges, errors = regression.validate(options.ridge)
+    network = ReservoirNetwork(drawn, regression.readout(ridges), inputs, outputs)
+    on_record = own.held_out.errors(regression.fitted.readout(ridges)) if more else errors
+    forgets, spread = True, Scaling.of(np.concatenate([run.targets for run in runs])).spread
     if options.washout is None:
-        washout, enough = measure_washout(network, longest, np.maximum(errors, NEGLIGIBLE_ERROR), RESTARTS)
-        if not enough:
-            warnings.append(
-                f"The observer still depends on its start after {washout} samples. "
-                "Train on a longer record, or give the reservoir a shorter memory."
-            )
-    return Observer(
+        washout, forgets = measure_washout(network, longest, np.maximum(errors, NEGLIGIBLE_ERROR), RESTARTS)
+    return ReservoirObserver(
         network=network,
         recipe=Recipe(recipe.name, settings),
         sampling=sampling,
         targets=names,
         washout=washout,
-        held_out=dict(zip(names, errors.tolist(), strict=True)),
-        verdict="poor_fit" if warnings else "ok",
-        warnings=tuple(warnings),
-    ).calibrated(max(recordings, key=len), tables)
+        forgets=forgets,
+        held_out=dict(zip(names, (on_record * outputs.spread / spread).tolist(), strict=True)),
+        sd=dict(zip(names, (np.maximum(errors, on_record) * outputs.spread).tolist(), strict=True)),
+    ).calibrated(max((run.recording for run in recorded), key=len), [run.states for run in (*recorded, *simulated)])
 
 
 def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:
@@ -103,15 +110,8 @@ def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple
     each = list(targets) if isinstance(targets, Sequence) else [targets]
     if not recordings or len(each) != len(recordings) or not all(hasattr(run, "keys") and len(run) for run in each):
         raise InputError('Give a mapping of targets for each recording: {"z": values}.', ("targets",))
-    if (count := min(len(run.distinct()) for run in recordings)) < FEWEST_SAMPLES:
-        raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")
     names, runs = tuple(each[0].keys()), zip(each, map(len, recordings), strict=True)
     return names, [np.column_stack([_target(run, name, length) for name in names]) for run, length in runs]
-
-
-def _last_rows(recording: Recording) -> Any:
-    """Of each time."""
-    return np.append(np.diff(recording.t) > 0, True) if recording.repeats else slice(None)
 
 
 def _target(targets: Mapping[str, ArrayLike], name: str, length: int) -> Floats:

@@ -23,6 +23,7 @@ from echolens.observers.network import CHUNK, ReservoirNetwork, Scaling, draw
 from echolens.observers.observer import Observer
 from echolens.observers.pool import POOL, Pool, balanced, decorrelating, pairs
 from echolens.observers.readout import regress
+from echolens.observers.reservoir import ReservoirObserver
 from echolens.observers.sampling import Sampling, table
 from echolens.observers.training_data import TickedRun, excerpts, scalings, split, training_washout
 from echolens.observers.tuning import complete, shared_options
@@ -99,7 +100,7 @@ def fit_to_equations(
     hidden = np.eye(len(system.states))[[name not in measured for name in system.states]]
     size = float(outputs.spread[: len(measured)].mean())
     best = _minimise(system, tuple(measured), hidden, pool, size, Descent(steps, learning_rate, batch), random)
-    observer = Observer(
+    observer = ReservoirObserver(
         network=ReservoirNetwork(reservoir, known + whitening @ (balancing @ best.rows) @ hidden, inputs, states),
         recipe=Recipe(recipe.name, settings),
         sampling=sampling,
@@ -109,7 +110,7 @@ def fit_to_equations(
         lead=1,
     )
     values = dict(zip(system.defaults, best.parameters.tolist(), strict=True))
-    return observer, {name: values[name] for name in system.unknowns}
+    return Observer(reservoir=observer), {name: values[name] for name in system.unknowns}
 
 
 def _minimise(

@@ -68,6 +68,11 @@ class NormalEquations:
         except LinAlgError:  # γ is lost in the rounding of XXᵀ
             return self.solve(max(10 * ridge, self.ridges()[0]))
 
+    def readout(self, ridges: Floats) -> Floats:
+        """With a γ for each target."""
+        solved = {ridge: self.solve(ridge) for ridge in set(ridges)}
+        return np.column_stack([solved[ridge][:, target] for target, ridge in enumerate(ridges)])
+
     @one_blas_thread()
     def errors(self, readout: Floats) -> Floats:
         """The RMS error of each target under `readout`."""
@@ -80,6 +85,9 @@ class RidgeRegression(NamedTuple):
     fitted: NormalEquations
     held_out: NormalEquations
 
+    def joined(self, other: "RidgeRegression") -> "RidgeRegression":
+        return RidgeRegression(self.fitted + other.fitted, self.held_out + other.held_out)
+
     def validate(self, ridge: float | None) -> tuple[Floats, Floats]:
         """For each target, the γ that does best on the held-out ticks, and its error there."""
         ridges = np.array(self.fitted.ridges() if ridge is None else [ridge])
@@ -88,9 +96,7 @@ class RidgeRegression(NamedTuple):
 
     def readout(self, ridges: Floats) -> Floats:
         """The readout fitted to every tick, with a γ for each target."""
-        whole = self.fitted + self.held_out
-        solved = {ridge: whole.solve(ridge) for ridge in set(ridges)}
-        readout = np.column_stack([solved[ridge][:, target] for target, ridge in enumerate(ridges)])
+        readout = (self.fitted + self.held_out).readout(ridges)
         if not np.isfinite(readout).all():
             raise InputError(
                 "The readout cannot be fitted: the reservoir's features are NaN or overflow. "
@@ -99,10 +105,15 @@ class RidgeRegression(NamedTuple):
         return readout
 
 
-def regress(reservoir: Reservoir, splits: Sequence[Split], task: str | None = None) -> RidgeRegression:
-    """Run the reservoir over `splits` and sum the moments, without ever holding all the features."""
+def regress(
+    reservoir: Reservoir, splits: Sequence[Split], task: str | None = None, thinning: int = 0
+) -> RidgeRegression:
+    """Run the reservoir over `splits` and sum the moments, without ever holding all the features.
+
+    With `thinning`, one tick in so many stands for them all.
+    """
     sums: list[list[Array]] = [[], []]
-    counts, stride, each = [0, 0], 0, blocks(reservoir, splits)
+    counts, stride, each = [0, 0], thinning, blocks(reservoir, splits)
     for features, targets, parts in track(each, task) if task else each:
         size = features.shape[1] + targets.shape[1]
         stride = stride or _stride(splits, features.shape[1])

@@ -91,17 +91,21 @@ def _harmless_hold(signal: Floats) -> int:
     return max((lag for lag in lags if 0 < power(signal[lag:] - signal[:-lag]) < 4 * noise), default=0)
 
 
+def range_warnings(names: Sequence[str], t: Floats, outside: NDArray[np.bool_]) -> dict[str, str]:
+    return {
+        f"range of {name}": f"{name} is far outside the model's training range, first at "
+        f"t = {t[outside[:, column].argmax()]:.10g}, so estimates from there on may be wrong. "
+        "Check its unit and offset, or train on data that covers it."
+        for column, name in enumerate(names)
+        if outside[:, column].any()
+    }
+
+
 def input_warnings(
     sampling: Sampling, t: Floats, outside: NDArray[np.bool_], off_grid: NDArray[np.bool_]
 ) -> dict[str, str]:
     """A sentence for each way in which samples differ from the training data, keyed by its cause."""
-    warnings = {
-        f"range of {name}": f"{name} is far outside the model's training range, first at "
-        f"t = {t[outside[:, column].argmax()]:.10g}, so estimates from there on may be wrong. "
-        "Check its unit and offset, or train on data that covers it."
-        for column, name in enumerate(sampling.names)
-        if outside[:, column].any()
-    }
+    warnings = range_warnings(sampling.names, t, outside)
     if off_grid.any():
         warnings["grid"] = (
             f"The samples leave the model's grid of {sampling.dt:.6g}, first at "

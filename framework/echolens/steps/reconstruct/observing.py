@@ -1,56 +1,118 @@
 """The observer that follows a trainer. No trouble with it costs the user the reconstruction."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from echolens.dynamics.description import describe
 from echolens.errors import InputError, cause
 from echolens.estimates import Prediction
+from echolens.observers.kalman.calibration import calibrated_filter, untried_filter
+from echolens.observers.kalman.model import StochasticModel
+from echolens.observers.kalman.rows import early_inputs
+from echolens.observers.kalman.simulation import simulations
+from echolens.observers.labelled import Labelled
+from echolens.observers.observer import Observer
 from echolens.recording import Recording
 from echolens.registry import DEFAULT_RECIPE, Recipe
 from echolens.results import worst
 from echolens.steps.reconstruct.result import Reconstruction
+from echolens.steps.reconstruct.stochastic import stochastic_model
 from echolens.streaming import base_interval, check_rate
 
+if TYPE_CHECKING:
+    from echolens.observers.reservoir import ReservoirObserver
+
 WORTHWHILE_SAMPLES = 50  # a reservoir learns nothing from a shorter run, so it is tried only when asked for
+TRAINING_SAMPLES = 60_000  # recorded and simulated together; more lowers a reservoir's error by a few percent
+SIMULATED_A_SAMPLE = 60  # so that the work stays in proportion to that of the fit
+MOST_ENTRIES = 64  # of the filter's vector. Its work grows as their cube
 
 
-def with_observer(fit: Reconstruction, recordings: Sequence[Recording], recipe: Recipe, seed: int) -> Reconstruction:
-    """Fit it to the longest run and those like it. Its faults do not change the states' verdict."""
-    longest = max(recordings, key=_length)
-    if recipe == DEFAULT_RECIPE and _length(longest) < WORTHWHILE_SAMPLES:
-        return fit
-    from echolens.observers.fitting import FEWEST_SAMPLES, fit_observer  # Equinox loads only for a reservoir
-
+def with_observer(fit: Reconstruction, recipe: Recipe, seed: int) -> Reconstruction:
+    """A reservoir and, if the system can be saved, a filter. Their faults do not change the states' verdict."""
     try:
-        usable = [n for n, run in enumerate(recordings) if run is longest or _length(run) >= FEWEST_SAMPLES]
-        alike = [n for n in usable if _alike(recordings[n], longest)]
-        targets = [of_run(fit, n).at(recordings[n].t) for n in alike]
-        states = [{name: run[name] for name in fit.states} for run in targets]
-        observer = fit_observer([recordings[n] for n in alike], states, recipe, seed)
+        observer, remarks = _observer(fit, recipe, seed)
+        if observer is None:
+            return fit
         observer.to_arrays()  # a plugin that cannot be saved must not stop the folder from being written
     except Exception as error:
         return without_observer(fit, error)
     warnings = fit.warnings + observer.warnings
     if fit.verdict != "ok":  # it has learned those states, so whoever applies it later must hear of that
         observer = replace(observer, verdict=worst([fit.verdict, observer.verdict]), warnings=warnings)
+    return replace(fit, observer=observer, warnings=(*warnings, *remarks))
+
+
+@np.errstate(all="ignore")  # a failed fit may hold anything
+def _observer(fit: Reconstruction, recipe: Recipe, seed: int) -> tuple[Observer | None, list[str]]:
+    runs = [_labelled(fit, number) for number in range(len(fit.recordings))]
+    longest = max(fit.recordings, key=_length)
+    model, remarks = _model(fit)
+    filtered = model if describe(fit.system) else None
+    if recipe == DEFAULT_RECIPE and _length(longest) < WORTHWHILE_SAMPLES:
+        return filtered and Observer(filter=untried_filter(filtered, runs), method="filter"), []
+    from echolens.observers.fitting import FEWEST_SAMPLES, fit_reservoir  # Equinox loads only for a reservoir
+
+    usable = [run for run in runs if run.recording is longest or _length(run.recording) >= FEWEST_SAMPLES]
+    alike = [run for run in usable if _alike(run.recording, longest)]
+    recorded = sum(len(run.states) for run in alike)
+    wanted = min(SIMULATED_A_SAMPLE * recorded, TRAINING_SAMPLES - recorded)
+    simulated = list(simulations(model, alike, wanted, seed)) if model else []
+    kalman = filtered and calibrated_filter(filtered, runs, simulated, seed)
+    try:
+        reservoir = _with_doubt(fit, fit_reservoir(alike, tuple(fit.system.states), recipe, seed, simulated))
+    except InputError as error:
+        if not kalman:
+            raise
+        return Observer(filter=kalman, method="filter").judged(), [f"The observer has no reservoir. {cause(error)}"]
+    observer = Observer(reservoir=reservoir, filter=kalman)
+    hidden = [name for name in fit.system.states if name not in fit.measured] or fit.system.states
+    errors = {method: sum(part.held_out[name] ** 2 for name in hidden) for method, part in observer.parts.items()}
+    if kalman and errors["filter"] <= errors["reservoir"]:
+        return replace(observer, method="filter").judged(), remarks
     if len(alike) < len(usable):
-        warnings += (
+        remarks.append(
             f"The observer reads {', '.join(observer.reads)} every {observer.dt:.6g}, and learned from {len(alike)} of "
-            f"the {len(recordings)} runs. The others have another interval or other signals.",
+            f"the {len(runs)} runs. The others have another interval or other signals."
         )
-    return replace(fit, observer=observer, warnings=warnings)
+    return observer.judged(), remarks
+
+
+def _model(fit: Reconstruction) -> tuple[StochasticModel | None, list[str]]:
+    """That of the filter and of the simulations, or else why there is none."""
+    if not fit.noise or not np.isfinite(list(fit.states.values())).all():
+        return None, []
+    model, reasons = stochastic_model(fit), []
+    if len(model.numbers.mean) > MOST_ENTRIES:
+        reasons.append(
+            f"it would track {len(model.numbers.mean)} states and constants, and the limit is {MOST_ENTRIES}"
+        )
+    reasons += [f"{name} acts before it is logged" for name in early_inputs(model)]
+    return (None, [f"The observer has no filter, because {reasons[0]}."]) if reasons else (model, [])
+
+
+def _labelled(fit: Reconstruction, number: int) -> Labelled:
+    recording = fit.recordings[number]
+    states = of_run(fit, number).at(recording.t)
+    return Labelled(recording, np.column_stack([states[name] for name in fit.system.states]))
+
+
+def _with_doubt(fit: Reconstruction, reservoir: "ReservoirObserver") -> "ReservoirObserver":
+    """The solved states are not the truth, so their own variance adds to that of the miss."""
+    solved = {name: float(np.median(sd)) for name, sd in fit.sd.items()}
+    return replace(reservoir, sd={name: float(np.hypot(sd, solved.get(name, 0))) for name, sd in reservoir.sd.items()})
 
 
 def with_bounded_observer(fit: Reconstruction) -> Reconstruction:
-    if not (fit.observer and fit.system.options.bounds):
+    if not (fit.observer and fit.observer.reservoir and fit.system.options.bounds):
         return fit
-    ends = zip(
-        fit.system.states, np.nan_to_num(fit.system.state_bounds).T.tolist(), strict=True
-    )  # JSON has no infinity
-    bounds = {name: pair for name, pair in ends if name in fit.system.options.bounds}
-    return replace(fit, observer=replace(fit.observer, bounds=bounds))
+    finite = np.nan_to_num(fit.system.state_bounds).T.tolist()  # JSON has no infinity
+    bounds = {
+        name: ends for name, ends in zip(fit.system.states, finite, strict=True) if name in fit.system.options.bounds
+    }
+    return replace(fit, observer=replace(fit.observer, reservoir=replace(fit.observer.reservoir, bounds=bounds)))
 
 
 def without_observer(fit: Reconstruction, error: Exception) -> Reconstruction:

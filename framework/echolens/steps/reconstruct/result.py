@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.charts import Panel
 from echolens.dynamics.integrators import Scheme
+from echolens.inference.noise import SensorNoise
 from echolens.inference.remedies import Suggestion
 from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
@@ -74,6 +75,8 @@ class Reconstruction(Result):
     noise: dict[str, float] = field(default_factory=dict)
     noise_model: dict[str, str] = field(default_factory=dict)
     """Of each sensor: `white`, `growing`, `coloured`, `growing and coloured`, `given`, `lognormal` or `poisson`."""
+    noise_levels: dict[str, SensorNoise] = field(default_factory=dict)
+    """The parts of `noise`, for the sensors whose levels were estimated."""
     process_noise: dict[str, float] = field(default_factory=dict)
     """The level of each equation's white noise, per √time."""
     excess: float = 1.0

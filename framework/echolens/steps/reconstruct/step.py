@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
 from echolens.dynamics.flow import angles
 from echolens.errors import InputError
-from echolens.estimates import Prediction
+from echolens.estimates import Estimates, Prediction
 from echolens.interfaces.model import CausalModel
 from echolens.interfaces.step import Predictor, Step, StepContext, StepOutput
 from echolens.interfaces.system import PhysicsResidual
+from echolens.observers.observer import Observer
 from echolens.recording import Recording
 from echolens.results import stacked
 from echolens.steps.reconstruct.free_running import free_run
@@ -39,7 +41,7 @@ class ReconstructStep(Step):
         fit = train(context.recordings, context.system, self.options, context.seed)
         runs = []
         try:
-            runs = [_observed(fit.observer, recording) for recording in context.recordings] if fit.observer else []
+            runs = [_observed(fit.observer, run) for run in context.recordings] if _tried(fit.observer) else []
         except Exception as error:
             fit = without_observer(fit, error)
         output = StepOutput(
@@ -51,14 +53,16 @@ class ReconstructStep(Step):
         )
         if (observer := fit.observer) is None:
             return output
+        if not runs:
+            return replace(output, models=[observer])
         return replace(
             output,
             tables={**output.tables, "observer.csv": stacked([run.columns() for run in runs])},
             models=[observer],
             figures={"observer": observer.summary()},
-            estimates={**output.estimates, "observer": runs},
+            estimates={**output.estimates, "observer": [Prediction(run.t, run.states) for run in runs]},
             predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
-            chosen={"reservoir": observer.recipe.written()},
+            chosen={"reservoir": observer.recipe.written()} if observer.recipe else {},
         )
 
 
@@ -67,12 +71,20 @@ def _applied(observer: CausalModel, recording: Recording) -> Prediction:
     return Prediction(estimates.t, estimates.states)
 
 
-def _observed(observer: CausalModel, recording: Recording) -> Prediction:
-    """Blank for a run that the observer cannot read, of which the fit has warned."""
+def _tried(observer: Observer | None) -> TypeGuard[Observer]:
+    """The filter of a very short record is saved without being run, which keeps such a fit quick."""
+    return bool(observer and (observer.reservoir or observer.held_out))
+
+
+def _observed(observer: Observer, recording: Recording) -> Estimates:
+    """Blank for a run that the reservoir cannot read, of which the fit has warned."""
+    if observer.filter and observer.method == "filter":
+        return observer.filter.on(recording)
     try:
-        return _applied(observer, recording)
+        return observer.apply(recording)
     except InputError:
-        return Prediction(recording.t, dict.fromkeys(observer.gives, np.full(len(recording), np.nan)))
+        blank, outside = dict.fromkeys(observer.gives, np.full(len(recording), np.nan)), np.zeros(len(recording), bool)
+        return Estimates(t=recording.t, states=blank, sd=blank, outside=outside, verdict="ok", warnings=())
 
 
 def scored_run(fit: Reconstruction, recording: Recording) -> Prediction:

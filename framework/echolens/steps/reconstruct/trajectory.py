@@ -125,6 +125,7 @@ def reconstruction(found: Estimation, grid: Grid, kept: Mask) -> Reconstruction:
         log_evidence=-solution.deviance / 2 - np.log(max(model.freedom, 1)) * len(noise.free) / 2,
         noise=each(grid.sensors, noise.typical(model.grid)),
         noise_model=dict(_noise_models(fit)),
+        noise_levels=noise.by_sensor(model.grid),
         process_noise=each(system.states, np.sqrt(noise.process)),
         model_error=each(system.states, np.sqrt(excess * over_a_link)),
         excess=float(excess),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.observers.envelope import usual_range
-from echolens.observers.labelled import Labelled
+from echolens.observers.labelled import FEWEST_SAMPLES, Labelled
 from echolens.observers.network import ReservoirNetwork, Scaling, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import regress
@@ -24,7 +24,6 @@ from echolens.precision import float64
 from echolens.recording import Recording
 from echolens.registry import Recipe, as_recipe
 
-FEWEST_SAMPLES = 10
 TRIALS = 24
 THINNING = 3  # of simulated ticks: neighbours teach much the same, and to simulate more costs less than to sum them
 NEGLIGIBLE_ERROR = 2e-4  # in standard deviations of the target; a smaller one is not worth its longer washout

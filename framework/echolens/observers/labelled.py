@@ -7,6 +7,8 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.recording import Recording
 
+FEWEST_SAMPLES = 10  # of a run that a reservoir learns from
+
 
 class Labelled(NamedTuple):
     recording: Recording

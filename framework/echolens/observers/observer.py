@@ -15,6 +15,7 @@ from echolens.estimates import Estimates, with_deviations
 from echolens.interfaces.model import CausalModel
 from echolens.observers.kalman.filter import FilterStream, KalmanFilter
 from echolens.observers.stream import Stream
+from echolens.observers.training_set import TrainingSet
 from echolens.recording import Recording
 from echolens.registry import Recipe
 from echolens.results import Verdict, worst
@@ -27,7 +28,6 @@ Estimator: TypeAlias = Literal["filter", "reservoir"]
 MISLEADING_ERROR = 0.5  # on held-out samples, in standard deviations of the target
 MOST_TARGETS_SHOWN = 8
 MOST_TARGETS_DRAWN = 30
-FILTER = "filter."  # before the names of its arrays
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -40,6 +40,8 @@ class Observer(CausalModel):
 
     reservoir: "ReservoirObserver | None" = None
     filter: KalmanFilter | None = None
+    training_set: TrainingSet | None = None
+    """In place of a reservoir that nobody has asked for yet."""
     method: Estimator = "reservoir"
     """The one that answers."""
     verdict: Verdict = "ok"
@@ -51,8 +53,10 @@ class Observer(CausalModel):
 
     def using(self, method: str) -> Self:
         """The same observer, answering by its `filter` or by its `reservoir`."""
-        if method not in self.parts:
-            raise InputError(unknown("method of this observer", method, self.parts), ("method",))
+        if method == "reservoir" and self.training_set:
+            return replace(self, reservoir=self.training_set.reservoir, training_set=None).using(method)
+        if method not in (offered := [*self.parts, *["reservoir"] * bool(self.training_set)]):
+            raise InputError(unknown("method of this observer", method, offered), ("method",))
         before, chosen = self._shortcomings(), replace(self, method=method)  # type: ignore[arg-type]
         others = tuple(warning for warning in self.warnings if warning not in before)
         verdict = "ok" if before and not others else self.verdict
@@ -91,7 +95,8 @@ class Observer(CausalModel):
     @property
     def recipe(self) -> Recipe | None:
         """The reservoir's plugin, with every option as given or tuned."""
-        return self.reservoir.recipe if self.reservoir else None
+        reservoir = self.training_set.reservoir if self.training_set else self.reservoir
+        return reservoir.recipe if reservoir else None
 
     @property
     def reads(self) -> Sequence[str]:
@@ -145,7 +150,8 @@ class Observer(CausalModel):
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         own, arrays = self.reservoir.saved() if self.reservoir else ({}, {})
         header = own | {"method": self.method, "verdict": self.verdict, "warnings": self.warnings}
-        arrays |= {FILTER + name: array for name, array in self.filter.to_arrays().items()} if self.filter else {}
+        for key, part in ("filter", self.filter), ("training_set", self.training_set):
+            arrays |= {f"{key}.{name}": array for name, array in part.to_arrays().items()} if part else {}
         return {"header": np.array(json.dumps(header)), **arrays}
 
     @classmethod
@@ -156,7 +162,7 @@ class Observer(CausalModel):
 
             reservoir = ReservoirObserver.restored(header, arrays)
         method, warnings = header.get("method", "reservoir"), tuple(header["warnings"])  # 0.1 has no method
-        if own := {name.removeprefix(FILTER): array for name, array in arrays.items() if name.startswith(FILTER)}:
+        if own := _under("filter", arrays):
             try:
                 kalman = KalmanFilter.from_arrays(own)
             except InputError as error:
@@ -164,6 +170,8 @@ class Observer(CausalModel):
                     raise
                 warnings += (f"{error} Until then the reservoir answers alone.",)
         observer = cls(reservoir=reservoir, filter=kalman, method=method, verdict=header["verdict"], warnings=warnings)
+        if kalman and (kept := _under("training_set", arrays)):
+            observer = replace(observer, training_set=TrainingSet.from_arrays(kept, kalman.model))
         if own and not kalman and method == "filter":
             return replace(observer, method="reservoir").judged()
         if method not in observer.parts:
@@ -173,7 +181,7 @@ class Observer(CausalModel):
     def summary(self) -> dict[str, Any]:
         return {
             "method": self.method,
-            "reservoir": self.recipe and self.recipe.written(),
+            "reservoir": self.reservoir and self.reservoir.recipe.written(),
             "washout": self.washout,
             "held_out_nrmse": self.held_out,
             "held_out_nrmse_by_method": {name: part.held_out for name, part in self.parts.items()},
@@ -203,3 +211,7 @@ class Observer(CausalModel):
         chart = Chart("Held-out error", Axis("percent of the standard deviation"), Axis(names=shown), series)
         caption = f"The error on held-out samples, against the solved states. New data go to the {self.method}."
         yield Panel("Observer", caption, [chart] if shown else [])
+
+
+def _under(key: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{key}.")}

@@ -13,19 +13,20 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.estimates import Estimates, with_deviations
+from echolens.interfaces.system import PhysicsResidual
 from echolens.observers.envelope import BLOCK, Envelope, allowed_miss, miss_warning
 from echolens.observers.network import ReservoirNetwork, draw
 from echolens.observers.sampling import Sampling, check_names, input_warnings, table
 from echolens.observers.stream import Stream
 from echolens.observers.ticks import Ticker, Ticks
 from echolens.precision import float64
+from echolens.programs import on_this_thread
 from echolens.recording import Recording
 from echolens.registry import Recipe, names
 from echolens.results import Verdict
 from echolens.streaming import next_time
 
 CALIBRATION_SAMPLES = 3500
-GLANCES = 500  # at JAX's thread before sleeping, since waking takes longer than a tick
 RATE_CHECKS = (4, 32, 256)  # after so many intervals; each check is finer than the last
 _PLAIN_FIELDS = ("targets", "washout", "forgets", "held_out", "sd", "allowed_miss", "bounds", "lead")
 _OPTIONAL_FIELDS = {"forgets": True, "sd": {}, "allowed_miss": {}, "bounds": {}}  # in format 1
@@ -91,6 +92,11 @@ class ReservoirObserver:
             warnings=tuple(warnings),
             time_unit=recording.time_unit,
         )
+
+    def within(self, system: PhysicsResidual) -> Self:
+        """With its estimates kept within the bounds of the system's states."""
+        ends = dict(zip(system.states, np.nan_to_num(system.state_bounds).T.tolist(), strict=True))  # JSON has no inf
+        return replace(self, bounds={name: ends[name] for name in system.options.bounds})
 
     def bounded(self, estimates: Floats) -> Floats:
         if not self.bounds:
@@ -179,8 +185,10 @@ class ReservoirStream(Stream):
         self._answers = with_deviations(observer.targets) if observer.sd else observer.targets
         network, sampling = observer.network, observer.sampling
         self._names = sampling.names
-        self._state = network.reservoir.initial_state()
-        self._tick = jax.jit(lambda state, u: network.step(state, u))  # the weights become constants
+        self._state = jax.device_get(network.reservoir.initial_state())
+        self._tick = jax.jit(
+            lambda state, u: network.step(state, u), **on_this_thread()
+        )  # the weights become constants
         self._tick(self._state, np.zeros(len(self._names)))  # compile before the first sample is waiting
         self._outputs = [np.zeros(len(observer.targets))] * 2
         self._ticker: Ticker | None = None
@@ -226,9 +234,6 @@ class ReservoirStream(Stream):
 
     def _advance(self, u: Floats) -> Floats:
         self._state, output = self._tick(self._state, u)
-        for _ in range(GLANCES):
-            if output.is_ready():
-                break
         self._outputs = [self._outputs[1], np.asarray(output)]
         return self._outputs[1]
 

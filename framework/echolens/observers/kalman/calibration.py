@@ -1,11 +1,10 @@
 """What a filter takes from the fitted record and from simulations: where to start, and how far to trust itself."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
+from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.dynamics.flow import angles
@@ -13,13 +12,15 @@ from echolens.observers.envelope import usual_range
 from echolens.observers.kalman.filter import KalmanFilter, answers
 from echolens.observers.kalman.model import StochasticModel
 from echolens.observers.kalman.recursion import LASTING_DRIFT, Answer
+from echolens.observers.kalman.simulation import simulations
 from echolens.observers.labelled import Labelled
 from echolens.turns import whole_turns
 
 STARTS = 47
-POINTS_A_START = 60
+POINTS_A_START, ITERATIONS = 60, 8
 OVERLAP = 2.0  # on each cluster's covariance
 NARROWEST = 0.01  # of each state's variance, added to each cluster's
+EXPLORED, SIMULATED_A_SAMPLE = 40_000, 15  # samples that show where the system goes
 SAMPLES = 5000  # of the record, on which the filter is tried
 HELD_OUT_TENTHS = (4, 9)  # those of the reservoir
 STRAINED = 0.5  # of an alarm; a filter that stays below it on the fitted record needs no more process noise
@@ -34,16 +35,16 @@ def untried_filter(model: StochasticModel, runs: Sequence[Labelled]) -> KalmanFi
     return KalmanFilter(model=model, reads=reads, low=(-ends).tolist(), high=ends.tolist(), held_out={})
 
 
-def calibrated_filter(
-    model: StochasticModel, recorded: Sequence[Labelled], simulated: Sequence[Labelled], seed: int
-) -> KalmanFilter:
+def calibrated_filter(model: StochasticModel, recorded: Sequence[Labelled], seed: int) -> KalmanFilter:
     """What the fitted record shows of misfit is allowed for, so that only more is an alarm."""
+    samples = sum(len(run.states) for run in recorded)
+    simulated = list(simulations(model, recorded, min(SIMULATED_A_SAMPLE * samples, EXPLORED - samples), seed))
     low, high = usual_range(np.concatenate([model.table(run.recording) for run in (*recorded, *simulated)]))
     model = _with_starts(model, np.concatenate([run.states for run in (*recorded, *simulated)]), seed)
     lengths = np.cumsum([0, *(len(run.states) for run in recorded)])
     runs = [run.head(SAMPLES) for run, before in zip(recorded, lengths, strict=False) if before < SAMPLES]
     tried = _tried(model, runs)
-    if tried.strain.max() > STRAINED:
+    if not (consistent := bool(tried.strain.max() < STRAINED)):
         for looser in [_with_slack(model, slack, runs) for slack in SLACKS]:
             if (trial := _tried(looser, runs)).deviance.sum() < tried.deviance.sum() - SIGNIFICANT:
                 model, tried = looser, trial
@@ -59,7 +60,9 @@ def calibrated_filter(
     spread = np.nanstd(np.concatenate([run.states for run in recorded]), axis=0)
     nrmse = np.sqrt(np.nanmean(errors[held_out] ** 2, axis=0)) / np.where(spread > 0, spread, 1)
     by_name = dict(zip(model.system.states, nrmse.tolist(), strict=True))
-    return KalmanFilter(model=model, reads=_reads(recorded), low=low, high=high, held_out=by_name)
+    return KalmanFilter(
+        model=model, reads=_reads(recorded), low=low, high=high, held_out=by_name, consistent=consistent
+    )
 
 
 def _reads(runs: Sequence[Labelled]) -> list[str]:
@@ -89,11 +92,20 @@ def _with_starts(model: StochasticModel, states: Floats, seed: int) -> Stochasti
     numbers, size, random = model.numbers, states.shape[1], np.random.default_rng(seed)
     variances, states = numbers.covariance.diagonal()[:size], states[np.isfinite(states).all(axis=1)]
     points = states[random.integers(len(states), size=STARTS * POINTS_A_START)]
-    with warnings.catch_warnings(action="ignore"):  # of an empty cluster
-        labels = kmeans2(points / np.sqrt(variances), STARTS, minit="points", rng=random)[1]
+    labels = _clusters((points - points.mean(axis=0)) / np.sqrt(variances))
     centres, spreads = np.tile(numbers.mean, (STARTS, 1)), np.tile(numbers.covariance, (STARTS, 1, 1))
     for k in np.unique(labels):
         own = points[labels == k]
         centres[k, :size], spreads[k, :size], spreads[k, :, :size] = own.mean(axis=0), 0, 0
         spreads[k, :size, :size] = OVERLAP * np.cov(own.T, bias=True) + np.diag(NARROWEST * variances)
     return replace(model, numbers=numbers._replace(centres=centres, spreads=spreads))
+
+
+def _clusters(points: Floats) -> NDArray[np.intp]:
+    """Lloyd's k-means, from the first few points. SciPy's takes longer to import than a small fit takes."""
+    centres = points[:STARTS]
+    for _ in range(ITERATIONS):
+        labels = np.argmin(np.sum(centres**2, axis=1) - 2 * points @ centres.T, axis=1)
+        members = labels == np.unique(labels)[:, None]
+        centres = members @ points / members.sum(axis=1, keepdims=True)
+    return np.asarray(labels)

@@ -38,6 +38,8 @@ class KalmanFilter:
     high: Sequence[float]
     """Past these, each of the model's signals is far outside its training range."""
     held_out: dict[str, float]
+    consistent: bool = False
+    """Whether its innovations on the fitted record were as the fit's noise levels predict."""
 
     @property
     def targets(self) -> Sequence[str]:
@@ -120,7 +122,7 @@ class KalmanFilter:
         return cls(model=StochasticModel.read(header, numbers), **{name: header[name] for name in _PLAIN_FIELDS})
 
 
-_PLAIN_FIELDS = ("reads", "low", "high", "held_out")
+_PLAIN_FIELDS = ("reads", "low", "high", "held_out", "consistent")
 
 
 def answers(model: StochasticModel, recording: Recording) -> Iterator[Answer]:

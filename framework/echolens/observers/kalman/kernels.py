@@ -63,14 +63,18 @@ def single_step(model: StochasticModel) -> tuple[Callable[[Floats], Array], Floa
     """A function from the vector [answer, belief, row] to the next, and such a vector: each array passed costs time."""
     fresh, answered = Bank.fresh(model.numbers).beliefs[0], answer_columns(model)[-1].stop
 
+    fused = _small(model) and model.system.traced_program.inline
+    substeps = int(model.numbers.substeps)
+
     def advance(vector: Array) -> Array:
-        process = Process(Static.of(model.system), model.layout, jax.tree.map(jnp.asarray, model.numbers))
+        numbers = jax.tree.map(jnp.asarray, model.numbers)._replace(substeps=substeps)
+        process = Process(Static.of(model.system), model.layout, numbers)
         _, belief, row = jnp.split(vector, [answered, answered + len(fresh)])
-        belief, answer = _filter(process, belief, jnp.asarray(fresh), row)
+        with jax.disable_jit(fused and substeps == 1):  # writes the loops out, and a call costs less for each saved
+            belief, answer = _filter(process, belief, jnp.asarray(fresh), row)
         return jnp.concatenate([answer, belief, row])
 
-    compiler = as_one_kernel if _small(model) and model.system.traced_program.inline else jax.jit
-    compiled = float64(compiler(advance, **on_this_thread()))
+    compiled = float64((as_one_kernel if fused else jax.jit)(advance, **on_this_thread()))
     compiled(vector := np.zeros(answered + len(fresh) + sum(Row.widths(model.system, model.layout))))
     return compiled, vector
 

@@ -122,14 +122,16 @@ class Feeder:
         if len(past) < 2 or not isfinite(sum(values[self._sensors :])):
             return None
         scheme, earlier, forcing = self.model.scheme, start - past[-2][0], []
-        for column, signal in enumerate(zip(*(row[self._sensors - len(values) :] for row in (*past[-2:], values)))):
+        for column, signal in enumerate(
+            zip(*(row[self._sensors - len(values) :] for row in (*past[-2:], values)), strict=True)
+        ):
             (hold, _, offset), (oldest, old, new) = scheme.of_input(column), signal
             first, end = new if hold == "next" else old, old if hold == "previous" else new
             bent = hold == "smooth" and length < UNEVEN * earlier
             middle = (first + end) / 2 + (bulge(old - oldest, earlier, new - old, length) / 4 if bent else 0)  # type: ignore[arg-type]
             forcing.append((first + offset, middle + offset, end + offset, new + offset))
         self._past = [past[-1], [t, *values]]
-        first, middle, end, now = ([*each, *self._constants] for each in zip(*forcing))  # type: ignore[assignment]
+        first, middle, end, now = ([*each, *self._constants] for each in zip(*forcing, strict=True))  # type: ignore[assignment]
         return [
             start,
             length,

@@ -1,7 +1,6 @@
 """The observer that follows a trainer. No trouble with it costs the user the reconstruction."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from echolens.estimates import Prediction
 from echolens.observers.kalman.calibration import calibrated_filter, untried_filter
 from echolens.observers.kalman.model import StochasticModel
 from echolens.observers.kalman.rows import early_inputs
-from echolens.observers.kalman.simulation import simulations
-from echolens.observers.labelled import Labelled
+from echolens.observers.labelled import FEWEST_SAMPLES, Labelled
 from echolens.observers.observer import Observer
+from echolens.observers.training_set import TrainingSet
 from echolens.recording import Recording
 from echolens.registry import DEFAULT_RECIPE, Recipe
 from echolens.results import worst
@@ -21,12 +20,9 @@ from echolens.steps.reconstruct.result import Reconstruction
 from echolens.steps.reconstruct.stochastic import stochastic_model
 from echolens.streaming import base_interval, check_rate
 
-if TYPE_CHECKING:
-    from echolens.observers.reservoir import ReservoirObserver
-
 WORTHWHILE_SAMPLES = 50  # a reservoir learns nothing from a shorter run, so it is tried only when asked for
-TRAINING_SAMPLES = 60_000  # recorded and simulated together; more lowers a reservoir's error by a few percent
-SIMULATED_A_SAMPLE = 60  # so that the work stays in proportion to that of the fit
+SHORT_RECORD = 10_000  # samples; training a reservoir for a shorter one would take longer than the fit itself
+GOOD_ENOUGH = 0.2  # a filter's held-out nrmse that, with white innovations, leaves a reservoir nothing to win
 MOST_ENTRIES = 64  # of the filter's vector. Its work grows as their cube
 
 
@@ -53,17 +49,24 @@ def _observer(fit: Reconstruction, recipe: Recipe, seed: int) -> tuple[Observer 
     filtered = model if describe(fit.system) else None
     if recipe == DEFAULT_RECIPE and _length(longest) < WORTHWHILE_SAMPLES:
         return filtered and Observer(filter=untried_filter(filtered, runs), method="filter"), []
-    from echolens.observers.fitting import FEWEST_SAMPLES, fit_reservoir  # Equinox loads only for a reservoir
-
     usable = [run for run in runs if run.recording is longest or _length(run.recording) >= FEWEST_SAMPLES]
     alike = [run for run in usable if _alike(run.recording, longest)]
-    recorded = sum(len(run.states) for run in alike)
-    wanted = min(SIMULATED_A_SAMPLE * recorded, TRAINING_SAMPLES - recorded)
-    simulated = list(simulations(model, alike, wanted, seed)) if model else []
-    kalman = filtered and calibrated_filter(filtered, runs, simulated, seed)
+    kalman = filtered and calibrated_filter(filtered, runs, seed)
+    solved_sd = {name: float(np.median(sd)) for name, sd in fit.sd.items()}
+    training = TrainingSet(
+        system=fit.system,
+        model=kalman.model if kalman else model,
+        runs=alike,
+        solved_sd=solved_sd,
+        seed=seed,
+        recipe=recipe,
+    )
+    unbeatable = kalman and kalman.consistent and max(kalman.held_out.values()) < GOOD_ENOUGH
+    if unbeatable and recipe == DEFAULT_RECIPE and training.samples < SHORT_RECORD:
+        return Observer(filter=kalman, training_set=training, method="filter"), []
     try:
-        reservoir = _with_doubt(fit, fit_reservoir(alike, tuple(fit.system.states), recipe, seed, simulated))
-    except InputError as error:
+        reservoir = training.reservoir
+    except Exception as error:
         if not kalman:
             raise
         return Observer(filter=kalman, method="filter").judged(), [f"The observer has no reservoir. {cause(error)}"]
@@ -99,20 +102,11 @@ def _labelled(fit: Reconstruction, number: int) -> Labelled:
     return Labelled(recording, np.column_stack([states[name] for name in fit.system.states]))
 
 
-def _with_doubt(fit: Reconstruction, reservoir: "ReservoirObserver") -> "ReservoirObserver":
-    """The solved states are not the truth, so their own variance adds to that of the miss."""
-    solved = {name: float(np.median(sd)) for name, sd in fit.sd.items()}
-    return replace(reservoir, sd={name: float(np.hypot(sd, solved.get(name, 0))) for name, sd in reservoir.sd.items()})
-
-
 def with_bounded_observer(fit: Reconstruction) -> Reconstruction:
-    if not (fit.observer and fit.observer.reservoir and fit.system.options.bounds):
+    """For one that a trainer made."""
+    if not (fit.observer and fit.observer.reservoir):
         return fit
-    finite = np.nan_to_num(fit.system.state_bounds).T.tolist()  # JSON has no infinity
-    bounds = {
-        name: ends for name, ends in zip(fit.system.states, finite, strict=True) if name in fit.system.options.bounds
-    }
-    return replace(fit, observer=replace(fit.observer, reservoir=replace(fit.observer.reservoir, bounds=bounds)))
+    return replace(fit, observer=replace(fit.observer, reservoir=fit.observer.reservoir.within(fit.system)))
 
 
 def without_observer(fit: Reconstruction, error: Exception) -> Reconstruction:

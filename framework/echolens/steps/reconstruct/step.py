@@ -62,7 +62,7 @@ class ReconstructStep(Step):
             figures={"observer": observer.summary()},
             estimates={**output.estimates, "observer": [Prediction(run.t, run.states) for run in runs]},
             predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
-            chosen={"reservoir": observer.recipe.written()} if observer.recipe else {},
+            chosen={"reservoir": observer.reservoir.recipe.written()} if observer.reservoir else {},
         )
 
 

@@ -61,5 +61,5 @@ def train(
         raise TypeError(f"{type(trainer).__name__}.train must return an echolens.Reconstruction.")
     fit = replace(fit, recordings=tuple(recordings), time_unit=recordings[0].time_unit)
     if options.reservoir is not None and not trainer.trains_reservoir:
-        fit = with_observer(fit, options.reservoir, seed)
+        return with_observer(fit, options.reservoir, seed)
     return with_bounded_observer(fit)

@@ -25,6 +25,7 @@ from .inference.screening import saturation as saturation
 from .interfaces.denoiser import Denoiser as Denoiser
 from .interfaces.identifier import Identifier as Identifier
 from .interfaces.model import CausalModel as CausalModel
+from .interfaces.model import ForecastingModel as ForecastingModel
 from .interfaces.model import History as History
 from .interfaces.model import IdentifiedModel as IdentifiedModel
 from .interfaces.reader import Reader as Reader
@@ -75,6 +76,7 @@ from .steps.discover import Discovery as Discovery
 from .steps.discover import discover as discover
 from .steps.forecast import Forecast as Forecast
 from .steps.forecast import forecast as forecast
+from .steps.forecast.forecaster import Forecaster as Forecaster
 from .steps.identify import LinearModel as LinearModel
 from .steps.identify import Mode as Mode
 from .steps.identify import identify as identify

@@ -56,6 +56,11 @@ class SavedModel(ABC):
             raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
+def under(key: str, arrays: Mapping[str, NDArray[Any]], mark: str = ".") -> dict[str, NDArray[Any]]:
+    """The arrays of one part, which were saved as `<key>.<name>`."""
+    return {name.removeprefix(key + mark): array for name, array in arrays.items() if name.startswith(key + mark)}
+
+
 def archived(models: Mapping[str, SavedModel], source: Mapping[str, Any] | None = None) -> bytes:
     """A model file, with each array under `<model>/<name>`. `source` is kept for whoever reads new data."""
     names = sorted(models, key=lambda name: -models[name].preference)
@@ -123,6 +128,5 @@ def _arrays(path: str | PathLike[str]) -> dict[str, Any]:
 def _model(name: str, kind: str, arrays: Mapping[str, Any]) -> SavedModel:
     if kind not in registry.names("model"):
         raise InputError(f"It holds a model of the kind {kind!r}. Install the package that offers that kind.")
-    own = {part.partition("/")[2]: array for part, array in arrays.items() if part.startswith(f"{name}/")}
-    model: SavedModel = registry.find("model", kind).from_arrays(own)
+    model: SavedModel = registry.find("model", kind).from_arrays(under(name, arrays, "/"))
     return model

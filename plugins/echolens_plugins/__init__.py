@@ -20,6 +20,7 @@ def echolens_components() -> list[Component]:
         Component("step", "forecast", "echolens.steps.forecast.step:ForecastStep"),
         Component("step", "discover", "echolens.steps.discover.step:DiscoverStep"),
         Component("model", "observer", "echolens:Observer"),
+        Component("model", "forecaster", "echolens:Forecaster"),
         Component("model", "linear", "echolens:LinearModel"),
         Component("model", "nonlinear", f"{__name__}.identifiers.nonlinear.model:NonlinearModel"),
         Component("reader", "text", f"{__name__}.readers.text:Text"),

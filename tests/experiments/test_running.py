@@ -38,7 +38,7 @@ def test_the_folder_holds_every_step(pipeline):
     _, out = pipeline
     headers = {path.name: list(pd.read_csv(path)) for path in out.glob("*.csv")}
     assert headers["states.csv"] == ["t", "y", "v", "y_sd", "v_sd"]
-    assert headers["observer.csv"] == ["t", "y", "v"]
+    assert headers["observer.csv"] == ["t", "y", "v", "y_sd", "v_sd"]
     assert headers["denoised.csv"] == ["t", "y"]
     assert headers["forecast.csv"][:3] == ["t", "y", "v"]
     assert strict_json(out / "result.json")["files"] == sorted(path.name for path in out.iterdir())

@@ -34,7 +34,7 @@ def test_given_settings_are_kept_and_the_rest_repeat(lorenz):
     first, second = (echolens.fit_observer(run.recording, run.truth, recipe) for _ in range(2))
     assert (first.recipe.settings["leak_rate"], first.washout) == (0.33, 77)
     assert first.recipe == second.recipe
-    np.testing.assert_array_equal(first.network.readout, second.network.readout)
+    np.testing.assert_array_equal(first.reservoir.network.readout, second.reservoir.network.readout)
 
 
 def test_units_and_the_time_origin_do_not_matter(lorenz):

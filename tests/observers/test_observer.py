@@ -139,7 +139,7 @@ def test_a_record_within_the_washout_is_not_ok(observer, later):
     estimates = observer.apply(changed(later.recording, slice(10)))
     assert estimates.verdict == "poor_fit"
     assert estimates.summary()["washout_rows"] == 10
-    assert list(estimates.to_frame()) == ["t", "x", "y", "z"]
+    assert list(estimates.to_frame()) == ["t", "x", "y", "z", "x_sd", "y_sd", "z_sd"]
 
 
 def test_it_notices_that_the_system_has_changed(lorenz, small, tmp_path):

@@ -147,6 +147,12 @@ def apply(
         list[str] | None,
         Option("--condition", metavar="NAME=VALUE", help="A condition of the run: a number or a column."),
     ] = None,
+    horizon: Annotated[
+        float | None, Option(metavar="T", help="How far a forecaster goes. By default as far as it was trained to.")
+    ] = None,
+    future: Annotated[
+        list[str] | None, Option(metavar="INPUT=VALUE", help="An input's value during a forecast. By default its last.")
+    ] = None,
     **reading: Any,
 ) -> None:
     """Apply a saved model to new data."""
@@ -156,14 +162,16 @@ def apply(
     model = model / "model.npz" if model.is_dir() else model
     settings = arg.given(conditions=arg.numbers("--condition", conditions), **reading)
     application = Application.of(model, kind, method, arg.pairs("--column", columns), settings)
+    ahead = arg.given(horizon=horizon, inputs=arg.numbers("--future", future) or None)
     if file == "-":
-        if out or reading["window"]:
-            raise InputError("A stream answers every row on standard output. Leave out --out and --window.")
+        if out or reading["window"] or ahead:
+            flags = "--out and --window" if out or reading["window"] else "--horizon and --future"
+            raise InputError(f"A stream answers every row on standard output. Leave out {flags}.")
         _stream(application)
     folder = arg.output_folder(out, file, force, [model, Path(file)])
     folder.expect([application.model.table])
     with showing_progress():
-        outcome = application.on_file(Path(file))
+        outcome = application.on_file(Path(file), ahead)
         outcome.write(folder)
     show_outcome(outcome, folder.name)
     _leave(outcome.verdict)
@@ -198,7 +206,7 @@ def _run_on(file: Path, document: "Document", out: Path | None, force: bool) -> 
 
 
 def _stream(application: "Application") -> NoReturn:
-    stream, warned = application.model.stream(), 0
+    stream, warned = application.causal.stream(), 0
     for line in application.lines(sys.stdin.buffer, stream):
         sys.stdout.write(line)
         sys.stdout.flush()

@@ -15,8 +15,8 @@ from echolens.experiments.contents import Contents
 from echolens.experiments.outcome import Outcome
 from echolens.experiments.scoring import scores
 from echolens.experiments.tables import csv_line
-from echolens.interfaces.model import CausalModel, ModelStream
-from echolens.reading import DataOptions, Table, read_table, select_runs, stream_rows
+from echolens.interfaces.model import CausalModel, ForecastingModel, ModelStream
+from echolens.reading import DataOptions, Loaded, Table, read_table, select_runs, stream_rows
 from echolens.reading.categories import categories
 from echolens.reading.clocks import default_time
 from echolens.reading.options import Deviations, by_name
@@ -31,7 +31,7 @@ MOST_RUNS_SHOWN = 8
 class Application:
     """A model, and where its signals are to be found."""
 
-    model: CausalModel
+    model: CausalModel | ForecastingModel
     options: DataOptions
     columns: Mapping[str, tuple[str, ...]]
     """Each signal's column: as the user says, or else as when it was fitted, or else its own name."""
@@ -43,11 +43,15 @@ class Application:
         cls, path: Path, kind: str | None, method: str | None, columns: Mapping[str, str], settings: Mapping[str, Any]
     ) -> Self:
         model, source = storage.read(path, kind)
-        if not isinstance(model, CausalModel):
+        if not isinstance(model, CausalModel | ForecastingModel):
             fix = "Choose another with --kind, or open it in Python with echolens.load."
             raise InputError(f"A model of the kind {model.kind!r} cannot be applied to a file. {fix}")
-        model = model.using(method) if method else model
-        signals = [*model.reads, *(model.gives if model.simulates else ())]
+        if method and isinstance(model, ForecastingModel):
+            raise InputError("A forecaster has one method only. Leave out --method.")
+        signals = list(model.reads)
+        if isinstance(model, CausalModel):
+            model = model.using(method) if method else model
+            signals = [*model.reads, *(model.gives if model.simulates else ())]
         fitted = DataOptions.parse(source or {})
         places: dict[str, tuple[str, ...]] = {name: (name,) for name in signals}
         for section in fitted.measured, fitted.inputs:
@@ -61,13 +65,19 @@ class Application:
         options = DataOptions.parse({"time_unit": fitted.time_unit, **clock, **settings})
         return cls(model, options, places, fitted)
 
-    def on_file(self, path: Path) -> Outcome:
+    def on_file(self, path: Path, ahead: Mapping[str, Any]) -> Outcome:
+        """`ahead` holds the `horizon` and the future `inputs`, if the user gave them."""
+        model = self.model
+        if ahead and not isinstance(model, ForecastingModel):
+            raise InputError("--horizon and --future are for a forecaster. Choose one with --kind, or leave them out.")
         table = read_table(path, self.options)
         loaded = select_runs([(table, self._reading(table))])
-        recordings = [run.recording.distinct() if self.model.simulates else run.recording for run in loaded]
-        runs = [self.model.apply(self._driving(run) if self.model.simulates else run) for run in recordings]
-        truth = [(run.t, run.measured if self.model.simulates else {}) for run in recordings]
-        whole, contents = _joined(runs), Contents(tables={self.model.table: stacked([run.columns() for run in runs])})
+        if isinstance(model, ForecastingModel):
+            return _forecast(path.stem, model, loaded[-1], ahead)
+        recordings = [run.recording.distinct() if model.simulates else run.recording for run in loaded]
+        runs = [model.apply(_driving(model, run) if model.simulates else run) for run in recordings]
+        truth = [(run.t, run.measured if model.simulates else {}) for run in recordings]
+        whole, contents = _joined(runs), Contents(tables={model.table: stacked([run.columns() for run in runs])})
         each = {f"Run {run.label}": found for run, found in zip(recordings[:MOST_RUNS_SHOWN], runs, strict=False)}
         return Outcome(
             name=path.stem,
@@ -82,10 +92,17 @@ class Application:
             contents=contents,
         )
 
+    @property
+    def causal(self) -> CausalModel:
+        if not isinstance(self.model, CausalModel):
+            raise InputError("A forecaster continues a whole record, and cannot answer a stream. Give it a file.")
+        return self.model
+
     def lines(self, source: BinaryIO, stream: ModelStream) -> Iterator[str]:
         """The header, and then a line of `stream`'s estimates for each row of `source`, as it arrives."""
-        yield csv_line(side_by_side({"t": None}, dict.fromkeys(self.model.answers)))
-        names, interval = self.model.reads, self.options.dt or self.model.dt
+        model = self.causal
+        yield csv_line(side_by_side({"t": None}, dict.fromkeys(model.answers)))
+        names, interval = model.reads, self.options.dt or model.dt
         first_times, conditions = [], self._stated_conditions()
         rows = stream_rows(source, [self.columns[name] for name in names], self.options)
         for count, (stamp, values) in enumerate(rows):
@@ -93,7 +110,7 @@ class Application:
             if count < ROWS_TO_KNOW_THE_RATE:
                 first_times.append(t)
             elif count == ROWS_TO_KNOW_THE_RATE:
-                self.model.check_intervals(np.diff(first_times))
+                model.check_intervals(np.diff(first_times))
             estimates = stream.step(dict(zip(names, values, strict=True), **conditions), t)
             yield ",".join(["" if isnan(value) else repr(value) for value in (t, *estimates.values())]) + "\n"
 
@@ -144,10 +161,27 @@ class Application:
             return {"time": self.fitted.time}
         return {"dt": self.model.dt} if table.columns.index(default_time(table)) + 1 in signals else {}
 
-    def _driving(self, recording: Recording) -> Recording:
-        """The inputs alone, in their role."""
-        inputs = {name: y for name, y in (recording.measured | recording.inputs).items() if name in self.model.reads}
-        return recording.replace(measured=dict.fromkeys(self.model.gives, np.zeros(len(recording))), inputs=inputs)
+
+def _driving(model: CausalModel, recording: Recording) -> Recording:
+    """The inputs alone, in their role."""
+    inputs = {name: y for name, y in (recording.measured | recording.inputs).items() if name in model.reads}
+    return recording.replace(measured=dict.fromkeys(model.gives, np.zeros(len(recording))), inputs=inputs)
+
+
+def _forecast(name: str, model: ForecastingModel, run: Loaded, ahead: Mapping[str, Any]) -> Outcome:
+    found = model.forecast(run.recording, **ahead)
+    return Outcome(
+        name=name,
+        verdict=found.verdict,
+        warnings=found.warnings,
+        descriptions=[run.description],
+        sections={"apply": found.summary()},
+        steps={"apply": found},
+        shown={"The forecast from this recording": found},
+        main=found,
+        truth=(),
+        contents=Contents(tables={model.table: found.columns()}),
+    )
 
 
 def _headed(table: Table, columns: Sequence[str | float | None]) -> bool:

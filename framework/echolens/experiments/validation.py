@@ -13,6 +13,7 @@ from echolens.errors import cause
 from echolens.estimates import Prediction
 from echolens.experiments.scoring import difference, scores
 from echolens.experiments.stage import PlannedStep
+from echolens.interfaces.model import ForecastingModel
 from echolens.interfaces.step import Predictor, StepOutput
 from echolens.reading import Loaded
 from echolens.results import Z95, Result, Verdict, side_by_side, stacked, worst
@@ -155,7 +156,7 @@ def lowered(output: StepOutput, misses: Sequence[str]) -> StepOutput:
     """With the validation's findings in the result, and in the models, so that whoever applies them hears too."""
 
     def flagged(result: T) -> T:
-        if misses and isinstance(result, Result):
+        if misses and isinstance(result, Result | ForecastingModel):
             result = copy(result)
             vars(result).update(verdict=worst([result.verdict, "poor_fit"]), warnings=(*result.warnings, *misses))
         return result

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
@@ -66,6 +67,25 @@ class CausalModel(Result, SavedModel):
     @abstractmethod
     def stream(self) -> ModelStream:
         """`apply`, a sample at a time."""
+
+
+class ForecastingModel(SavedModel):
+    """Continues any record of the signals that it `reads`. `echolens apply` runs it on a file."""
+
+    table: ClassVar[str] = "forecast.csv"
+
+    dt: float
+    verdict: Verdict
+    warnings: tuple[str, ...]
+
+    @property
+    @abstractmethod
+    def reads(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def forecast(
+        self, recording: Recording, horizon: float | None = None, inputs: Mapping[str, ArrayLike] | None = None
+    ) -> Result: ...
 
 
 class History(NamedTuple):

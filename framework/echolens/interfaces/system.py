@@ -148,6 +148,11 @@ class PhysicsResidual(ABC):
         return np.array([self.options.bounds.get(name, Bounds()).bounds for name in self.states]).T
 
     @property
+    def written_bounds(self) -> dict[str, list[float]]:
+        """Those of the states that have any, for JSON, which has no infinity."""
+        return {name: np.nan_to_num(bounds.bounds).tolist() for name, bounds in self.options.bounds.items()}
+
+    @property
     def process_noise(self) -> Floats:
         """Each state's `model_error`, NaN where it is to be estimated."""
         given = self.options.model_error

@@ -5,18 +5,20 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from echolens.arrays import Floats
 from echolens.errors import InputError
+from echolens.observers.changes import ChangeTest
 from echolens.observers.envelope import usual_range
 from echolens.observers.labelled import FEWEST_SAMPLES, Labelled
 from echolens.observers.network import ReservoirNetwork, Scaling, draw
 from echolens.observers.observer import Observer
 from echolens.observers.readout import regress
 from echolens.observers.reservoir import ReservoirObserver
-from echolens.observers.sampling import Sampling
+from echolens.observers.sampling import Sampling, table
 from echolens.observers.training_data import TickedRun, excerpts, scalings, split, training_washout
 from echolens.observers.tuning import shared_options, tune
 from echolens.observers.washout import measure_washout
@@ -25,6 +27,7 @@ from echolens.recording import Recording
 from echolens.registry import Recipe, as_recipe
 
 TRIALS = 24
+CALIBRATION_SAMPLES = 60_000  # of a run, on which the change test is set
 THINNING = 3  # of simulated ticks: neighbours teach much the same, and to simulate more costs less than to sum them
 NEGLIGIBLE_ERROR = 2e-4  # in standard deviations of the target; a smaller one is not worth its longer washout
 RESTARTS = 6  # places at which the washout is measured
@@ -52,15 +55,15 @@ def fit_observer(
 def fit_reservoir(
     recorded: Sequence[Labelled], names: tuple[str, ...], recipe: Recipe, seed: int, simulated: Sequence[Labelled] = ()
 ) -> ReservoirObserver:
-    """`simulated` runs teach it too. `held_out` comes from the `recorded` ones alone, and `sd` from the worse kind."""
+    """`simulated` runs teach it too. `held_out` comes from the `recorded` ones alone, and `sd` from all."""
     if (count := min(len(run.recording.distinct()) for run in recorded)) < FEWEST_SAMPLES:
         raise InputError(f"A reservoir needs runs of {FEWEST_SAMPLES} samples or more, not {count}.")
     recorded, simulated = [run.distinct() for run in recorded], [run.distinct() for run in simulated]
     options, sampling = shared_options(recipe.settings), Sampling.of([run.recording for run in recorded])
     runs, more = ([TickedRun.of(*run, sampling) for run in each] for each in (recorded, simulated))
     washout = training_washout(runs, options.washout)
-    if more:  # as one run, in which each start is like a gap, because every run fills a whole number of chunks
-        more = [TickedRun(*map(np.concatenate, zip(*more, strict=True)))]
+    if more:
+        more = [TickedRun.chained(more)]
         low, high = usual_range(np.concatenate([run.u for run in runs + more]))
         sampling = replace(sampling, low=low, high=high)
     inputs, outputs = scalings(runs + more, options.standardise)
@@ -100,8 +103,25 @@ def fit_reservoir(
         washout=washout,
         forgets=forgets,
         held_out=dict(zip(names, (on_record * outputs.spread / spread).tolist(), strict=True)),
-        sd=dict(zip(names, (np.maximum(errors, on_record) * outputs.spread).tolist(), strict=True)),
+        sd=dict(zip(names, (errors * outputs.spread).tolist(), strict=True)),
     ).calibrated(max((run.recording for run in recorded), key=len), [run.states for run in (*recorded, *simulated)])
+
+
+@float64
+def with_change_test(
+    observer: ReservoirObserver, names: Sequence[str], changed: Sequence[Labelled], unchanged: Sequence[Labelled]
+) -> ReservoirObserver:
+    """The runs that are `changed` are labelled with how far each of the constants in `names` was moved."""
+    network, sampling = observer.network, observer.sampling
+    runs = [TickedRun.chained([TickedRun.of(*run.distinct(), sampling) for run in changed])]
+    none, washout = Scaling.none(len(names)), training_washout(runs, observer.washout)
+    regression = regress(network.reservoir, split(runs, network.inputs, none, washout), thinning=THINNING)
+    readout = np.hstack([network.readout, regression.readout(regression.validate(None)[0])])
+    outputs = jax.tree.map(np.append, network.outputs, none)
+    wider = replace(observer, network=replace(network, readout=readout, outputs=outputs))
+    recordings = [run.distinct().head(CALIBRATION_SAMPLES).recording for run in unchanged]
+    readouts = [wider.outputs(run.t, table(run, sampling.names))[0][:, -len(names) :] for run in recordings]
+    return replace(wider, changes=test) if (test := ChangeTest.of(names, readouts)) else observer
 
 
 def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:

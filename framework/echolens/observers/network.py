@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -15,6 +16,7 @@ from echolens import registry
 from echolens.arrays import Floats
 from echolens.errors import InputError
 from echolens.interfaces.reservoir import Reservoir
+from echolens.registry import Recipe
 
 CHUNK = 1024  # ticks; the features of 600 units then stay in the processor's cache
 LARGEST_INPUT = 1e12  # after scaling; beyond it a wild sample could overflow the state for good
@@ -34,6 +36,9 @@ class Scaling(eqx.Module):
     @classmethod
     def none(cls, size: int) -> "Scaling":
         return cls(np.zeros(size), np.ones(size))
+
+    def first(self, count: int) -> "Scaling":
+        return Scaling(self.centre[:count], self.spread[:count])
 
     def __call__(self, values: Any) -> Any:
         return ((values - self.centre) / self.spread).clip(-LARGEST_INPUT, LARGEST_INPUT)
@@ -112,6 +117,16 @@ def draw(name: str, settings: Mapping[str, Any], input_size: int, seed: int) -> 
     key = jax.random.wrap_key_data(bits, impl="threefry2x32")  # unlike jax.random.key, it compiles nothing
     reservoir: Reservoir = plugin(plugin.Options.parse(settings), input_size, key)
     return reservoir
+
+
+def saved_reservoir(recipe: Recipe, input_size: int) -> Callable[[int], Reservoir]:
+    """What `ReservoirNetwork.from_arrays` takes."""
+    if recipe.name not in registry.names("reservoir"):
+        raise InputError(
+            f"The model needs the reservoir plugin {recipe.name!r}. Install the package that offers it; "
+            "`echolens list` shows any that failed to load."
+        )
+    return partial(draw, recipe.name, recipe.settings, input_size)
 
 
 def drive(reservoir: Reservoir, u: Floats) -> Iterator[tuple[Array, Array]]:

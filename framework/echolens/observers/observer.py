@@ -19,6 +19,7 @@ from echolens.observers.training_set import TrainingSet
 from echolens.recording import Recording
 from echolens.registry import Recipe
 from echolens.results import Verdict, worst
+from echolens.storage import under
 
 if TYPE_CHECKING:
     from echolens.observers.reservoir import ReservoirObserver
@@ -162,7 +163,7 @@ class Observer(CausalModel):
 
             reservoir = ReservoirObserver.restored(header, arrays)
         method, warnings = header.get("method", "reservoir"), tuple(header["warnings"])  # 0.1 has no method
-        if own := _under("filter", arrays):
+        if own := under("filter", arrays):
             try:
                 kalman = KalmanFilter.from_arrays(own)
             except InputError as error:
@@ -170,7 +171,7 @@ class Observer(CausalModel):
                     raise
                 warnings += (f"{error} Until then the reservoir answers alone.",)
         observer = cls(reservoir=reservoir, filter=kalman, method=method, verdict=header["verdict"], warnings=warnings)
-        if kalman and (kept := _under("training_set", arrays)):
+        if kalman and (kept := under("training_set", arrays)):
             observer = replace(observer, training_set=TrainingSet.from_arrays(kept, kalman.model))
         if own and not kalman and method == "filter":
             return replace(observer, method="reservoir").judged()
@@ -211,7 +212,3 @@ class Observer(CausalModel):
         chart = Chart("Held-out error", Axis("percent of the standard deviation"), Axis(names=shown), series)
         caption = f"The error on held-out samples, against the solved states. New data go to the {self.method}."
         yield Panel("Observer", caption, [chart] if shown else [])
-
-
-def _under(key: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    return {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{key}.")}

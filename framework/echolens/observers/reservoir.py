@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from math import nan
 from typing import Any, Self
 
@@ -11,25 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.errors import InputError
 from echolens.estimates import Estimates, with_deviations
-from echolens.interfaces.system import PhysicsResidual
+from echolens.observers.changes import WINDOW, ChangeTest
 from echolens.observers.envelope import BLOCK, Envelope, allowed_miss, miss_warning
-from echolens.observers.network import ReservoirNetwork, draw
+from echolens.observers.network import ReservoirNetwork, saved_reservoir
 from echolens.observers.sampling import Sampling, check_names, input_warnings, table
 from echolens.observers.stream import Stream
 from echolens.observers.ticks import Ticker, Ticks
 from echolens.precision import float64
 from echolens.programs import on_this_thread
 from echolens.recording import Recording
-from echolens.registry import Recipe, names
+from echolens.registry import Recipe
 from echolens.results import Verdict
 from echolens.streaming import next_time
 
 CALIBRATION_SAMPLES = 3500
 RATE_CHECKS = (4, 32, 256)  # after so many intervals; each check is finer than the last
 _PLAIN_FIELDS = ("targets", "washout", "forgets", "held_out", "sd", "allowed_miss", "bounds", "lead")
-_OPTIONAL_FIELDS = {"forgets": True, "sd": {}, "allowed_miss": {}, "bounds": {}}  # in format 1
+_OPTIONAL_FIELDS = {"forgets": True, "sd": {}, "changes": None, "allowed_miss": {}, "bounds": {}}  # in format 1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +48,8 @@ class ReservoirObserver:
     sd: dict[str, float] = field(default_factory=dict)
     """Each target's RMS error against the truth, if that is known."""
     envelope: Envelope | None = None
+    changes: ChangeTest | None = None
+    """With one, the network has an output for each constant after those for the targets."""
     allowed_miss: dict[str, float] = field(default_factory=dict)
     """For each target that is also a signal, how far its estimate may stray from the samples."""
     bounds: dict[str, list[float]] = field(default_factory=dict)
@@ -74,10 +74,12 @@ class ReservoirObserver:
         times, recording = recording.t, recording.distinct()
         rows = np.searchsorted(recording.t, times) if len(times) > len(recording) else slice(None)
         sampling, values = self.sampling, table(recording, self.sampling.names)
-        estimates, ticks = self._estimate(recording.t, values)
+        outputs, ticks = self.outputs(recording.t, values)
+        estimates, constants = np.hsplit(outputs, [len(self.targets)])
         outside = (values < sampling.low) | (values > sampling.high)
         warnings = list(input_warnings(sampling, recording.t, outside, ticks.off_grid).values())
         warnings += self.doubts(recording.t, values, estimates).values()
+        warnings += self.changes.warnings(recording.t, constants).values() if self.changes else ()
         if np.isnan(estimates).all():
             warnings.append(
                 f"No sample has an estimate: the observer needs {self.washout} samples without a gap "
@@ -92,11 +94,6 @@ class ReservoirObserver:
             warnings=tuple(warnings),
             time_unit=recording.time_unit,
         )
-
-    def within(self, system: PhysicsResidual) -> Self:
-        """With its estimates kept within the bounds of the system's states."""
-        ends = dict(zip(system.states, np.nan_to_num(system.state_bounds).T.tolist(), strict=True))  # JSON has no inf
-        return replace(self, bounds={name: ends[name] for name in system.options.bounds})
 
     def bounded(self, estimates: Floats) -> Floats:
         if not self.bounds:
@@ -123,12 +120,12 @@ class ReservoirObserver:
         """With the envelope of its estimates on a training record, and of every run's targets."""
         head = slice(self.washout + CALIBRATION_SAMPLES)
         values = table(recording, self.sampling.names)[head]
-        estimates, _ = self._estimate(recording.t[head], values)
+        estimates, _ = self.outputs(recording.t[head], values)
         both = self._both(values, estimates) if len(values) >= self.washout + 2 * BLOCK else []
         allowed = {name: allowed_miss(samples, estimate) for name, samples, estimate in both}
         return replace(self, envelope=Envelope.of([estimates, *targets]), allowed_miss=allowed)
 
-    def _estimate(self, t: Floats, values: Floats) -> tuple[Floats, Ticks]:
+    def outputs(self, t: Floats, values: Floats) -> tuple[Floats, Ticks]:
         ticks = Ticker(self.sampling, t[0]).push(t, values)
         outputs = self.network.run(ticks.u)
         return self.at_samples(np.vstack([outputs[0], outputs[0], outputs]), ticks), ticks
@@ -147,7 +144,7 @@ class ReservoirObserver:
     def saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A header for JSON, and the weights, which are kept because another version may draw others."""
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        parts = {name: getattr(self, name) for name in ("recipe", "sampling", "envelope")}
+        parts = {name: getattr(self, name) for name in ("recipe", "sampling", "envelope", "changes")}
         return plain | {name: part and asdict(part) for name, part in parts.items()}, self.network.to_arrays()
 
     @classmethod
@@ -155,22 +152,19 @@ class ReservoirObserver:
     def restored(cls, header: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
         header = _OPTIONAL_FIELDS | header
         recipe, sampling = Recipe(**header["recipe"]), Sampling(**header["sampling"])
-        if recipe.name not in names("reservoir"):
-            raise InputError(
-                f"The model needs the reservoir plugin {recipe.name!r}. Install the package that offers it; "
-                "`echolens list` shows any that failed to load."
-            )
-        reservoir = partial(draw, recipe.name, recipe.settings, len(sampling.names))
+        reservoir = saved_reservoir(recipe, len(sampling.names))
         plain = {name: header[name] for name in _PLAIN_FIELDS}
         plain |= {name: tuple(value) for name, value in plain.items() if isinstance(value, list)}
-        network = ReservoirNetwork.from_arrays(reservoir, arrays, len(sampling.names), len(plain["targets"]))
+        changes = header["changes"] and ChangeTest(**header["changes"])
+        outputs = len(plain["targets"]) + (len(changes.names) if changes else 0)
+        network = ReservoirNetwork.from_arrays(reservoir, arrays, len(sampling.names), outputs)
         envelope = header["envelope"] and Envelope(**header["envelope"])
         signals, targets = [sampling.low, sampling.high], vars(envelope).values() if envelope else []
         if {*map(len, signals)} - {len(sampling.names)} or {*map(len, targets)} - {len(plain["targets"])}:
             raise ValueError("each signal and each target has a range")
         if any(np.array(ends, float).shape != (2,) for ends in plain["bounds"].values()):
             raise ValueError("bounds have two ends")
-        return cls(network=network, recipe=recipe, sampling=sampling, envelope=envelope, **plain)
+        return cls(network=network, recipe=recipe, sampling=sampling, envelope=envelope, changes=changes, **plain)
 
 
 class ReservoirStream(Stream):
@@ -190,10 +184,11 @@ class ReservoirStream(Stream):
             lambda state, u: network.step(state, u), **on_this_thread()
         )  # the weights become constants
         self._tick(self._state, np.zeros(len(self._names)))  # compile before the first sample is waiting
-        self._outputs = [np.zeros(len(observer.targets))] * 2
+        self._outputs = [np.zeros(network.readout.shape[1])] * 2
         self._ticker: Ticker | None = None
         self._intervals: list[float] = []
         self._block: list[tuple[float, Floats, Floats]] = []
+        self._recent: tuple[Floats, Floats] | None = None
 
     @property
     def outside(self) -> bool:
@@ -223,14 +218,21 @@ class ReservoirStream(Stream):
         if self._watcher:
             self._watcher.step(sample, t)
             self.note(self._watcher.faults)
-        found = observer.bounded(estimates).tolist()
+        found = observer.bounded(estimates[: len(observer.targets)]).tolist()
         return dict(zip(self._answers, found + [sd + 0 * found[0] for sd in observer.sd.values()], strict=True))
 
     def _check_block(self, t: float, values: Floats, estimates: Floats) -> None:
         self._block.append((t, values, estimates))
-        if len(self._block) == BLOCK:
-            self.note(self.observer.doubts(*map(np.array, zip(*self._block, strict=True))))
-            self._block.clear()
+        if len(self._block) < BLOCK:
+            return
+        times, samples, outputs = map(np.array, zip(*self._block, strict=True))
+        targets, constants = np.hsplit(outputs, [len(self.observer.targets)])
+        self.note(self.observer.doubts(times, samples, targets))
+        self._block.clear()
+        if self.observer.changes:
+            earlier_times, earlier = self._recent or (times[:0], constants[:0])
+            self._recent = np.append(earlier_times, times)[-WINDOW:], np.vstack([earlier, constants])[-WINDOW:]
+            self.note(self.observer.changes.warnings(*self._recent))
 
     def _advance(self, u: Floats) -> Floats:
         self._state, output = self._tick(self._state, u)

@@ -36,6 +36,11 @@ class TickedRun(NamedTuple):
         following = np.searchsorted(ticks.position, grid)
         return cls(ticks.u, on_grid, (ticks.age - ticks.position)[following] + grid)
 
+    @classmethod
+    def chained(cls, runs: Sequence["TickedRun"]) -> "TickedRun":
+        """One run in which each start is like a gap. That is quicker, since every run fills whole chunks."""
+        return cls(*map(np.concatenate, zip(*runs, strict=True)))
+
     def ahead(self) -> "TickedRun":
         """With each target paired with the tick before it: u(n) = z(n − 1) in Doan et al."""
         return TickedRun(self.u[:-1], self.targets[1:], np.minimum(self.age[:-1], self.age[1:]))

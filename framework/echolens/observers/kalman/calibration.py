@@ -14,6 +14,7 @@ from echolens.observers.kalman.model import StochasticModel
 from echolens.observers.kalman.recursion import LASTING_DRIFT, Answer
 from echolens.observers.kalman.simulation import simulations
 from echolens.observers.labelled import Labelled
+from echolens.recording import Recording
 from echolens.turns import whole_turns
 
 STARTS = 47
@@ -29,7 +30,7 @@ SIGNIFICANT = 10.0  # the fall in deviance that more process noise must bring
 EPISODE = 100  # samples over which the worst misfit of the fitted record is averaged
 
 
-def untried_filter(model: StochasticModel, runs: Sequence[Labelled]) -> KalmanFilter:
+def untried_filter(model: StochasticModel, runs: Sequence[Recording]) -> KalmanFilter:
     """It has seen too little to know a training range, or an error on held-out samples."""
     reads, ends = _reads(runs), np.full(len(model.signals), np.finfo(float).max)
     return KalmanFilter(model=model, reads=reads, low=(-ends).tolist(), high=ends.tolist(), held_out={})
@@ -61,13 +62,18 @@ def calibrated_filter(model: StochasticModel, recorded: Sequence[Labelled], seed
     nrmse = np.sqrt(np.nanmean(errors[held_out] ** 2, axis=0)) / np.where(spread > 0, spread, 1)
     by_name = dict(zip(model.system.states, nrmse.tolist(), strict=True))
     return KalmanFilter(
-        model=model, reads=_reads(recorded), low=low, high=high, held_out=by_name, consistent=consistent
+        model=model,
+        reads=_reads([run.recording for run in recorded]),
+        low=low,
+        high=high,
+        held_out=by_name,
+        consistent=consistent,
     )
 
 
-def _reads(runs: Sequence[Labelled]) -> list[str]:
+def _reads(runs: Sequence[Recording]) -> list[str]:
     """The signals of the longest run."""
-    longest = max((run.recording for run in runs), key=len)
+    longest = max(runs, key=len)
     return [*longest.measured, *longest.inputs]
 
 

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     method: Method
     sensors: tuple[str, ...]
     nuisances: tuple[tuple[str, int], ...]
-    """What each adds to: a `parameter`, an `input`, or a sensor's `gain` or `offset`, with its place among those."""
+    """What each adds to, and its place: a `parameter`, an `input`, or a sensor's `gain`, `offset`, `delay` or `lag`."""
     lagging: tuple[int, ...]
     delayed: tuple[int, ...]
     lognormal: tuple[int, ...]
@@ -198,7 +198,7 @@ class Process(NamedTuple):
         lagging, others = np.array(layout.lagging), self.size + len(layout.lagging)
         older = self._read(x, start, piece[0], piece[3 : 3 + width])
         newer = self._read(x, end, piece[0] + piece[1], piece[3 + 2 * width : 3 + 3 * width])
-        rate = jnp.maximum(piece[1] / numbers.lag[lagging], 1e-300)
+        rate = jnp.maximum(piece[1] / jnp.abs(self._plus("lag", numbers.lag, x)[lagging]), 1e-300)
         kept, mean = jnp.exp(-rate), -jnp.expm1(-rate) / rate
         lagged = kept * x[self.size : others] + (mean - kept) * older[lagging] + (1 - mean) * newer[lagging]
         return jnp.concatenate([end, lagged, x[others:]])
@@ -224,7 +224,7 @@ class Process(NamedTuple):
         system, layout, values = self.static.system, self.layout, self._values(x)
         found = list(system.observe(layout.sensors, t, states, *system.arguments(forcing, values)))
         for k in layout.delayed:
-            back, held = -self.numbers.delay[k], jnp.tile(forcing, (3, 1))
+            back, held = -self._plus("delay", self.numbers.delay, x)[k], jnp.tile(forcing, (3, 1))
             then = advance(self.static, layout.method, 2 * self.numbers.substeps, t, back, states, held, values)
             found[k] = system.observe(layout.sensors, t + back, then, *system.arguments(forcing, values))[k]
         return jnp.stack(found)

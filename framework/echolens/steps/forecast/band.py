@@ -20,12 +20,16 @@ def consensus(paths: Floats, loop: Loop) -> Floats:
     return np.asarray(np.where(loop.astray(paths), loop.usual.centre, paths).mean(axis=0))
 
 
-def band(errors: Floats, paths: Floats, loop: Loop) -> Floats:
-    """Half its width at each step, from the held-out errors and the members' disagreement."""
-    unskilled = np.sqrt(2) * loop.usual.spread * loop.varies
+def lead_errors(errors: Floats) -> Floats:
+    """The RMS over the held-out starts at each lead, NaN where none reaches so far."""
     counts = np.isfinite(errors).sum(axis=0)
-    rms = np.sqrt(np.nansum(errors**2, axis=0) / np.maximum(counts, 1))
-    sd = np.maximum.accumulate(np.where(counts > 0, rms, unskilled) + np.finfo(float).tiny)
+    return np.asarray(np.sqrt(np.nansum(errors**2, axis=0) / np.where(counts > 0, counts, np.nan)))
+
+
+def band(rms: Floats, paths: Floats, loop: Loop) -> Floats:
+    """Half its width at each step, from the `lead_errors` and the members' disagreement."""
+    unskilled = np.sqrt(2) * loop.usual.spread * loop.varies
+    sd = np.maximum.accumulate(np.where(np.isnan(rms), unskilled, rms) + np.finfo(float).tiny)
 
     # Past the backtest the error keeps its rate of growth, linear at the least, until no skill is left.
     later = np.arange(len(sd) + 1, paths.shape[1] + 1)[:, None] / len(sd)

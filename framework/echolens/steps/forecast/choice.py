@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -16,8 +16,10 @@ from echolens.steps.forecast.request import ForecastOptions, Method
 from echolens.steps.forecast.result import Forecast
 
 if TYPE_CHECKING:
+    from echolens.steps.forecast.forecaster import Forecaster
     from echolens.steps.reconstruct import Reconstruction
 
+Made = TypeVar("Made", Forecast, "Forecaster")
 Source: TypeAlias = "Reconstruction | IdentifiedModel | Recording"
 
 NO_SOURCE = "A forecast starts from a Recording, or from what reconstruct or identify returned."
@@ -69,10 +71,13 @@ def _made(
 
         return _inheriting(by_equations(fit, options, seed), fit)
     if method == "reservoir" and (fit or recordings):
-        from echolens.steps.forecast.reservoir import by_reservoir, state_recordings
+        from echolens.steps.forecast.reservoir import state_recordings, train_forecaster
 
-        made = by_reservoir(state_recordings(fit) if fit else recordings, options, reservoir, seed)
-        return _inheriting(_bounded(made, fit), fit) if fit else made
+        runs = state_recordings(fit) if fit else recordings
+        forecaster = train_forecaster(runs, options, reservoir, seed)
+        if fit:
+            forecaster = _inheriting(replace(forecaster, bounds=fit.system.written_bounds), fit)
+        return forecaster.continued(runs[-1], options)
     needs = {"equations": "`reconstruct`", "linear": "`identify`", "reservoir": "a recording or `reconstruct`"}
     raise InputError(f"The method {method!r} needs {needs[method]} first. Add that, or use `auto`.", ("method",))
 
@@ -97,15 +102,7 @@ def _best(fit: Result | None, model: Result | None, recorded: bool) -> Method:
     return "reservoir" if recorded else "linear"
 
 
-def _bounded(made: Forecast, fit: "Reconstruction") -> Forecast:
-    bounds = dict(zip(fit.system.states, fit.system.state_bounds.T, strict=True))
-    states, low, high = (
-        {name: y.clip(*bounds[name]) for name, y in part.items()} for part in (made.states, made.low, made.high)
-    )
-    return replace(made, states=states, low=low, high=high)
-
-
-def _inheriting(made: Forecast, basis: Result) -> Forecast:
+def _inheriting(made: Made, basis: Result) -> Made:
     if basis.verdict == "ok":
         return made
     doubt = f"The forecast rests on a result whose verdict is {basis.verdict}. Mend that first."

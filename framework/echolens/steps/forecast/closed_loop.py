@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from echolens.arrays import Floats
 from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.network import CHUNK, Scaling, drive
+from echolens.observers.sampling import Sampling
 
 STEPS_A_CALL = 50  # fixed, so that any horizon compiles once
 
@@ -33,6 +34,26 @@ class Loop(eqx.Module):
 
     varies: NDArray[np.bool_]
     """False for a signal that is constant in the record."""
+
+    @classmethod
+    def of(
+        cls,
+        sampling: Sampling,
+        inputs: Scaling,
+        changes: Scaling,
+        usual: Scaling,
+        varies: NDArray[np.bool_],
+        drift: tuple[Floats, Floats],
+    ) -> "Loop":
+        """From figures in the signals' own units. They may `drift` so far below and above their training range."""
+        count, signals = len(varies), inputs.first(len(varies))
+        return cls(
+            Scaling(changes.centre / signals.spread, changes.spread / signals.spread),
+            Scaling(signals(usual.centre), usual.spread / signals.spread),
+            signals(sampling.low[:count] - drift[0]),
+            signals(sampling.high[:count] + drift[1]),
+            varies,
+        )
 
     def astray(self, paths: Floats) -> NDArray[np.bool_]:
         """Whether each path has left the range by each step. The axes are (..., steps, signals)."""

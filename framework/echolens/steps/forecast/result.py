@@ -11,6 +11,7 @@ from echolens.arrays import Floats
 from echolens.charts import GREY, RED, Axis, Chart, Panel, band, line, time_axis
 from echolens.charts.traces import MOST_SIGNALS
 from echolens.errors import InputError
+from echolens.interfaces.model import ForecastingModel
 from echolens.results import Z95, Result, Verdict, side_by_side
 
 VALID_ERROR = 0.4  # the customary end of a chaotic forecast, in standard deviations of the signals
@@ -33,6 +34,8 @@ class Forecast(Result):
     verdict: Verdict
     warnings: tuple[str, ...]
     time_unit: str | None = None
+    forecaster: ForecastingModel | None = None
+    """The reservoirs that made it, if any did. They can be saved, and continue another record."""
 
     def __getitem__(self, name: str) -> Floats:
         return self.states[name]

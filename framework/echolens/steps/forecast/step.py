@@ -36,6 +36,7 @@ class ForecastStep(Step):
             ahead,
             basis=[context.earlier[source]] if source in context.earlier else [],
             tables={"forecast.csv": ahead.columns()},
+            models=[ahead.forecaster] if ahead.forecaster else [],
             continuation=Continuation(
                 Prediction(ahead.t, ahead.states), lambda truth: {"valid_time": ahead.valid_time(truth)}
             ),

@@ -23,6 +23,7 @@ from echolens.streaming import base_interval, check_rate
 WORTHWHILE_SAMPLES = 50  # a reservoir learns nothing from a shorter run, so it is tried only when asked for
 SHORT_RECORD = 10_000  # samples; training a reservoir for a shorter one would take longer than the fit itself
 GOOD_ENOUGH = 0.2  # a filter's held-out nrmse that, with white innovations, leaves a reservoir nothing to win
+UNFAITHFUL = 1.5  # a fit's `excess` from which its simulations no longer stand for the record
 MOST_ENTRIES = 64  # of the filter's vector. Its work grows as their cube
 
 
@@ -48,7 +49,7 @@ def _observer(fit: Reconstruction, recipe: Recipe, seed: int) -> tuple[Observer 
     model, remarks = _model(fit)
     filtered = model if describe(fit.system) else None
     if recipe == DEFAULT_RECIPE and _length(longest) < WORTHWHILE_SAMPLES:
-        return filtered and Observer(filter=untried_filter(filtered, runs), method="filter"), []
+        return filtered and Observer(filter=untried_filter(filtered, fit.recordings), method="filter"), []
     usable = [run for run in runs if run.recording is longest or _length(run.recording) >= FEWEST_SAMPLES]
     alike = [run for run in usable if _alike(run.recording, longest)]
     kalman = filtered and calibrated_filter(filtered, runs, seed)
@@ -60,6 +61,8 @@ def _observer(fit: Reconstruction, recipe: Recipe, seed: int) -> tuple[Observer 
         solved_sd=solved_sd,
         seed=seed,
         recipe=recipe,
+        faithful=kalman.consistent if kalman else fit.verdict == "ok" and fit.excess < UNFAITHFUL,
+        watched=bool(kalman),
     )
     unbeatable = kalman and kalman.consistent and max(kalman.held_out.values()) < GOOD_ENOUGH
     if unbeatable and recipe == DEFAULT_RECIPE and training.samples < SHORT_RECORD:
@@ -106,7 +109,9 @@ def with_bounded_observer(fit: Reconstruction) -> Reconstruction:
     """For one that a trainer made."""
     if not (fit.observer and fit.observer.reservoir):
         return fit
-    return replace(fit, observer=replace(fit.observer, reservoir=fit.observer.reservoir.within(fit.system)))
+    return replace(
+        fit, observer=replace(fit.observer, reservoir=replace(fit.observer.reservoir, bounds=fit.system.written_bounds))
+    )
 
 
 def without_observer(fit: Reconstruction, error: Exception) -> Reconstruction:

@@ -19,6 +19,7 @@ VAGUEST = 0.5  # of a parameter: the linear picture of a wider interval means no
 LEAST_COUNT = 0.25  # added to a count's variance, for the long tail of a small one
 OUTLIERS_IN_SUCCESSION = 2
 MEMORY = 0.4  # of the time in which the states change by their standard deviation; measured, and flat from 0.2 to 1
+CORRECTIONS = ("gain", "offset", "delay", "lag")  # of a sensor
 AT_ONCE = 1e300  # a rate
 
 
@@ -36,8 +37,7 @@ def stochastic_model(fit: Reconstruction) -> StochasticModel:
     intervals = intervals[intervals > 0]
     dt = float(np.median(intervals))
     amounts = {
-        kind: np.array([_amount(fit, kind, name, float(kind == "gain")) for name in sensors])
-        for kind in ("gain", "offset", "delay", "lag")
+        kind: np.array([_amount(fit, kind, name, float(kind == "gain")) for name in sensors]) for kind in CORRECTIONS
     }
     lagging, delayed = (tuple(np.flatnonzero(amounts[kind]).tolist()) for kind in ("lag", "delay"))
     parameters, values, doubt = _parameters(fit)
@@ -80,7 +80,7 @@ def stochastic_model(fit: Reconstruction) -> StochasticModel:
         **amounts,
     )
     lognormal = tuple(k for k, name in enumerate(sensors) if fit.noise_model.get(name) == "lognormal")
-    corrected = lagging or delayed or any(each.kind in ("gain", "offset") for each in others)
+    corrected = any(each.kind in CORRECTIONS for each in others)
     direct = set(sensors) <= set(system.states) and not corrected
     kinds = tuple(each[:2] for each in nuisances)
     return StochasticModel(
@@ -129,10 +129,12 @@ def _parameters(fit: Reconstruction) -> tuple[list[Nuisance], Floats, Floats]:
 
 def _other_nuisances(fit: Reconstruction) -> list[Nuisance]:
     sensors, inputs, found = list(fit.measured), list(fit.system.inputs), []
-    for correction in (each for each in fit.corrections if each.kind in ("gain", "offset")):
+    for correction in fit.corrections:
         width = np.nan_to_num(correction.estimate.high - correction.estimate.low, posinf=0) / (2 * Z95)
-        kind, names = (correction.kind, sensors) if correction.signal in sensors else ("input", inputs)
-        found.append(Nuisance(kind, names.index(correction.signal), width**2))
+        if correction.signal in sensors and correction.kind in CORRECTIONS:
+            found.append(Nuisance(correction.kind, sensors.index(correction.signal), width**2))
+        elif correction.kind == "offset":
+            found.append(Nuisance("input", inputs.index(correction.signal), width**2))
     for name, levels in fit.noise_levels.items():
         if levels.colour:
             found.append(Nuisance("offset", sensors.index(name), levels.colour, 1 / levels.persistence))

@@ -60,10 +60,10 @@ def test_a_changed_byte_is_refused_or_harmless(tmp_path_factory, place):
     content[place] ^= 0x55
     path.write_bytes(content)
     try:
-        readout = echolens.load(path).network.readout
+        readout = echolens.load(path).reservoir.network.readout
     except InputError:
         return
-    np.testing.assert_array_equal(readout, echolens.load(FORMAT_1).network.readout)
+    np.testing.assert_array_equal(readout, echolens.load(FORMAT_1).reservoir.network.readout)
 
 
 @pytest.mark.parametrize(

@@ -42,10 +42,10 @@ from .interfaces.system import PhysicsResidual as PhysicsResidual
 from .interfaces.system import Vector as Vector
 from .interfaces.trainer import Trainer as Trainer
 from .interfaces.trainer import Training as Training
-from .observers.fitting import fit_observer as fit_observer
 from .observers.observer import Observer as Observer
 from .observers.physics_informed import fit_to_equations as fit_to_equations
 from .observers.stream import Stream as Stream
+from .observers.supervised import fit_observer as fit_observer
 from .options import Options as Options
 from .precision import float64 as float64
 from .programs import as_one_kernel as as_one_kernel

@@ -49,7 +49,7 @@ def test_each_row_is_answered_before_the_next_is_sent(observer, environment):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(line, **pipes, env=environment, text=True, bufsize=1) as process:
         process.stdin.write("t,x\n")
-        assert process.stdout.readline() == "t,rate\n"
+        assert process.stdout.readline() == "t,rate,rate_sd\n"
         for t, x in WAVE.to_numpy()[:600]:
             process.stdin.write(f"{t},{x}\n")
             answer = process.stdout.readline().split(",")
@@ -125,3 +125,28 @@ def test_a_study_is_split_into_runs_as_the_fitted_one_was(command, layout):
     assert done.returncode == 0, done.stderr
     found = pd.read_csv("out/simulated.csv")
     np.testing.assert_allclose(found[["run", "heat"]], np.c_[np.arange(400) // 200, y], atol=0.01)
+
+
+def test_the_filter_answers_unless_the_reservoir_is_asked_for(command, streamed):
+    Path("ring.yaml").write_text(
+        "system: {equations: {y: v, v: -k * y - 0.5 * v}, parameters: {k: {guess: 150}}}\n"
+        "data: {file: ring.csv, measured: [y]}\nsteps: [{reconstruct: {}}]\n"
+    )
+    assert command("run", "ring.yaml", "--out", "fit").returncode == 0
+    assert "filter" in command("apply", "fit", "ring.csv", "--out", "out").stdout
+    stream = pd.read_csv(io.StringIO(streamed("fit", "ring.csv").stdout))
+    assert list(stream) == ["t", "y", "v", "y_sd", "v_sd"]
+    np.testing.assert_allclose(stream, pd.read_csv("out/observer.csv"), atol=1e-6)
+    for flags, advice in (["--method", "best"], "filter, reservoir"), (["--horizon", "3"], "for a forecaster"):
+        assert advice in command("apply", "fit", "ring.csv", *flags).stderr
+
+
+def test_a_saved_forecaster_continues_another_file(command, streamed):
+    Path("wave.yaml").write_text("data: {file: wave.csv}\nsteps: [{forecast: {horizon: 1, reservoir: {units: 50}}}]\n")
+    WAVE.to_csv("wave.csv", index=False)
+    WAVE[:-137].to_csv("other.csv", index=False)
+    assert command("run", "wave.yaml", "--out", "fit").returncode == 0
+    assert command("apply", "fit", "other.csv", "--horizon", "0.5", "--out", "out").returncode == 0
+    ahead = pd.read_csv("out/forecast.csv")
+    np.testing.assert_allclose(ahead[["t", "x"]], WAVE[-137:][: len(ahead)], atol=0.01)
+    assert "Give it a file" in streamed("fit", "other.csv").stderr

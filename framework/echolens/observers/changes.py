@@ -8,9 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echolens.arrays import Floats
+from echolens.interfaces.reservoir import Reservoir
 from echolens.observers.envelope import BLOCK
+from echolens.observers.readout import NormalEquations, RidgeRegression, Split, blocks
 
 WINDOW = 3 * BLOCK  # samples over which a readout is averaged
+AVERAGED = 16  # ticks to a row of the regression
 HEADROOM = 1.5  # on the farthest that unchanged runs went
 HARMLESS = 0.02  # of the moves that the readouts were taught
 FEWEST_WINDOWS = 20  # for each constant, to know how their means scatter
@@ -48,6 +51,15 @@ class ChangeTest:
             "constant": f"By t = {t[BLOCK * first + WINDOW - 1]:.10g} the samples no longer obey the fitted equations: "
             f"a constant has changed, perhaps {self.names[np.abs(moves[first]).argmax()]}. Fit them to the new data."
         }
+
+
+def regress_means(reservoir: Reservoir, splits: Sequence[Split]) -> RidgeRegression:
+    """On the features' means over a few ticks, so that the readout is not spent on what averaging removes anyway."""
+    chunks = (np.column_stack([x, y, *masks]) for x, y, masks in blocks(reservoir, splits))
+    means = np.concatenate([chunk.reshape(-1, AVERAGED, chunk.shape[1]).mean(axis=1) for chunk in chunks])
+    fitted, held_out = (means[means[:, mask] == 1, :-2] for mask in (-2, -1))
+    features = fitted.shape[1] - splits[0].targets.shape[1]
+    return RidgeRegression(*(NormalEquations(part.T @ part, features, len(part)) for part in (fitted, held_out)))
 
 
 def _means(readouts: Floats) -> Floats:

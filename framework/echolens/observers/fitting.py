@@ -1,21 +1,17 @@
-"""Fitting an observer to known targets."""
+"""Fitting a reservoir to known targets."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from echolens.arrays import Floats
 from echolens.errors import InputError
-from echolens.observers.changes import ChangeTest
+from echolens.observers.changes import ChangeTest, regress_means
 from echolens.observers.envelope import usual_range
 from echolens.observers.labelled import FEWEST_SAMPLES, Labelled
 from echolens.observers.network import ReservoirNetwork, Scaling, draw
-from echolens.observers.observer import Observer
 from echolens.observers.readout import regress
 from echolens.observers.reservoir import ReservoirObserver
 from echolens.observers.sampling import Sampling, table
@@ -23,32 +19,13 @@ from echolens.observers.training_data import TickedRun, excerpts, scalings, spli
 from echolens.observers.tuning import shared_options, tune
 from echolens.observers.washout import measure_washout
 from echolens.precision import float64
-from echolens.recording import Recording
-from echolens.registry import Recipe, as_recipe
+from echolens.registry import Recipe
 
 TRIALS = 24
 CALIBRATION_SAMPLES = 60_000  # of a run, on which the change test is set
 THINNING = 3  # of simulated ticks: neighbours teach much the same, and to simulate more costs less than to sum them
 NEGLIGIBLE_ERROR = 2e-4  # in standard deviations of the target; a smaller one is not worth its longer washout
 RESTARTS = 6  # places at which the washout is measured
-
-
-@float64
-def fit_observer(
-    recording: Recording | Sequence[Recording],
-    targets: Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]],
-    reservoir: Recipe | str | None = None,
-    seed: int = 0,
-) -> Observer:
-    """Teach a reservoir to give `targets` from the recording's measured signals and inputs.
-
-    Several runs come as a list of recordings and a list of targets. A NaN target is not fitted.
-    The reservoir's options that were left out are chosen on a held-out fifth of the samples.
-    """
-    recordings = [recording] if isinstance(recording, Recording) else list(recording)
-    names, tables = _target_tables(recordings, targets)
-    own = [Labelled(*pair) for pair in zip(recordings, tables, strict=True)]
-    return Observer(reservoir=fit_reservoir(own, names, as_recipe(reservoir), seed)).judged()
 
 
 @float64
@@ -115,30 +92,10 @@ def with_change_test(
     network, sampling = observer.network, observer.sampling
     runs = [TickedRun.chained([TickedRun.of(*run.distinct(), sampling) for run in changed])]
     none, washout = Scaling.none(len(names)), training_washout(runs, observer.washout)
-    regression = regress(network.reservoir, split(runs, network.inputs, none, washout), thinning=THINNING)
+    regression = regress_means(network.reservoir, split(runs, network.inputs, none, washout))
     readout = np.hstack([network.readout, regression.readout(regression.validate(None)[0])])
     outputs = jax.tree.map(np.append, network.outputs, none)
     wider = replace(observer, network=replace(network, readout=readout, outputs=outputs))
     recordings = [run.distinct().head(CALIBRATION_SAMPLES).recording for run in unchanged]
     readouts = [wider.outputs(run.t, table(run, sampling.names))[0][:, -len(names) :] for run in recordings]
     return replace(wider, changes=test) if (test := ChangeTest.of(names, readouts)) else observer
-
-
-def _target_tables(recordings: Sequence[Recording], targets: Any) -> tuple[tuple[str, ...], list[Floats]]:
-    """The targets' names, and their columns for each run."""
-    each = list(targets) if isinstance(targets, Sequence) else [targets]
-    if not recordings or len(each) != len(recordings) or not all(hasattr(run, "keys") and len(run) for run in each):
-        raise InputError('Give a mapping of targets for each recording: {"z": values}.', ("targets",))
-    names, runs = tuple(each[0].keys()), zip(each, map(len, recordings), strict=True)
-    return names, [np.column_stack([_target(run, name, length) for name in names]) for run, length in runs]
-
-
-def _target(targets: Mapping[str, ArrayLike], name: str, length: int) -> Floats:
-    with suppress(KeyError, TypeError, ValueError):
-        values = np.asarray(targets[name], float).reshape(length)
-        if np.isfinite(values).any():
-            return np.where(np.isfinite(values), values, np.nan)
-    raise InputError(
-        f"The target {name!r} needs a value for each of the {length} samples, with NaN for those unknown.",
-        ("targets", name),
-    )

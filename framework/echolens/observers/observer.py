@@ -104,8 +104,12 @@ class Observer(CausalModel):
         return self.parts[self.method].reads
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.parts[self.method].targets)
+
+    @property
     def gives(self) -> Sequence[str]:
-        return self.parts[self.method].targets
+        return self.targets
 
     @property
     def answers(self) -> Sequence[str]:
@@ -138,7 +142,7 @@ class Observer(CausalModel):
 
     def stream(self) -> Stream:
         """The step-by-step form: `stream.step({"x": 1.2, "y": 0.4}, t)` for each sample as it comes."""
-        filtering = self.filter and FilterStream(self.filter, self.verdict, self.warnings)
+        filtering = FilterStream(self.filter, self.verdict, self.warnings) if self.filter else None
         if self.reservoir and self.method == "reservoir":
             return self.reservoir.stream(self.verdict, self.warnings, filtering)
         assert filtering

@@ -8,6 +8,7 @@ import pytest
 import echolens
 from echolens import InputError, Recording
 from echolens.testing import check_model
+from echolens_systems.lorenz import Lorenz
 
 SETTLED = slice(100, None)
 
@@ -130,3 +131,20 @@ def test_an_unknown_method_is_refused(fit):
 @pytest.mark.slow
 def test_unchanged_records_raise_no_alarm(fit, convection):
     assert sum(fit.observer.apply(convection(2000, seed)[0]).verdict != "ok" for seed in range(100, 150)) <= 1
+
+
+@pytest.mark.slow
+def test_a_system_that_cannot_be_saved_gets_a_reservoir_that_notices_changes(convection, tmp_path):
+    class Local(Lorenz):
+        pass
+
+    echolens.reconstruct(convection(1000, 0)[0], Local()).observer.save(tmp_path / "model.npz")
+    observer = echolens.load(tmp_path / "model.npz")
+    assert (observer.method, observer.filter) == ("reservoir", None)
+    assert observer.apply(convection(5000, 1)[0]).verdict == "ok"
+    for change in {"rho": 30}, {"beta": 2}:
+        changed, stream = convection(500, 2, **change)[0], observer.stream()
+        for x, y in zip(*changed.measured.values(), strict=True):
+            stream.step({"x": x, "y": y})
+        assert any("a constant has changed" in warning for warning in stream.warnings)
+        assert set(stream.warnings) == set(observer.apply(changed).warnings)

@@ -85,7 +85,7 @@ def _tried(model: StochasticModel, runs: Sequence[Labelled]) -> Answer:
 def _with_slack(model: StochasticModel, slack: float, recorded: Sequence[Labelled]) -> StochasticModel:
     """With the same process noise in every state, for its size."""
     numbers, size = model.numbers, len(model.system.states)
-    samples = np.concatenate([model.table(run.recording) for run in recorded])[:, : len(model.layout.sensors)]
+    samples = np.concatenate([model.table(run.recording) for run in recorded])[:, : len(model.structure.sensors)]
     powers = np.array([np.ones(samples.shape[1]), np.nanmean(np.abs(samples), axis=0), np.nanmean(samples**2, axis=0)])
     relative = np.nanmin(np.sum(numbers.noise * powers, axis=0) / np.nanvar(samples, axis=0))
     added = slack * min(relative, 1) * numbers.covariance.diagonal() * (np.arange(len(numbers.mean)) < size)

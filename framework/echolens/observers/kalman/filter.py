@@ -89,7 +89,7 @@ class KalmanFilter:
 
         A sample outside the training range is no fault if the equations predicted it.
         """
-        model, sensors = self.model, self.model.layout.sensors
+        model, sensors = self.model, self.model.structure.sensors
         unexpected = np.maximum(answer.wild, answer.strain).max(axis=1, keepdims=True) >= 1
         found = range_warnings(model.signals, t, self.outside(values) & unexpected)
         for row, sensor in np.argwhere(answer.strain >= 1)[:1]:
@@ -99,7 +99,7 @@ class KalmanFilter:
                 "a disturbance or a faulty sensor, and fit the equations to the new data."
             )
         for row, entry in np.argwhere(np.abs(answer.moves) >= 1)[:1]:
-            kind, place = model.layout.nuisances[entry - len(model.numbers.mean)]
+            kind, place = model.structure.nuisances[entry - len(model.numbers.mean)]
             signal = (model.system.inputs if kind == "input" else sensors)[place] if kind != "parameter" else None
             name = f"the correction of {signal}" if signal else list(model.system.defaults)[place]
             found["constant"] = (
@@ -128,7 +128,7 @@ _PLAIN_FIELDS = ("reads", "low", "high", "held_out", "consistent")
 def answers(model: StochasticModel, recording: Recording) -> Iterator[Answer]:
     """Those at the recording's samples, in blocks."""
     feeder, bank, values = Feeder(model, recording.conditions), None, model.table(recording)
-    stated = [recording.deviations.get(name, recording.noise.get(name, np.nan)) for name in model.layout.sensors]
+    stated = [recording.deviations.get(name, recording.noise.get(name, np.nan)) for name in model.structure.sensors]
     deviations = np.column_stack([np.broadcast_to(each, len(recording)) for each in stated])
     for first in range(0, len(recording), BLOCK):
         rows, last = feeder.push(*(part[first : first + BLOCK] for part in (recording.t, values, deviations)))
@@ -137,7 +137,7 @@ def answers(model: StochasticModel, recording: Recording) -> Iterator[Answer]:
 
 
 def _answer(model: StochasticModel, table: Floats) -> Answer:
-    return Answer(*(table[:, columns] for columns in answer_columns(model)))  # type: ignore[arg-type]
+    return Answer(*(table[:, columns] for columns in answer_columns(model)))
 
 
 class FilterStream(Stream):

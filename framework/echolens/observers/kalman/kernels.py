@@ -16,7 +16,7 @@ from jax import Array, lax
 from echolens.arrays import Floats
 from echolens.dynamics.compiling import Static
 from echolens.inference.recursion import FEW_STATES
-from echolens.observers.kalman.model import Layout, Numbers, Process, Row, StochasticModel
+from echolens.observers.kalman.model import Numbers, Process, Row, StochasticModel, Structure
 from echolens.observers.kalman.recursion import Answer, Belief, step
 from echolens.precision import float64
 from echolens.programs import as_one_kernel, on_this_thread
@@ -43,7 +43,7 @@ class Bank(NamedTuple):
 
 
 def answer_columns(model: StochasticModel) -> list[slice]:
-    return Answer.columns(len(model.system.states), len(model.layout.sensors), len(model.numbers.mean))
+    return Answer.columns(len(model.system.states), len(model.structure.sensors), len(model.numbers.mean))
 
 
 def filtered(model: StochasticModel, rows: Floats, bank: Bank | None = None) -> tuple[Bank, Floats]:
@@ -54,7 +54,7 @@ def filtered(model: StochasticModel, rows: Floats, bank: Bank | None = None) -> 
 
 def simulated(model: StochasticModel, start: Floats, rows: Floats, random: np.random.Generator) -> list[Floats]:
     """The states and the noisy samples at each row, from the vector `start`."""
-    size, sensors = len(model.system.states), len(model.layout.sensors)
+    size, sensors = len(model.system.states), len(model.structure.sensors)
     draws = random.standard_normal((len(rows), 2 * len(start) + sensors))
     return np.hsplit(_in_chunks(model, _simulate, size + sensors, None, start, np.hstack([rows, draws]))[1], [size])
 
@@ -68,30 +68,30 @@ def single_step(model: StochasticModel) -> tuple[Callable[[Floats], Array], Floa
 
     def advance(vector: Array) -> Array:
         numbers = jax.tree.map(jnp.asarray, model.numbers)._replace(substeps=substeps)
-        process = Process(Static.of(model.system), model.layout, numbers)
+        process = Process(Static.of(model.system), model.structure, numbers)
         _, belief, row = jnp.split(vector, [answered, answered + len(fresh)])
         with jax.disable_jit(fused and substeps == 1):  # writes the loops out, and a call costs less for each saved
             belief, answer = _filter(process, belief, jnp.asarray(fresh), row)
         return jnp.concatenate([answer, belief, row])
 
     compiled = float64((as_one_kernel if fused else jax.jit)(advance, **on_this_thread()))
-    compiled(vector := np.zeros(answered + len(fresh) + sum(Row.widths(model.system, model.layout))))
+    compiled(vector := np.zeros(answered + len(fresh) + sum(Row.widths(model.system, model.structure))))
     return compiled, vector
 
 
 def _small(model: StochasticModel) -> bool:
     """Whether the filter calls no library."""
-    readings = 0 if model.layout.direct else len(model.layout.sensors)
-    return len(model.numbers.mean) + readings <= FEW_STATES and model.layout.method != "radau"
+    readings = 0 if model.structure.direct else len(model.structure.sensors)
+    return len(model.numbers.mean) + readings <= FEW_STATES and model.structure.method != "radau"
 
 
 @float64
 def _in_chunks(
     model: StochasticModel, kernel: Callable[..., Any], width: int, fixed: Any, carry: Any, rows: Floats
 ) -> tuple[Any, Floats]:
-    implicit, shape = model.layout.method == "radau", (rows.shape[1], np.shape(fixed))
+    implicit, shape = model.structure.method == "radau", (rows.shape[1], np.shape(fixed))
     static, outputs = Static.of(model.system), []
-    compiled = static.compiled(_scan, shape, kernel, width, model.layout, fused=_small(model), implicit=implicit)
+    compiled = static.compiled(_scan, shape, kernel, width, model.structure, fused=_small(model), implicit=implicit)
     for first in range(0, len(rows), CHUNK):
         chunk, count = np.zeros((CHUNK, rows.shape[1])), min(CHUNK, len(rows) - first)
         chunk[:count] = rows[first : first + CHUNK]
@@ -104,7 +104,7 @@ def _scan(
     static: Static,
     kernel: Callable[..., Any],
     width: int,
-    layout: Layout,
+    structure: Structure,
     numbers: Numbers,
     fixed: Any,
     count: Array,
@@ -112,7 +112,7 @@ def _scan(
     rows: Array,
 ) -> Any:
     """Over the first `count` rows."""
-    advance = partial(kernel, Process(static, layout, numbers))
+    advance = partial(kernel, Process(static, structure, numbers))
 
     def onward(k: Array, both: tuple[Any, Array]) -> tuple[Any, Array]:
         carry, output = advance(both[0], fixed, rows[k])
@@ -123,7 +123,7 @@ def _scan(
 
 def _filter_bank(process: Process, bank: Bank, fresh: Array, row: Array) -> tuple[Bank, Array]:
     size, entries = process.size, len(process.numbers.mean)
-    states, sd, _, lost, *_ = columns = Answer.columns(size, len(process.layout.sensors), entries)
+    states, sd, _, lost, *_ = columns = Answer.columns(size, len(process.structure.sensors), entries)
     restart, count = bank.count == 0, jnp.where(bank.count == 0, len(fresh), bank.count)
 
     def one(k: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -157,18 +157,18 @@ def _filter_bank(process: Process, bank: Bank, fresh: Array, row: Array) -> tupl
 
 def _filter(process: Process, belief: Array, fresh: Array, row: Array) -> tuple[Array, Array]:
     before, fresh_belief = (Belief.of(flat, len(process.numbers.mean)) for flat in (belief, fresh))
-    after, answer = step(process, before, fresh_belief, Row.of(process.static.system, process.layout, row))
+    after, answer = step(process, before, fresh_belief, Row.of(process.static.system, process.structure, row))
     return jnp.concatenate([part.ravel() for part in jax.tree.leaves(after)]), jnp.concatenate(answer)
 
 
 def _simulate(process: Process, x: Array, _: None, row: Array) -> tuple[Array, Array]:
-    layout, count = process.layout, len(x)
-    given, first, second, white = jnp.split(row, len(row) - len(layout.sensors) - np.array([2 * count, count, 0]))
-    parts = Row.of(process.static.system, layout, given)
+    structure, count = process.structure, len(x)
+    given, first, second, white = jnp.split(row, len(row) - len(structure.sensors) - np.array([2 * count, count, 0]))
+    parts = Row.of(process.static.system, structure, given)
     kept, before, after = process.noise(parts)
     x = process.moved(kept * x + jnp.sqrt(before) * first, parts) + jnp.sqrt(after) * second
     readings = process.readings(x, parts)
     samples = readings + jnp.sqrt(process.variances(readings, parts)) * white
     skewed = readings * jnp.exp(jnp.sqrt(process.numbers.noise[2]) * white)
-    samples = jnp.where(np.isin(np.arange(len(white)), layout.lognormal), skewed, samples)
+    samples = jnp.where(np.isin(np.arange(len(white)), structure.lognormal), skewed, samples)
     return x, jnp.append(process.bounded(x[: process.size]), samples)

@@ -22,7 +22,7 @@ from echolens.interfaces.system import PhysicsResidual
 from echolens.recording import Recording
 
 
-class Layout(NamedTuple):
+class Structure(NamedTuple):
     """All that shapes the compiled code."""
 
     method: Method
@@ -85,21 +85,21 @@ class Row(NamedTuple):
     """NaN unless the recording states them."""
 
     @staticmethod
-    def widths(system: PhysicsResidual, layout: Layout) -> list[int]:
-        size, forcing, sensors = len(system.states), len(system.forcing_names), len(layout.sensors)
+    def widths(system: PhysicsResidual, structure: Structure) -> list[int]:
+        size, forcing, sensors = len(system.states), len(system.forcing_names), len(structure.sensors)
         piece = 3 + 3 * forcing + 2 * size * bool(system.state_events)
         return [piece, size + len(system.inputs), 1 + forcing, sensors, sensors]
 
     @classmethod
-    def of(cls, system: PhysicsResidual, layout: Layout, row: Array) -> Self:
-        return cls(*jnp.split(row, np.cumsum(cls.widths(system, layout))[:-1]))
+    def of(cls, system: PhysicsResidual, structure: Structure, row: Array) -> Self:
+        return cls(*jnp.split(row, np.cumsum(cls.widths(system, structure))[:-1]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StochasticModel:
     system: PhysicsResidual
     scheme: Scheme
-    layout: Layout
+    structure: Structure
     numbers: Numbers
     dt: float
     """The usual interval of the fitted record."""
@@ -117,7 +117,7 @@ class StochasticModel:
     @property
     def signals(self) -> tuple[str, ...]:
         """The sensors, and then the logged inputs."""
-        return (*self.layout.sensors, *self.inputs)
+        return (*self.structure.sensors, *self.inputs)
 
     def table(self, recording: Recording) -> Floats:
         """The `signals` as columns. One that the recording lacks is NaN."""
@@ -127,12 +127,12 @@ class StochasticModel:
     @cached_property
     def dose_errors(self) -> Floats:
         """A row for each parameter that sets an event's amount: a change of one standard deviation."""
-        system, first = self.system, len(self.numbers.mean) - len(self.layout.nuisances)
+        system, first = self.system, len(self.numbers.mean) - len(self.structure.nuisances)
         amounts = [amount.tree for event in system.state_events for amount in event.amounts.values()]
         names, sd = system.vocabulary.sources(*amounts) - system.timing, np.sqrt(self.numbers.covariance.diagonal())
         rows = [
             sd[entry] * np.eye(len(system.defaults))[place]
-            for entry, (kind, place) in enumerate(self.layout.nuisances, first)
+            for entry, (kind, place) in enumerate(self.structure.nuisances, first)
             if kind == "parameter" and list(system.defaults)[place] in names
         ]
         return np.array(rows)
@@ -140,7 +140,7 @@ class StochasticModel:
     def written(self) -> dict[str, Any]:
         """For JSON, apart from `numbers`."""
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        parts = {"system": describe(self.system), "scheme": asdict(self.scheme), "layout": self.layout._asdict()}
+        parts = {"system": describe(self.system), "scheme": asdict(self.scheme), "structure": self.structure._asdict()}
         return plain | parts | {"parameters": list(self.system.defaults)}
 
     @classmethod
@@ -148,9 +148,11 @@ class StochasticModel:
         system = described(written["system"])
         if list(system.defaults) != written["parameters"] or len(system.states) != numbers.state_bounds.shape[1]:
             raise ValueError("the system has other states or parameters")
-        scheme, layout = ({name: _frozen(part) for name, part in written[key].items()} for key in ("scheme", "layout"))
+        scheme, structure = (
+            {name: _frozen(part) for name, part in written[key].items()} for key in ("scheme", "structure")
+        )
         plain = {name: written[name] for name in _PLAIN_FIELDS}
-        return cls(system=system, scheme=Scheme(**scheme), layout=Layout(**layout), numbers=numbers, **plain)
+        return cls(system=system, scheme=Scheme(**scheme), structure=Structure(**structure), numbers=numbers, **plain)
 
 
 _PLAIN_FIELDS = ("dt", "longest_step", "inputs", "conditions", "clipping", "repeating")
@@ -164,7 +166,7 @@ class Process(NamedTuple):
     """The model inside compiled code."""
 
     static: Static
-    layout: Layout
+    structure: Structure
     numbers: Numbers
 
     @property
@@ -179,7 +181,7 @@ class Process(NamedTuple):
         """
         numbers, length = self.numbers, jnp.abs(row.piece[1])
         kept = jnp.exp(-numbers.forgetting * length)
-        logged = [place if kind == "input" else None for kind, place in self.layout.nuisances]
+        logged = [place if kind == "input" else None for kind, place in self.structure.nuisances]
         unlogged = [0.0 if place is None else row.doubt[self.size + place] for place in logged]
         lead = len(kept) - len(logged)
         stationary = diagonal(numbers.covariance) + jnp.pad(jnp.array(unlogged, float), (lead, 0))
@@ -188,14 +190,14 @@ class Process(NamedTuple):
 
     def moved(self, x: Array, row: Row) -> Array:
         """The vector after a step without noise."""
-        system, layout, numbers = self.static.system, self.layout, self.numbers
+        system, structure, numbers = self.static.system, self.structure, self.numbers
         values, shift, width = self._values(x), self._forcing_errors(x), len(system.forcing_names)
         piece = row.piece + jnp.pad(jnp.tile(shift, 3), (3, len(row.piece) - 3 - 3 * width))
         start = self.bounded(x[: self.size])
-        end = across(self.static, layout.method, numbers.substeps, start, values, piece)
-        if not layout.lagging:
+        end = across(self.static, structure.method, numbers.substeps, start, values, piece)
+        if not structure.lagging:
             return jnp.concatenate([end, x[self.size :]])
-        lagging, others = np.array(layout.lagging), self.size + len(layout.lagging)
+        lagging, others = np.array(structure.lagging), self.size + len(structure.lagging)
         older = self._read(x, start, piece[0], piece[3 : 3 + width])
         newer = self._read(x, end, piece[0] + piece[1], piece[3 + 2 * width : 3 + 3 * width])
         rate = jnp.maximum(piece[1] / jnp.abs(self._plus("lag", numbers.lag, x)[lagging]), 1e-300)
@@ -206,7 +208,7 @@ class Process(NamedTuple):
     def readings(self, x: Array, row: Row) -> Array:
         """What each sensor should read, but for its white noise."""
         found = self._read(x, self.bounded(x[: self.size]), row.moment[0], row.moment[1:] + self._forcing_errors(x))
-        places = {sensor: self.size + k for k, sensor in enumerate(self.layout.lagging)}
+        places = {sensor: self.size + k for k, sensor in enumerate(self.structure.lagging)}
         found = jnp.stack([x[places[k]] if k in places else reading for k, reading in enumerate(found)])
         return found * self._plus("gain", self.numbers.gain, x) + self._plus("offset", self.numbers.offset, x)
 
@@ -221,12 +223,12 @@ class Process(NamedTuple):
 
     def _read(self, x: Array, states: Array, t: Array, forcing: Array) -> Array:
         """A late sensor reads the states one step back, with the forcing held."""
-        system, layout, values = self.static.system, self.layout, self._values(x)
-        found = list(system.observe(layout.sensors, t, states, *system.arguments(forcing, values)))
-        for k in layout.delayed:
+        system, structure, values = self.static.system, self.structure, self._values(x)
+        found = list(system.observe(structure.sensors, t, states, *system.arguments(forcing, values)))
+        for k in structure.delayed:
             back, held = -self._plus("delay", self.numbers.delay, x)[k], jnp.tile(forcing, (3, 1))
-            then = advance(self.static, layout.method, 2 * self.numbers.substeps, t, back, states, held, values)
-            found[k] = system.observe(layout.sensors, t + back, then, *system.arguments(forcing, values))[k]
+            then = advance(self.static, structure.method, 2 * self.numbers.substeps, t, back, states, held, values)
+            found[k] = system.observe(structure.sensors, t + back, then, *system.arguments(forcing, values))[k]
         return jnp.stack(found)
 
     def _values(self, x: Array) -> Array:
@@ -241,7 +243,7 @@ class Process(NamedTuple):
 
     def _plus(self, kind: str, base: Array, x: Array) -> Array:
         """`base`, with the nuisances of this kind added."""
-        nuisances = self.layout.nuisances
+        nuisances = self.structure.nuisances
         own = [(entry, place) for entry, (each, place) in enumerate(nuisances, len(x) - len(nuisances)) if each == kind]
         return sum((jnp.where(np.arange(len(base)) == place, x[entry], 0) for entry, place in own), base)
 

@@ -7,7 +7,7 @@ sure of itself and loses track.
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -51,18 +51,20 @@ class Belief(NamedTuple):
 
 
 class Answer(NamedTuple):
-    states: Array
-    sd: Array
-    surprise: Array
+    """At one row inside compiled code, and at many outside it."""
+
+    states: Any
+    sd: Any
+    surprise: Any
     """The greatest of the next four, so that a stream need look no further while it is under 1."""
-    lost: Array
-    wild: Array
-    strain: Array
+    lost: Any
+    wild: Any
+    strain: Any
     """Each sensor's test statistic over the level at which it is an alarm."""
-    moves: Array
+    moves: Any
     """Each nuisance, over the most that the fit allows it."""
-    average: Array
-    deviance: Array
+    average: Any
+    deviance: Any
     """Minus twice the log-likelihood of the samples, up to a constant, in which a wild sample counts little."""
 
     @staticmethod
@@ -83,7 +85,7 @@ def step(process: Process, belief: Belief, fresh: Belief, row: Row) -> tuple[Bel
 
     sudden, lasting = watch.sudden / SUDDEN_ALARM, watch.lasting / LASTING_ALARM
     states, sd = process.bounded(mean[:size]), jnp.sqrt(jnp.abs(diagonal(covariance)[:size]))
-    constant = (np.arange(len(mean)) >= size + len(process.layout.lagging)) & (numbers.forgetting == 0)
+    constant = (np.arange(len(mean)) >= size + len(process.structure.lagging)) & (numbers.forgetting == 0)
     reach = MOVED * jnp.sqrt(diagonal(numbers.covariance))
     moves = jnp.where(constant & (numbers.diffusion == 0) & (reach > 0), mean / reach, 0)
     wild, strain = jnp.where(jnp.isfinite(row.samples), watch.wild, 0), jnp.maximum(sudden, lasting)
@@ -107,20 +109,20 @@ def _predict(process: Process, belief: Belief, row: Row) -> tuple[Array, Array]:
 
 def _update(process: Process, belief: Belief, row: Row) -> tuple[Belief, Array]:
     """One sensor at a time, on the joint distribution of the vector and the readings."""
-    layout, numbers, (mean, covariance, watch) = process.layout, process.numbers, belief
-    count, sensors = len(mean), np.arange(len(layout.sensors))
-    if layout.direct:
-        places = np.array([process.static.system.states.index(name) for name in layout.sensors])
+    structure, numbers, (mean, covariance, watch) = process.structure, process.numbers, belief
+    count, sensors = len(mean), np.arange(len(structure.sensors))
+    if structure.direct:
+        places = np.array([process.static.system.states.index(name) for name in structure.sensors])
     else:
         mean, slopes, bends = _transform(lambda x: jnp.append(x, process.readings(x, row)), mean, covariance)
         covariance, places = product(slopes.T, slopes) + product(bends.T, bends), count + sensors
     variances = process.variances(jnp.stack([mean[place] for place in places]), row)
 
-    def assimilate(carry: tuple[Array, Array], sensor: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+    def assimilate(carry: tuple[Array, Array], sensor: tuple[Any, ...]) -> tuple[tuple[Array, Array], Array]:
         (mean, covariance), (place, sample, variance, lognormal, relative, wild) = carry, sensor
         shared, reading = covariance[place], mean[place]
         residual, spread = sample - reading, jnp.abs(shared[place])
-        if layout.lognormal:  # the logarithm is linearised about where the reading will end up
+        if structure.lognormal:  # the logarithm is linearised about where the reading will end up
             about = reading + residual * spread / (spread + relative * sample * jnp.abs(reading))
             about = jnp.maximum(about, 1e-3 * sample)
             residual = jnp.where(lognormal, about * jnp.log(sample / about) + about - reading, residual)
@@ -132,7 +134,7 @@ def _update(process: Process, belief: Belief, row: Row) -> tuple[Belief, Array]:
         covariance = jnp.where(skipped, covariance, covariance - shared * shared[:, None] / total)
         return (mean, covariance), jnp.stack([innovation, total])
 
-    each = places, row.samples, variances, np.isin(sensors, layout.lognormal), numbers.noise[2], watch.wild
+    each = places, row.samples, variances, np.isin(sensors, structure.lognormal), numbers.noise[2], watch.wild
     (mean, covariance), found = lax.scan(assimilate, (mean, covariance), each)
     innovations, totals = found.T
     deviance = jnp.nansum(jnp.minimum(innovations**2, WILD) + jnp.log(totals))
@@ -169,7 +171,7 @@ def _transform(function: Callable[[Array], Array], mean: Array, covariance: Arra
 def _root(covariance: Array) -> Array:
     """The transposed Cholesky factor, with a row of zeros for each entry that the earlier ones determine."""
 
-    def eliminate(left: Array, entry: tuple[Array, Array]) -> tuple[Array, Array]:
+    def eliminate(left: Array, entry: tuple[Any, Array]) -> tuple[Array, Array]:
         k, least = entry
         column = jnp.where(left[k, k] > least, left[k] * lax.rsqrt(left[k, k]), 0)
         return left - column * column[:, None], column

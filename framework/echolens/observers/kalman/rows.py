@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import isfinite, nan
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,10 @@ class CausalSchedule(Schedule):
     def _bulge(self, rise: Floats, steps: np.typing.NDArray[np.bool_]) -> Floats:
         width = np.diff(self.knots)
         usable = (width[1:] < UNEVEN * width[:-1]) & ~steps[1:-1]
-        return np.append(0, np.where(usable, bulge(rise[:-1], width[:-1], rise[1:], width[1:]), 0))
+        return np.append(0, np.where(usable, _bulge(rise[:-1], width[:-1], rise[1:], width[1:]), 0))
 
 
-def bulge(earlier_rise: Floats, earlier_width: Floats, rise: Floats, width: Floats) -> Floats:
+def _bulge(earlier_rise: Any, earlier_width: Any, rise: Any, width: Any) -> Any:
     return (earlier_rise / earlier_width - rise / width) * width**2 / (earlier_width + width)
 
 
@@ -51,7 +52,7 @@ class Feeder:
                     f"Add it to the recording's `conditions`, or give --condition {name}=VALUE."
                 )
             self.conditions[name] = float(value)
-        self._sensors = len(model.layout.sensors)
+        self._sensors = len(model.structure.sensors)
         self._past: list[list[float]] = []
         """The time and the signals of the latest samples, with each missing value replaced by the last."""
         self._logged: Floats | None = None
@@ -121,30 +122,20 @@ class Feeder:
             return [start, length, 0.0, *self._unforced, t, *self._constants, *values, *self._unstated]
         if len(past) < 2 or not isfinite(sum(values[self._sensors :])):
             return None
-        scheme, earlier, forcing = self.model.scheme, start - past[-2][0], []
-        for column, signal in enumerate(
-            zip(*(row[self._sensors - len(values) :] for row in (*past[-2:], values)), strict=True)
-        ):
-            (hold, _, offset), (oldest, old, new) = scheme.of_input(column), signal
-            first, end = new if hold == "next" else old, old if hold == "previous" else new
-            bent = hold == "smooth" and length < UNEVEN * earlier
-            middle = (first + end) / 2 + (bulge(old - oldest, earlier, new - old, length) / 4 if bent else 0)  # type: ignore[arg-type]
-            forcing.append((first + offset, middle + offset, end + offset, new + offset))
+        samples, earlier = values[: self._sensors], start - past[-2][0]
+        histories = zip(*(row[self._sensors - len(values) :] for row in (*past[-2:], values)), strict=True)
+        courses = [self._course(column, history, earlier, length) for column, history in enumerate(histories)]
+        first, middle, end, now = ([*each, *self._constants] for each in zip(*courses, strict=True))
         self._past = [past[-1], [t, *values]]
-        first, middle, end, now = ([*each, *self._constants] for each in zip(*forcing, strict=True))  # type: ignore[assignment]
-        return [
-            start,
-            length,
-            0.0,
-            *first,
-            *middle,
-            *end,
-            *self._certain,
-            t,
-            *now,
-            *values[: self._sensors],
-            *self._unstated,
-        ]  # type: ignore[misc]
+        return [start, length, 0.0, *first, *middle, *end, *self._certain, t, *now, *samples, *self._unstated]
+
+    def _course(self, column: int, history: Sequence[float], earlier: float, length: float) -> list[float]:
+        """An input at the start, middle and end of the last interval, and as logged, from its last three samples."""
+        (hold, _, offset), (oldest, old, new) = self.model.scheme.of_input(column), history
+        first, end = new if hold == "next" else old, old if hold == "previous" else new
+        bent = hold == "smooth" and length < UNEVEN * earlier
+        middle = (first + end) / 2 + (_bulge(old - oldest, earlier, new - old, length) / 4 if bent else 0)
+        return [first + offset, middle + offset, end + offset, new + offset]
 
     def _links(self, source: Drive | Schedule, start: Floats, end: Floats) -> Links:
         schedule = source if isinstance(source, Schedule) else CausalSchedule([source])
@@ -153,8 +144,8 @@ class Feeder:
     def _measurements(self, samples: Floats, previous: Floats) -> Floats:
         """Without the readings that are clipped or only repeated."""
         model = self.model
-        low, high = np.transpose([model.clipping.get(name, [-np.inf, np.inf]) for name in model.layout.sensors])
-        repeated = (samples == previous) & np.isin(model.layout.sensors, model.repeating)
+        low, high = np.transpose([model.clipping.get(name, [-np.inf, np.inf]) for name in model.structure.sensors])
+        repeated = (samples == previous) & np.isin(model.structure.sensors, model.repeating)
         return np.where((low < samples) & (samples < high) & ~repeated, samples, np.nan)
 
     def _dose_doubt(self, links: Links, table: Floats) -> Floats:

@@ -23,11 +23,11 @@ def simulations(model: StochasticModel, runs: Sequence[Labelled], samples: int, 
     spread = np.sqrt(numbers.covariance.diagonal()[:size])
     path = np.vstack([run.states for run in runs])
     low, high = np.nanmin(path, axis=0) - FARTHEST * spread, np.nanmax(path, axis=0) + FARTHEST * spread
-    first_nuisance = len(numbers.mean) - len(model.layout.nuisances)
+    first_nuisance = len(numbers.mean) - len(model.structure.nuisances)
     powers, directions = np.linalg.eigh(numbers.covariance[first_nuisance:, first_nuisance:])
     while samples > 0:
-        recording, states = runs[random.integers(len(runs))]
-        first = random.integers(max(len(recording) - LONGEST, 0) + 1)
+        recording, states = runs[int(random.integers(len(runs)))]
+        first = int(random.integers(max(len(recording) - LONGEST, 0) + 1))
         t, values = recording.t[first : first + LONGEST], _signals(model, recording, first, random)
         samples -= len(t)
         start = numbers.mean.copy()
@@ -42,7 +42,7 @@ def simulations(model: StochasticModel, runs: Sequence[Labelled], samples: int, 
 
 def _signals(model: StochasticModel, recording: Recording, first: int, random: np.random.Generator) -> Floats:
     """A stretch of the recording, with other inputs: a reservoir must not learn one sequence of them by heart."""
-    sensors, logged = len(model.layout.sensors), model.table(recording)
+    sensors, logged = len(model.structure.sensors), model.table(recording)
     values = logged[first : first + LONGEST].copy()
     for rows in np.array_split(np.arange(len(values)), random.integers(1, INPUT_BLOCKS + 1)):
         values[rows, sensors:] = logged[random.integers(len(logged) - len(rows) + 1) + np.arange(len(rows)), sensors:]
@@ -51,7 +51,7 @@ def _signals(model: StochasticModel, recording: Recording, first: int, random: n
 
 def _as_logged(model: StochasticModel, like: Recording, t: Floats, values: Floats, drawn: Floats) -> Recording:
     """Missing, clipped and repeated where the recording's own samples are."""
-    sensors, measured = model.layout.sensors, {}
+    sensors, measured = model.structure.sensors, {}
     for name, own, samples in zip(sensors, values.T, drawn.T, strict=False):
         if name in model.repeating:
             samples = samples[np.maximum.accumulate(np.arange(len(t)) * np.append(True, np.diff(own) != 0))]

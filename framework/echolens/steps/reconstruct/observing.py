@@ -27,10 +27,10 @@ UNFAITHFUL = 1.5  # a fit's `excess` from which its simulations no longer stand 
 MOST_ENTRIES = 64  # of the filter's vector. Its work grows as their cube
 
 
-def with_observer(fit: Reconstruction, recipe: Recipe, seed: int) -> Reconstruction:
+def with_observer(fit: Reconstruction, recipe: Recipe, method: str, seed: int) -> Reconstruction:
     """A reservoir and, if the system can be saved, a filter. Their faults do not change the states' verdict."""
     try:
-        observer, remarks = _observer(fit, recipe, seed)
+        observer, remarks = _observer(fit, recipe, method, seed)
         if observer is None:
             return fit
         observer.to_arrays()  # a plugin that cannot be saved must not stop the folder from being written
@@ -43,60 +43,69 @@ def with_observer(fit: Reconstruction, recipe: Recipe, seed: int) -> Reconstruct
 
 
 @np.errstate(all="ignore")  # a failed fit may hold anything
-def _observer(fit: Reconstruction, recipe: Recipe, seed: int) -> tuple[Observer | None, list[str]]:
-    runs = [_labelled(fit, number) for number in range(len(fit.recordings))]
-    longest = max(fit.recordings, key=_length)
-    model, remarks = _model(fit)
-    filtered = model if describe(fit.system) else None
-    if recipe == DEFAULT_RECIPE and _length(longest) < WORTHWHILE_SAMPLES:
-        return filtered and Observer(filter=untried_filter(filtered, fit.recordings), method="filter"), []
+def _observer(fit: Reconstruction, recipe: Recipe, method: str, seed: int) -> tuple[Observer | None, list[str]]:
+    runs, longest = [_labelled(fit, n) for n in range(len(fit.recordings))], max(fit.recordings, key=_length)
+    asked = recipe != DEFAULT_RECIPE or method == "reservoir"
+    short = not asked and _length(longest) < WORTHWHILE_SAMPLES
+    model, kalman, remarks = None, None, []
+    try:
+        model = _model(fit)
+        if describe(fit.system):
+            kalman = untried_filter(model, fit.recordings) if short else calibrated_filter(model, runs, seed)
+        elif method == "filter":
+            raise InputError("Its system must be written as `equations`, or come from an installed plugin.")
+    except Exception as error:
+        remarks = [f"The observer has no filter. {cause(error)}"] * (not short)
+    by_filter = Observer(filter=kalman, method="filter").judged() if kalman else None
+    if short:
+        return by_filter, []
+
     usable = [run for run in runs if run.recording is longest or _length(run.recording) >= FEWEST_SAMPLES]
-    alike = [run for run in usable if _alike(run.recording, longest)]
-    kalman = filtered and calibrated_filter(filtered, runs, seed)
-    solved_sd = {name: float(np.median(sd)) for name, sd in fit.sd.items()}
     training = TrainingSet(
         system=fit.system,
         model=kalman.model if kalman else model,
-        runs=alike,
-        solved_sd=solved_sd,
+        runs=[run for run in usable if _alike(run.recording, longest)],
+        solved_sd={name: float(np.median(sd)) for name, sd in fit.sd.items()},
         seed=seed,
         recipe=recipe,
         faithful=kalman.consistent if kalman else fit.verdict == "ok" and fit.excess < UNFAITHFUL,
         watched=bool(kalman),
     )
     unbeatable = kalman and kalman.consistent and max(kalman.held_out.values()) < GOOD_ENOUGH
-    if unbeatable and recipe == DEFAULT_RECIPE and training.samples < SHORT_RECORD:
-        return Observer(filter=kalman, training_set=training, method="filter"), []
+    if by_filter and unbeatable and not asked and training.samples < SHORT_RECORD:
+        return replace(by_filter, training_set=training), []
     try:
-        reservoir = training.reservoir
+        observer = Observer(reservoir=training.reservoir, filter=kalman)
     except Exception as error:
-        if not kalman:
+        if not by_filter:
             raise
-        return Observer(filter=kalman, method="filter").judged(), [f"The observer has no reservoir. {cause(error)}"]
-    observer = Observer(reservoir=reservoir, filter=kalman)
-    hidden = [name for name in fit.system.states if name not in fit.measured] or fit.system.states
-    errors = {method: sum(part.held_out[name] ** 2 for name in hidden) for method, part in observer.parts.items()}
-    if kalman and errors["filter"] <= errors["reservoir"]:
+        return by_filter, [f"The observer has no reservoir. {cause(error)}"]
+    if kalman and (method == "filter" or (not asked and _better(fit, observer) == "filter")):
         return replace(observer, method="filter").judged(), remarks
-    if len(alike) < len(usable):
+    if len(training.runs) < len(usable):
         remarks.append(
-            f"The observer reads {', '.join(observer.reads)} every {observer.dt:.6g}, and learned from {len(alike)} of "
-            f"the {len(runs)} runs. The others have another interval or other signals."
+            f"The observer reads {', '.join(observer.reads)} every {observer.dt:.6g}, and learned from "
+            f"{len(training.runs)} of the {len(runs)} runs. The others have another interval or other signals."
         )
     return observer.judged(), remarks
 
 
-def _model(fit: Reconstruction) -> tuple[StochasticModel | None, list[str]]:
-    """That of the filter and of the simulations, or else why there is none."""
+def _better(fit: Reconstruction, observer: Observer) -> str:
+    """The part with the smaller held-out error in the hidden states."""
+    hidden = [name for name in fit.system.states if name not in fit.measured] or fit.system.states
+    return min(observer.parts, key=lambda method: sum(observer.parts[method].held_out[name] ** 2 for name in hidden))
+
+
+def _model(fit: Reconstruction) -> StochasticModel:
+    """That of the filter and of the simulations."""
     if not fit.noise or not np.isfinite(list(fit.states.values())).all():
-        return None, []
-    model, reasons = stochastic_model(fit), []
-    if len(model.numbers.mean) > MOST_ENTRIES:
-        reasons.append(
-            f"it would track {len(model.numbers.mean)} states and constants, and the limit is {MOST_ENTRIES}"
-        )
-    reasons += [f"{name} acts before it is logged" for name in early_inputs(model)]
-    return (None, [f"The observer has no filter, because {reasons[0]}."]) if reasons else (model, [])
+        raise InputError("It needs a trainer that gives the noise levels, and every state at every sample.")
+    model = stochastic_model(fit)
+    if (entries := len(model.numbers.mean)) > MOST_ENTRIES:
+        raise InputError(f"It would track {entries} states and constants, and the limit is {MOST_ENTRIES}.")
+    for name in early_inputs(model):
+        raise InputError(f"The input {name} acts before it is logged, which a filter cannot allow for.")
+    return model
 
 
 def _labelled(fit: Reconstruction, number: int) -> Labelled:

@@ -32,6 +32,8 @@ class ReconstructOptions(Step.Options):
         default_factory=lambda: DEFAULT_RECIPE
     )
     """The observer's reservoir: a `name` and its options. `null` skips the observer."""
+    observer: Literal["auto", "filter", "reservoir"] = "auto"
+    """Which answers on new data. `auto` takes a reservoir that you chose, or else the better on held-out samples."""
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any]) -> Self:

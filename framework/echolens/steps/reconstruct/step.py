@@ -53,6 +53,7 @@ class ReconstructStep(Step):
         )
         if (observer := fit.observer) is None:
             return output
+        reservoir = observer.reservoir
         if not runs:
             return replace(output, models=[observer])
         return replace(
@@ -62,7 +63,7 @@ class ReconstructStep(Step):
             figures={"observer": observer.summary()},
             estimates={**output.estimates, "observer": [Prediction(run.t, run.states) for run in runs]},
             predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
-            chosen={"reservoir": observer.reservoir.recipe.written()} if observer.reservoir else {},
+            chosen={"reservoir": reservoir.recipe.written(), "observer": observer.method} if reservoir else {},
         )
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtr, stdtrit
 from echolens.arrays import Floats
 from echolens.dynamics.equations import Equations
 from echolens.inference.noise import SensorNoise
-from echolens.observers.kalman.model import Layout, Numbers, StochasticModel
+from echolens.observers.kalman.model import Numbers, StochasticModel, Structure
 from echolens.results import Z95
 from echolens.steps.reconstruct.result import Reconstruction
 
@@ -31,6 +31,7 @@ class Nuisance(NamedTuple):
     diffusion: float = 0.0
 
 
+@np.errstate(divide="ignore")
 def stochastic_model(fit: Reconstruction) -> StochasticModel:
     system, sensors = fit.system, tuple(fit.measured)
     intervals = np.diff(fit.t)[np.diff(fit.run) == 0]
@@ -86,7 +87,7 @@ def stochastic_model(fit: Reconstruction) -> StochasticModel:
     return StochasticModel(
         system=system,
         scheme=fit.scheme,
-        layout=Layout(fit.scheme.method, sensors, kinds, lagging, delayed, lognormal, direct),
+        structure=Structure(fit.scheme.method, sensors, kinds, lagging, delayed, lognormal, direct),
         numbers=numbers,
         dt=dt,
         longest_step=float(intervals.max()) if fit.scheme.method == "radau" else dt,
@@ -113,12 +114,13 @@ def _parameters(fit: Reconstruction) -> tuple[list[Nuisance], Floats, Floats]:
     if fit.end_covariance is not None:
         count = len(fit.parameters)
         covariance[:count, :count] = np.nan_to_num(fit.end_covariance[size:, size:], posinf=0, neginf=0)
-    sd, most = np.sqrt(np.abs(covariance.diagonal())), []
-    for name in names:
-        most.append(VAGUEST * max(abs(values[name]), abs(system.values[name])) or np.inf)
-    shrunk = np.where(sd > most, most / np.where(sd > 0, sd, 1), 1)
-    between = [np.var([run.value for run in fit.per_run[name]]) if name in fit.per_run else 0.0 for name in names]
-    between = np.multiply(between, _student(len(fit.recordings) - 1) ** 2 * (1 + 2 / max(len(fit.recordings) - 1, 1)))
+    most = np.array([VAGUEST * max(abs(values[name]), abs(system.values[name])) or np.inf for name in names])
+    shrunk = np.minimum(most / np.sqrt(np.abs(covariance.diagonal())), 1)
+    freedom = max(len(fit.recordings) - 1, 1)
+    between = np.array(
+        [np.var([run.value for run in fit.per_run[name]]) if name in fit.per_run else 0 for name in names]
+    )
+    between = between * _student(freedom) ** 2 * (1 + 2 / freedom)  # the predictive variance of one more run
     covariance = covariance * np.outer(shrunk, shrunk) + np.diag(between + [drifts.get(name, 0) ** 2 for name in names])
     nuisances = [
         Nuisance("parameter", list(system.defaults).index(name), variance, diffusion=drifts.get(name, 0) ** 2 / span)
@@ -158,7 +160,7 @@ def _white_noise(fit: Reconstruction, name: str) -> list[float]:
 
 def _student(freedom: float) -> float:
     """How much wider a 95% interval is for a deviation that was itself estimated."""
-    return float(stdtrit(max(freedom, 2), ndtr(Z95)) / Z95)
+    return float(stdtrit(max(freedom, 2), float(ndtr(Z95))) / Z95)
 
 
 def _range(fit: Reconstruction, name: str) -> list[float]:

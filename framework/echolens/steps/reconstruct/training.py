@@ -23,6 +23,7 @@ def reconstruct(
     trainer: str | Trainer = TRAINERS.default,
     integrator: str = "auto",
     reservoir: Recipe | str | None = DEFAULT_RECIPE,
+    observer: str = "auto",
     seed: int = 0,
     **trainers: Mapping[str, Any] | None,
 ) -> Reconstruction:
@@ -35,7 +36,12 @@ def reconstruct(
         raise InputError("Give a Recording, or a list of them: echolens.Recording(t, measured={name: values}).")
     if not isinstance(system, PhysicsResidual):
         raise InputError('Give a system, from echolens.create("system", name) or echolens.Equations(...).')
-    settings = {"integrator": integrator, "reservoir": None if reservoir is None else as_recipe(reservoir), **trainers}
+    settings: dict[str, Any] = {
+        "integrator": integrator,
+        "reservoir": None if reservoir is None else as_recipe(reservoir),
+        **trainers,
+    }
+    settings["observer"] = observer
     if isinstance(trainer, Trainer):
         return train(recordings, system, ReconstructOptions.parse(settings), seed, trainer)
     return train(recordings, system, ReconstructOptions.parse(settings | {"trainer": trainer}), seed)
@@ -61,5 +67,5 @@ def train(
         raise TypeError(f"{type(trainer).__name__}.train must return an echolens.Reconstruction.")
     fit = replace(fit, recordings=tuple(recordings), time_unit=recordings[0].time_unit)
     if options.reservoir is not None and not trainer.trains_reservoir:
-        return with_observer(fit, options.reservoir, seed)
+        return with_observer(fit, options.reservoir, options.observer, seed)
     return with_bounded_observer(fit)

@@ -21,7 +21,7 @@ from echolens.steps.identify.simulation import RecordEnds, Start, input_rows
 from echolens.steps.identify.spread import Disturbance, model_variance
 from echolens.steps.identify.state_space import StateSpace, Uncertainty
 from echolens.steps.identify.stream import LinearStream
-from echolens.steps.identify.verdict import misfits, undetermined
+from echolens.steps.identify.verdict import misfits, open_gains, undetermined
 
 if TYPE_CHECKING:
     from echolens.steps.identify.network import LinearRnn
@@ -103,14 +103,15 @@ class LinearModel(IdentifiedModel):
         figures = Figures.of(system, errors, names, last.dt, shares_of(system, np.hstack(waves), scales))
         left = {y: np.concatenate([r.recording.measured[y] - r.predicted[y] for r in runs]) for y in last.measured}
         stated = {} if filtered else last.noise
+        figures = reduce(Figures.spanning, (Figures.of(*rival, names, last.dt) for rival in rivals), figures)
         span = max(run.t[-1] - run.t[0] for run in recordings)
         found = [*misfits(left, scales, stated), *undetermined(figures, span, last.time_unit), *findings]
-        others = (Figures.of(*rival, names, last.dt) for rival in rivals)
+        found += open_gains(figures)
         return cls(
             system=system,
             deviations=errors,
             disturbance=disturbance or Disturbance.white(np.array([np.nanmean(e**2) for e in left.values()])),
-            figures=reduce(Figures.spanning, others, figures),
+            figures=figures,
             ends=runs[-1].ends.covering([run.ends for run in runs]),
             outputs=names[0],
             inputs=names[1],

@@ -53,9 +53,20 @@ def undetermined(figures: Figures, span: float, time_unit: str | None) -> Iterat
             )
     for mode in figures.modes:
         frequency = mode.frequency_hz
-        if mode.share > MISLEADING and frequency.high - frequency.low > frequency.value:
+        if mode.shape and mode.share > MISLEADING and frequency.high - frequency.low > frequency.value:
             yield (
                 "not_identifiable",
                 f"The record does not determine the mode near {frequency.value:.3g} {frequency_unit(time_unit)}. "
                 "Record for longer, or with less noise.",
             )
+
+
+def open_gains(figures: Figures) -> Iterator[tuple[Verdict, str]]:
+    """One note for the gains whose interval has an open end, as an integrator's has."""
+    gains = ((f"{u} to {y}", gain) for y, row in figures.gains.items() for u, gain in row.items())
+    if paths := [path for path, gain in gains if gain.value and np.isinf([gain.low, gain.high]).any()]:
+        yield (
+            "ok",
+            f"The record does not show where the response settles, so it leaves the gain open from {', '.join(paths)}. "
+            "Unless the system integrates, hold each input for longer.",
+        )

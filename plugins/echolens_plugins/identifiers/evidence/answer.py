@@ -157,7 +157,7 @@ class QuickPath:
             network, behind = self.search.networks[order], evidence[order] - fit.score
             gap = projection.charge(network, samples) - projection.charge(fit.network, samples)
             if order > fit.network.order and sum(not pole.imag for pole in network.poles) > len(reals):
-                close = gap - behind > chdtri(network.weights(samples) - fit.network.weights(samples), DOUBT)
+                close = gap - behind > float(chdtri(network.weights(samples) - fit.network.weights(samples), DOUBT))
             else:
                 close = behind < max(gap / 4, -gap / 2)
             if close:

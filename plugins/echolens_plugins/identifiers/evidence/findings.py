@@ -44,7 +44,13 @@ def screened(screen: Screen, fit: Projection, recording: Recording, more: Mask |
             yield "ok", f"Outliers in {name} were left out: {count} of {len(fit.samples)} samples."
         if count := np.count_nonzero(screen.clipped[output]):
             note = f"{name} is clipped, so {count} samples at its limits were left out."
-            if fit.network.order or fit.network.delays or fit.noise.coloured:
+            if _hides_transient(screen, fit, output):
+                advice = "Choose a window after it, or record with a wider range."
+                yield (
+                    "not_identifiable",
+                    f"{note} They hide a quick motion at the start, which the model lacks. {advice}",
+                )
+            elif fit.network.order or fit.network.delays or fit.noise.coloured:
                 yield "ok", note
             else:
                 yield "not_identifiable", f"{note} The rest show no motion. Record with a wider range."
@@ -299,6 +305,17 @@ class Diagnosis:
                     "ok",
                     f"The input {name} has noise of about {variance**0.5 * scale:.3g}, which was allowed for.",
                 )
+
+
+def _hides_transient(screen: Screen, fit: Projection, output: int) -> bool:
+    """Whether a free response opens clipped, and the model contradicts the samples before the first that it fits."""
+    if fit.network.delays or fit.noise.coloured or not screen.clipped[output, 0]:
+        return False
+    opening = slice(int(fit.samples.used[output].argmax()))
+    y, residual = fit.samples.outputs.values[output, opening], fit.residual[output, opening]
+    outward = np.where(y >= screen.limits[output][1], residual, -residual)
+    missed = np.where(screen.clipped[output, opening], outward, np.abs(residual)) * screen.samples.used[output, opening]
+    return bool(np.any(missed > np.sqrt(fit.noise.channels[output].variance * 2 * penalty(1, 1, fit.samples.count))))
 
 
 def _is_sine(u: Floats) -> bool:

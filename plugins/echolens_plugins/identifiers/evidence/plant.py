@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtri, ndtri, stdtrit
 
 from echolens import Disturbance, Floats, OneStepAhead, StateSpace, Uncertainty
-from echolens_plugins.identifiers.evidence.criterion import Constraints, inverse_root, penalty, solve
+from echolens_plugins.identifiers.evidence.criterion import FEWEST_CYCLES, Constraints, inverse_root, penalty, solve
 from echolens_plugins.identifiers.evidence.innovations.form import Pole, likeness
 from echolens_plugins.identifiers.evidence.innovations.moves import foretold
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
@@ -66,7 +66,9 @@ class Plant:
             faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
             overlaps = (other for other in kept if not driven and _overlap(pole, poles[other], span))
             unresolved = any(not all(_set_off(fit, form.sections[i]) for i in (index, other)) for other in overlaps)
-            if inexact and (suspect or faint or unresolved) and not (driven and constraints.order is not None):
+            random = not driven and bool(stronger) and _may_be_random(fit, pole, form.sections[index])
+            doubtful = random or (inexact and (suspect or faint or unresolved))
+            if doubtful and not (driven and constraints.order is not None):
                 distortions.append(pole.value)
             else:
                 kept.append(index)
@@ -94,7 +96,10 @@ class Plant:
         fit, form = self.fit, self.fit.form
         free = form.free & (fit.quadratic[0].diagonal() > 0)
         errors = np.zeros((int(free.sum()), len(free)))
-        errors[:, free] = inverse_root(fit.quadratic[0][np.ix_(free, free)])
+        # Within one sample a zero can make up for a dead time exactly, though not for one of twice the size.
+        prior = np.zeros(len(free))
+        form.split(prior).delay[:] = (ndtri(0.975) / np.maximum(form.weights.delay, 1)) ** 2
+        errors[:, free] = inverse_root((fit.quadratic[0] + np.diag(prior))[np.ix_(free, free)])
         errors *= student(fit.grid.count, len(errors))
         best, changes = self._matrices(form.vector[None]), self._matrices(errors)
         a, b, c, d, delay = (part[0] for part in best)
@@ -259,6 +264,15 @@ def _set_off(fit: PredictionFit, states: slice) -> bool:
     distance = float((w.start[states] * solve(spread, w.start[states])).sum(axis=0).max())
     charge = penalty(1, 1, fit.grid.count)
     return distance > 10 * charge and foretold(fit, fit.form.fixing("start", states)) > charge
+
+
+def _may_be_random(fit: PredictionFit, pole: Pole, states: slice) -> bool:
+    """Slow noise can pass for a few lasting cycles, so those must earn twice their charge."""
+    span = fit.grid.samples.span
+    if pole.shaken or not (lasting(pole.value, span) and 0 < pole.value.imag * span < 2 * pi * FEWEST_CYCLES):
+        return False
+    weights = 2 * sum(fit.form.dimensions[::2])
+    return foretold(fit, fit.form.fixing("start", states)) < 2 * penalty(weights, 2, fit.grid.count)
 
 
 def _overlap(pole: Pole, other: Pole, span: float) -> bool:

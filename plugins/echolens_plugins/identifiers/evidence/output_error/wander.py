@@ -106,6 +106,9 @@ def _merged(fit: Projection, cluster: list[complex], waves: Any) -> Wander | Non
         reach = complex(np.abs(away.real).max(), np.abs(away.imag).max())
         wander = Wander(cluster, pole, reach, (pole + away[0], pole + away[-1]), bend)
         if score < fit.score and _follows_amplitude(rates[seen]):
+            if len(cluster) == 2 and fit.score - score < charge(fit.network, samples) - charge(rest, samples):
+                apart = max(abs(other.imag - pole.imag) for other in cluster)  # two modes explain it nearly as well
+                return wander._replace(reach=complex(reach.real, max(reach.imag, apart)))
             return wander
         # Where even the cluster leaves a pattern, no smooth wave will match it to within the noise.
         if (fit.noise.coloured or len(cluster) > 2) and excess < UNEXPLAINED * plain_excess and score < lowest:

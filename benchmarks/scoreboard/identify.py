@@ -114,7 +114,11 @@ class Identification:
                 pairs.append(("damping", f"damping {index}", ratio, mode.damping_ratio))
             elif not pole.imag and decay:
                 pairs.append(("rate", f"rate {index}", rate, decay.rate))
-            elif len(lags := self.plant.poles) == model.order == 2 and mode:  # two lags, read as one damped pair
+            elif (
+                len(lags := [p for p in self.plant.poles if not p.imag]) == 2
+                and mode
+                and model.order == len(self.plant.a)
+            ):
                 omega = abs(lags[0] * lags[1]) ** 0.5
                 pairs.append(("frequency", "frequency", omega / (2 * np.pi * self.dt), mode.frequency_hz))
                 pairs.append(("damping", "damping", -sum(lags).real / (2 * omega), mode.damping_ratio))

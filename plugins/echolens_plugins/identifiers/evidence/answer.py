@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.special import chdtri
 
 from echolens import Floats, Hold, InputError, LinearModel, Recording, StateSpace, Uncertainty, one_blas_thread
 from echolens_plugins.identifiers.evidence import findings
@@ -16,7 +15,7 @@ from echolens_plugins.identifiers.evidence.criterion import ROUGHLY, Constraints
 from echolens_plugins.identifiers.evidence.innovations.grid import EvenGrid
 from echolens_plugins.identifiers.evidence.innovations.predictor import PredictionFit
 from echolens_plugins.identifiers.evidence.innovations.regression import MOST_LAGS, LongRegression
-from echolens_plugins.identifiers.evidence.innovations.selection import DOUBT, Selection
+from echolens_plugins.identifiers.evidence.innovations.selection import Selection, needed
 from echolens_plugins.identifiers.evidence.innovations.starts import (
     from_projection,
     subspace,
@@ -147,9 +146,9 @@ class QuickPath:
         return False
 
     def runners_up(self) -> Iterator[Network]:
-        """Networks that a likelihood-ratio test prefers, or whose evidence is not far behind, best first.
+        """Networks that Akaike's criterion prefers, or whose evidence is not far behind, best first.
 
-        One more oscillation is the best of many frequencies, so that test does not hold for it.
+        One more oscillation is the best of many frequencies, so that criterion does not hold for it.
         """
         fit, samples, evidence = self.fit, self.fit.samples, self.search.evidence
         reals = [pole for pole in fit.network.poles if not pole.imag]
@@ -157,14 +156,14 @@ class QuickPath:
             network, behind = self.search.networks[order], evidence[order] - fit.score
             gap = projection.charge(network, samples) - projection.charge(fit.network, samples)
             if order > fit.network.order and sum(not pole.imag for pole in network.poles) > len(reals):
-                close = gap - behind > float(chdtri(network.weights(samples) - fit.network.weights(samples), DOUBT))
+                close = gap - behind > needed(network.weights(samples) - fit.network.weights(samples))
             else:
                 close = behind < max(gap / 4, -gap / 2)
             if close:
                 yield network
         if not (fit.network.drift or fit.network.delays) and any(lasting(pole, samples.span) for pole in reals):
             drifting = project(samples, replace(fit.network, drift=True), fit.weighting)
-            if drifting.chi_square(fit.loss) + drifting.step(0)[1] > chdtri(len(samples.used), DOUBT):
+            if drifting.chi_square(fit.loss) + drifting.step(0)[1] > needed(len(samples.used)):
                 yield drifting.network
 
     @np.errstate(over="ignore", invalid="ignore")  # a trial that overflows has an infinite deviance

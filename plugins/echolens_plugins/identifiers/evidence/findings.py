@@ -19,7 +19,7 @@ from echolens_plugins.identifiers.evidence.output_error.projection import Projec
 from echolens_plugins.identifiers.evidence.output_error.screening import Screen
 from echolens_plugins.identifiers.evidence.output_error.search import HOPELESS, LONG, RINGING
 from echolens_plugins.identifiers.evidence.output_error.wander import NEIGHBOURHOOD, Wander, neighbours
-from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, is_tone, rings
+from echolens_plugins.identifiers.evidence.plant import DISTORTION, Plant, is_harmonic, is_tone, rings, set_off
 from echolens_plugins.identifiers.evidence.preparation import Finding
 from echolens_plugins.identifiers.evidence.samples import FAINT, Mask
 
@@ -233,6 +233,7 @@ class Diagnosis:
         if not form.fitted.b.any() and self.simulation_error(form, grid.groups[0][1] > 0).max() > MISLEADING:
             yield from self.too_short()
         doubted = any(rival.states.any() != bool(order) for rival in self.rivals)
+        doubted |= not order and any(set_off(self.fit, states, 1) for states in form.sections)
         if doubted and not form.fitted.b.any() and (order or form.fitted.k.any()):
             yield (
                 "not_identifiable",

@@ -65,7 +65,7 @@ class Plant:
             suspect |= swell and (shares[index] < DISTORTION or (bool(stronger) and form.fitted.k.any()))
             faint = shares[index] < FAINT and not (pole.shaken and not driven) and (rings(pole.value) or not driven)
             overlaps = (other for other in kept if not driven and _overlap(pole, poles[other], span))
-            unresolved = any(not all(_set_off(fit, form.sections[i]) for i in (index, other)) for other in overlaps)
+            unresolved = any(not all(set_off(fit, form.sections[i]) for i in (index, other)) for other in overlaps)
             random = not driven and bool(stronger) and _may_be_random(fit, pole, form.sections[index])
             doubtful = random or (inexact and (suspect or faint or unresolved))
             if doubtful and not (driven and constraints.order is not None):
@@ -250,10 +250,10 @@ def _is_own_motion(fit: PredictionFit, pole: Pole, states: slice, band: float) -
     if not pole.shaken or (rings(pole.value) and pole.value.imag * fit.grid.samples.span > 6 * pi):
         return True
     faded = 1 / fit.grid.samples.span < -pole.value.real < 1 / 2 or bool(pole.value.imag)
-    return faded and _set_off(fit, states)
+    return faded and set_off(fit, states)
 
 
-def _set_off(fit: PredictionFit, states: slice) -> bool:
+def set_off(fit: PredictionFit, states: slice, margin: float = 10) -> bool:
     """Whether a section starts much further from rest than the disturbance or the noise could have brought it."""
     if not fit.form.weights.k[states].any():
         return True
@@ -263,7 +263,7 @@ def _set_off(fit: PredictionFit, states: slice) -> bool:
         transition, spread = transition @ transition, spread + transition @ spread @ transition.T
     distance = float((w.start[states] * solve(spread, w.start[states])).sum(axis=0).max())
     charge = penalty(1, 1, fit.grid.count)
-    return distance > 10 * charge and foretold(fit, fit.form.fixing("start", states)) > charge
+    return distance > margin * charge and foretold(fit, fit.form.fixing("start", states)) > charge
 
 
 def _may_be_random(fit: PredictionFit, pole: Pole, states: slice) -> bool:

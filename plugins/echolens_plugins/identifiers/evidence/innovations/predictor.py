@@ -128,6 +128,10 @@ class PredictionFit:
         considered = self.form.free | ~self.form.mask("input_noise")
         if not (self.grid.disturbed or self.form.fitted.k.any()):
             considered &= ~self.form.mask("k")
+        w = self.form.weights
+        for states in self.form.sections:  # what nothing excites has only rounding for a slope, and would run away
+            if not (w.b[states].any() or w.k[states].any() or w.start[states].any()):
+                considered &= ~(self.form.mask("a", states) | self.form.mask("c", (..., states)))
         changes, (poles, _, _) = self._derivatives(considered), self.eigen
         # A source that no weight passes to the states needs no filtering.
         sources = np.flatnonzero(np.abs(changes.g).sum(axis=(0, 1, 2)) + np.abs(self.predictor.g).sum(axis=(0, 1)))

@@ -118,7 +118,7 @@ class Selection:
         to_beat = self.score(fit) - fit.charge(form) - self.breach(form)
         if form.hold != fit.form.hold and len(form.signs) == len(fit.form.signs):  # which the samples hardly show
             return float(max(to_beat, fit.deviance) + chdtri(1, DOUBT))
-        return float(max(to_beat + chdtri(1, DOUBT), fit.deviance - chdtri(extra, DOUBT) if extra > 0 else -inf))
+        return float(max(to_beat + chdtri(1, DOUBT), fit.deviance - needed(extra) if extra > 0 else -inf))
 
     def neighbours(self, fit: PredictionFit) -> Iterator[Form]:
         """Those that are worth training, likeliest first."""
@@ -163,7 +163,7 @@ class Selection:
         return stable
 
     def rivals(self, best: PredictionFit) -> list[PredictionFit]:
-        """Larger models that a likelihood-ratio test prefers, and others whose evidence is nearly as good."""
+        """Larger models that Akaike's criterion prefers, and others whose evidence is nearly as good."""
         found = {_outline(fit.form): fit for fit in self.fits if fit.deviance < self.target(best, fit.form)}
         found.pop(_outline(best.form), None)
         # Any model can take a faint pole that is slower than the record, and so have any gain.
@@ -201,6 +201,11 @@ class Selection:
             fit = train(PredictionFit(self.grid, fit.form.fixing("delay", source, delay)), self.stable, limit)
             found = [fit] if fit.deviance < limit + SURCHARGE else found
         return found
+
+
+def needed(weights: int) -> float:
+    """The fall in deviance that makes a rival of a larger model: Akaike's charge, and no less than a test of one."""
+    return max(2.0 * weights, float(chdtri(1, DOUBT)))
 
 
 def _settles(fit: PredictionFit) -> bool:

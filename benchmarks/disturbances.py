@@ -12,7 +12,7 @@ from benchmarks.harness import Row, in_new_process, timed
 from benchmarks.peers import linear
 from benchmarks.scoreboard.identify import Plant, between, coloured, some_modes
 
-DRAWS = 12
+DRAWS = 40
 FREQUENCIES = np.geomspace(0.005, 0.5, 30)  # radians a sample, around the loop's bandwidth
 
 

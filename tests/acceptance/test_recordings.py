@@ -177,7 +177,9 @@ def test_heater_step(run):
 
 
 def test_two_heaters(run):
-    assert (run("two_heaters")["identify"].poles.real < 0).all()
+    model = run("two_heaters", "not_identifiable")["identify"]
+    assert (model.poles.real < 0).all()
+    assert any("leaves the gain open" in warning for warning in model.warnings)
 
 
 @pytest.mark.parametrize("window", [[450, 600], [500, 600]])

@@ -148,6 +148,10 @@ def test_a_faint_sharp_mode_beside_a_strong_one_is_found():
         pytest.param(102, 751, id="two struck modes of one shape"),
         pytest.param(103, 132, id="a lag that the evidence only just refuses"),
         pytest.param(103, 565, id="a disturbance that only cancels slow noise"),
+        pytest.param(106, 1368, id="a slow lag in coloured noise"),
+        pytest.param(107, 247, id="a quick mode that three outputs share"),
+        pytest.param(105, 528, id="slow noise that passes for a swell"),
+        pytest.param(105, 151, id="two close modes that pass for one that wanders"),
         pytest.param(104, 425, id="the first sample of a step response"),
     ],
 )
@@ -156,6 +160,13 @@ def test_intervals_allow_for_what_the_record_leaves_in_doubt(seed, index):
     score = drawn.judge(drawn.solve())
     assert score.verdict == "ok"
     assert max(score.errors.values()) < 3
+
+
+@pytest.mark.parametrize(("seed", "index", "cause"), [(105, 430, "hide a quick motion"), (107, 48, "as without it")])
+def test_a_doubt_that_no_interval_can_hold_is_named(seed, index, cause):
+    model = problem("identify", seed, index).solve()
+    assert model.verdict == "not_identifiable"
+    assert any(cause in warning for warning in model.warnings)
 
 
 def test_runs_whose_gains_differ_widen_the_interval_and_say_so():

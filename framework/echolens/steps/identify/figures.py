@@ -107,11 +107,11 @@ class Figures:
                 else mode
                 for mode in modes
             )
+        span = _span_closed if len(rival.decays) > len(self.decays) else _span
         decays = tuple(
-            replace(decay, rate=_span(decay.rate, other.rate))
+            replace(decay, rate=span(decay.rate, other.rate))
             for decay, other in _counterparts(self.decays, rival.decays, "rate")
         )
-        span = _span_closed if len(rival.decays) > len(decays) else _span
         gains = {y: {u: span(gain, rival.gains[y][u]) for u, gain in row.items()} for y, row in self.gains.items()}
         dead_times = {name: _span(delay, rival.dead_times[name]) for name, delay in self.dead_times.items()}
         return replace(self, modes=modes, decays=decays, gains=gains, dead_times=dead_times)
@@ -233,8 +233,8 @@ def _span(ours: Estimate, theirs: Estimate) -> Estimate:
 
 
 def _span_closed(ours: Estimate, theirs: Estimate) -> Estimate:
-    """The rate of a faint extra lag may be zero, which opens the gain. It is given as much again as it moves that."""
-    if np.isfinite([theirs.low, theirs.high]).all():
+    """Beside a faint extra lag a figure may have any sign or size, so it is given as much again as it has moved."""
+    if np.isfinite([theirs.low, theirs.high]).all() and (theirs.low * theirs.high > 0 or ours.low * ours.high <= 0):
         return _span(ours, theirs)
     return _span(ours, Estimate(theirs.value, *sorted([ours.value, 2 * theirs.value - ours.value])))
 

@@ -49,7 +49,7 @@ def undetermined(figures: Figures, span: float, time_unit: str | None) -> Iterat
             yield (
                 "not_identifiable",
                 f"The record does not determine the decay near {decay.rate.value:.3g} {rate_unit(time_unit)}. "
-                "Record more samples, or with less noise.",
+                "Record for longer, or with less noise.",
             )
     for mode in figures.modes:
         frequency = mode.frequency_hz

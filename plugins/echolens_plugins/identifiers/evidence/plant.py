@@ -267,9 +267,9 @@ def set_off(fit: PredictionFit, states: slice, margin: float = 10) -> bool:
 
 
 def _may_be_random(fit: PredictionFit, pole: Pole, states: slice) -> bool:
-    """Slow noise can pass for a few lasting cycles, so those must earn twice their charge."""
+    """Slow noise can pass for a few cycles that hardly decay, so those must earn twice their charge."""
     span = fit.grid.samples.span
-    if pole.shaken or not (lasting(pole.value, span) and 0 < pole.value.imag * span < 2 * pi * FEWEST_CYCLES):
+    if pole.shaken or not (-pole.value.real * span < 1 and 0 < pole.value.imag * span < 2 * pi * FEWEST_CYCLES):
         return False
     weights = 2 * sum(fit.form.dimensions[::2])
     return foretold(fit, fit.form.fixing("start", states)) < 2 * penalty(weights, 2, fit.grid.count)

@@ -173,7 +173,7 @@ def _peak(fit: PredictionFit, errors: Floats) -> Iterator[Form]:
     power = (np.abs(spectra) ** 2).mean(axis=0)
     sums, best = (
         np.append(0, np.cumsum(power / (power.mean() or 1))),
-        (penalty(2 + len(errors), 2, fit.grid.count), 0, 0),
+        (penalty(2, 0, fit.grid.count), 0, 0),
     )
     for width in (2**rung for rung in range(1, int(np.log2(len(power) / FEWEST_CYCLES)))):
         ratios = np.maximum((sums[width:] - sums[:-width]) / width, 1)

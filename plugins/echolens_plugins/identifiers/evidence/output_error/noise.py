@@ -136,7 +136,9 @@ class ResidualNoise:
         shared = np.asarray(used.all(axis=0))
         if outputs == 1 or (count := int(shared.sum())) <= 2 * outputs:
             return cls(channels, deviance)
-        white = np.array([c.colour.innovations[shared[kept]] for c, kept in zip(channels, used, strict=True)])
+        # Each over its local size, or a loud stretch would earn its saving a second time.
+        steady = (c.colour.innovations / np.repeat(c.block_variances**0.5, c.block_sizes) for c in channels)
+        white = np.array([row[shared[kept]] for row, kept in zip(steady, used, strict=True)])
         covariance = white @ white.T / count + RESOLUTION * np.eye(outputs)
         sd = np.sqrt(covariance.diagonal())
         strengths = np.maximum(np.linalg.eigvalsh(covariance / sd / sd[:, None]), DISTINCT)

@@ -5,7 +5,7 @@ Each such thing is one more unknown, and its test is one more column through the
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -14,19 +14,18 @@ import numpy as np
 from scipy.special import chdtri, expit
 
 from echolens.arrays import Floats
-from echolens.inference.likelihood import RADIUS, Filtered, Solution
+from echolens.inference.grid import Grid
+from echolens.inference.likelihood import Filtered, Solution
 from echolens.inference.misfit import SLIGHT, Misfit, Spectrum
-from echolens.inference.model import Point, likely_hold
-from echolens.inference.optimisation import EARNED, Fit, calibrate, maximise, settle
-from echolens.inference.schemes import hold_price
-from echolens.inference.selection import ROUGHLY, approach, explain, priced, rigid
+from echolens.inference.model import Point
+from echolens.inference.optimisation import Fit
+from echolens.inference.selection import priced, rigid
 from echolens.inference.unknowns import Diverged, Quantity, newton_step, solve
 
 RISK, DOUBT = 0.01, 0.1  # the chance of correcting a model that was right, and of doubting it
 PLAUSIBLE = 0.2  # of a signal or a constant: the size of a fault that could have gone unnoticed
 ROUNDING = 1e-5  # in sizes: a misfit this small comes from the digits in a file, or from an integrator
-FAINT = 0.01  # of the innovations' variance
-MOST_CORRECTIONS, MOST_TRIALS = 4, 3
+MOST_TRIALS = 3
 NUMBERS = 2e6  # in all the columns of a kind of test, past which that kind waits for a sign of trouble
 
 
@@ -55,6 +54,12 @@ class Departure(NamedTuple):
     ends: Floats
     """At the last node of each segment."""
     theta: Floats
+    """Of its first entries, or of all."""
+
+    @classmethod
+    def of(cls, states: Floats, theta: Floats, grid: Grid) -> "Departure":
+        """From the differences."""
+        return cls(np.sqrt(np.mean(states**2, axis=0)), states[np.roll(grid.starts, -1) - 1], np.abs(theta))
 
 
 @dataclass(frozen=True)
@@ -131,8 +136,7 @@ class Scores:
         states, theta = self.solution.point
         moves = self.solution.kalman.smooth(*(self.along(part, change[:, None], True) for part in self.columns))
         apart = states + moves[:, : states.shape[1], 0] - origin.states
-        ends = apart[np.roll(self.solution.model.grid.starts, -1) - 1]
-        return Departure(np.sqrt(np.mean(apart**2, axis=0)), ends, np.abs(theta + change[: len(theta)] - origin.theta))
+        return Departure.of(apart, theta + change[: len(theta)] - origin.theta, self.solution.model.grid)
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,8 @@ class Challenges:
     scores: Scores | None = None
     rigid: Fit | None = None
     """The fit without the noise that was added to the model."""
+    passed_over: tuple[tuple[float, Departure], ...] = ()
+    """Corrections that did about as well as one that was adopted, each with its probability."""
 
     @classmethod
     def of(cls, fit: Fit) -> "Challenges":
@@ -170,7 +176,7 @@ class Challenges:
                 others = Scores.of(strict.solution, quantities, allowed // 10)
                 own, changes, _ = others.steps
                 changes = changes + own[:, None]
-                gains = (_merit(fit) - _profiled(others, changes)) / spectrum.overall.max()
+                gains = (merit(fit) - _profiled(others, changes)) / spectrum.overall.max()
                 rigid_tests = {test.what: test for test in others.tests(gains, changes)}
                 tests = [
                     max(pair, key=_statistic) for pair in [(test, rigid_tests.get(test.what, test)) for test in tests]
@@ -212,7 +218,8 @@ class Challenges:
         rivals = [(float(expit((test.statistic - bar) / 2)), test.change, test.scores) for test in self.tests]
         rivals = sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[: 4 * MOST_TRIALS]
         origin = self.fit.solution.point
-        return [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > DOUBT / 2]
+        found = [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > DOUBT / 2]
+        return [*found, *self.passed_over]
 
     def _exchanges(self) -> Iterator[tuple[float, Floats, Scores]]:
         """Each challenge in the place of a correction, with its odds: one sensor's gain can pass for another's."""
@@ -233,89 +240,10 @@ class Challenges:
                     yield float(expit(-rise / 2 / self.spectrum.overall.max())), change, scores
 
 
-def corrected(fit: Fit) -> Challenges:
-    """The tests of the fit that has every correction which the data clearly show."""
-    found, model = [_corrected(fit)], fit.model
-    likely = replace(model.scheme, holds=tuple(likely_hold(name, model.grid) for name in model.system.inputs))
-    if likely != model.scheme and len(found[0].fit.model.unknowns) > len(model.unknowns):
-        with suppress(Diverged):  # the unlikely hold may only have stood in for a delay
-            found.append(_corrected(approach(Solution(replace(model, scheme=likely).linearise(fit.point), fit.noise))))
-    return min(found, key=_price)
-
-
-def _price(challenges: Challenges) -> float:
-    model = challenges.fit.model
-    holds = sum(hold_price(model, index) for index in range(len(model.system.inputs)))
-    return _merit(challenges.fit) + holds + challenges.threshold * len(model.unknowns)
-
-
-def _corrected(fit: Fit) -> Challenges:
-    challenges = Challenges.of(fit)
-    if challenges.rigid and priced(challenges.rigid.solution) < priced(fit.solution):
-        with suppress(Diverged):
-            challenges = Challenges.of(fit := explain(challenges.rigid.solution))
-    for _ in range(MOST_CORRECTIONS):
-        tests, trials = challenges.tests, []
-        # A correction must explain about as much as the best test does, and clearly no less than the equations could.
-        others = max([challenges.binding[0], *(test.statistic for test in tests if not _adoptable(test.what))])
-        floor = max([challenges.threshold / 2, 0.8 * others - EARNED, *(test.statistic / 2 for test in tests[:1])])
-        floor = max(floor, 2 * challenges.released)  # a bound that binds is the plainer cause
-        for test in [test for test in tests if _adoptable(test.what) and test.statistic > floor][:MOST_TRIALS]:
-            # A long and precise record shows countless faint flaws. Those only widen the intervals.
-            if not test.scores.solution.noise.stochastic or test.statistic > FAINT * fit.model.freedom:
-                with suppress(Diverged):
-                    trials.append(_adopting(test))
-        # What the correction gains must be its own doing. Of two that tie, an input's delay is the likelier.
-        trials = [trial for trial in trials if _deviations(trial) > 2]
-        trials.sort(key=lambda trial: _merit(trial) - (trial.model.unknowns.quantities[-1].name in fit.model.driving))
-        try:
-            best = next(explain(trial.solution) for trial in trials)
-        except (StopIteration, Diverged):
-            break
-        # A drift can stand in for almost any slow misfit, so it must leave none, and the states must have come back.
-        spectrum, drifts = Spectrum.of(best.solution), best.model.unknowns.quantities[-1].kind == "drift"
-        if drifts and (best.noise.entries("process") or not spectrum.white or not _revisits(best)):
-            break
-        if (
-            not (_merit(fit) - _merit(best)) / max(spectrum.overall.max(), spectrum.of_unknowns[-1])
-            > challenges.threshold
-        ):
-            break
-        fit, challenges = best, Challenges.of(best)
-    return challenges
-
-
-def _deviations(fit: Fit) -> float:
-    """How far the last correction is from changing nothing."""
-    last = len(fit.model.unknowns) - 1
-    return float(abs(fit.point.theta[last] - fit.model.unknowns.guess[last]) / np.sqrt(fit.covariance[last, last]))
-
-
-def _revisits(fit: Fit) -> bool:
-    """Whether a state crosses its mean several times, without which time is just another function of the state."""
-    states = fit.point.states
-    crossings = np.count_nonzero(np.diff(states > states.mean(axis=0), axis=0), axis=0)
-    return bool(fit.model.driving or crossings.max() > 2 * len(fit.model.grid.starts))
-
-
 def _averaging(test: Test, fit: Fit) -> bool:
     """Whether it asks for a shift by part of a sample, which would merely average an input's noise."""
     noisy = isinstance(test.what, Quantity) and test.what.kind in ("delay", "lag") and fit.noise.inputs.any()
     return bool(noisy and abs(test.estimate) < 0.75 * fit.model.grid.usual_dt)
-
-
-def _adopting(test: Test) -> Fit:
-    """The fit with this correction, from as much of the test's own estimate as there is room for."""
-    what, solution = test.what, test.scores.solution
-    assert isinstance(what, Quantity)
-    model, (states, theta) = solution.model.corrected(solution.point, [what])
-    change, room = (
-        np.append(test.change[: len(theta) - 1], test.estimate - what.guess),
-        model.unknowns.room(theta, RADIUS),
-    )
-    point = Point(states, model.unknowns.moved(theta, np.clip(change, *room)))
-    fit = maximise(settle(model, solution.noise, point), tolerance=ROUGHLY, steps=10)
-    return fit if fit.noise.stochastic else maximise(calibrate(fit.solution, ROUGHLY), tolerance=ROUGHLY, steps=10)
 
 
 def _profiled(scores: Scores, changes: Floats) -> Floats:
@@ -332,13 +260,9 @@ def _statistic(test: Test) -> float:
     return float(np.nan_to_num(test.statistic))
 
 
-def _merit(fit: Fit) -> float:
+def merit(fit: Fit) -> float:
+    """The deviance, with a price for the noise and none for θ, which the tests' threshold stands for."""
     return priced(fit.solution) - fit.solution.occam
-
-
-def _adoptable(what: Quantity | Term) -> bool:
-    """The user's equations and constants are reported on, and never overruled."""
-    return isinstance(what, Quantity) and what.kind != "constant"
 
 
 def _quantities(fit: Fit) -> Iterator[Quantity]:

@@ -6,8 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from echolens.inference.challenges import Challenges, corrected
+from echolens.inference.challenges import Challenges
 from echolens.inference.continuation import Stage
+from echolens.inference.corrections import corrected
 from echolens.inference.flaws import Flaw, judged, suspects, without
 from echolens.inference.integration import CHEAP, accurate, cost
 from echolens.inference.intervals import TIE, Improved, Intervals
@@ -61,7 +62,7 @@ def estimate(model: Model, seed: int) -> Estimation:
     (fit, *others), converged = _explained(Search.of(replace(model, grid=without(model.grid, flaws)), seed))
     if any(flaw.kind == "clipping" for flaw in flaws):
         with suppress(Diverged):
-            grid, confirmed = judged(model.grid, flaws, fit)
+            grid, confirmed = judged(replace(model.grid, drives=fit.model.grid.drives), flaws, fit)
             solution = Solution(replace(fit.model, grid=grid).linearise(fit.point), fit.noise)
             fit, flaws = explain(approach(solution).solution), confirmed
     for last in False, False, True:

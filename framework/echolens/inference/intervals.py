@@ -89,7 +89,8 @@ class Intervals:
         fit, sizes = self.fit, self.fit.noise.scales.states
         states, theta = np.zeros(len(sizes)), np.zeros(len(fit.point.theta))
         for weight, other in self.challenges.departures:
-            states, theta = np.maximum(states, weight * other.states**2), np.maximum(theta, weight * other.theta**2)
+            states, shared = np.maximum(states, weight * other.states**2), theta[: len(other.theta)]
+            np.maximum(shared, weight * other.theta**2, out=shared)
         if not self.challenges.spectrum.white:  # the error may sit in another equation, and a hidden state take it up
             errors = self.misfit.typical[: len(sizes)]
             states = states + (np.where(fit.model.hidden, errors.max(), 0) * sizes / 2) ** 2

@@ -13,7 +13,7 @@ from echolens.inference.model import Linearisation, Model
 from echolens.inference.scales import Scales
 from echolens.inference.screening import Mask
 
-Source: TypeAlias = Literal["white", "growth", "colour", "persistence", "process", "inputs"]
+Source: TypeAlias = Literal["white", "growth", "colour", "persistence", "process", "inputs", "passed"]
 
 LEAST_NOISE = 1e-8  # in sizes: below it, rounding would pass for signal
 LEAST_SLACK = 2e-6  # of the noise: no record can tell it from none, and it keeps a chaotic system's orbit unique
@@ -67,6 +67,8 @@ class Noise:
     """q² of each state."""
     inputs: Floats
     """Of each sample of each input."""
+    passed: Floats
+    """The share of it that smoothing the input has left, as the sensors see it."""
     slack: float
     """Kicks to every state over a usual link, in sizes. They are no part of the model, but a way to its optimum."""
     resolution: float
@@ -96,6 +98,7 @@ class Noise:
             persistence=none,
             process=np.zeros(len(system.states)),
             inputs=np.zeros(len(system.inputs)),
+            passed=np.ones(len(system.inputs)),
             slack=0.0,
             resolution=1.0,
             outliers=grid.spikes,
@@ -207,5 +210,5 @@ class Noise:
         np.einsum("kii->ki", covariance)[:] = self.kicks(linear.model.grid)
         if self.stochastic:
             covariance += diffusion.from_states(linear, self.process, self.scales.states)
-            covariance += diffusion.from_inputs(linear, self.inputs)
+            covariance += diffusion.from_inputs(linear, self.inputs * self.passed)
         return covariance

@@ -9,6 +9,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.inference import screening
 from echolens.inference.continuation import LEAP, LEVELLED, screened
+from echolens.inference.inputs import calibrated, driven, shown
 from echolens.inference.integration import accurate
 from echolens.inference.likelihood import Solution
 from echolens.inference.misfit import Spectrum
@@ -30,6 +31,7 @@ def opened(model: Model, noise: Noise, point: Point) -> Solution:
     """The solution in which any slack of `noise` has become process noise, and θ has moved to suit it."""
     start = replace(noise, resolution=max(noise.resolution, noise.slack))
     start = replace(start, slack=start.least_slack).as_stated(model)
+    model = calibrated(model, start) if start.inputs.any() else model
     levels = [] if noise.tight else _undisturbed(model, start)
     solution = Solution(model.linearise(point), _disturbed(model, start, levels, noise.slack))
     with suppress(Diverged):
@@ -113,7 +115,7 @@ def choose(solution: Solution) -> Solution:
         noise = choose(excerpt.held()).noise
         if noise.stochastic or noise.colour.any():  # else what disturbs the equations shows only in the whole
             noise = replace(solution.noise, **noise.levels, free=noise.free, power=_power(solution))
-            chosen = calibrate(replace(solution, noise=noise), ROUGHLY)
+            chosen = calibrate(driven(solution, noise), ROUGHLY)
             return min(chosen, solution, key=priced) if solution.noise.stochastic else chosen
     best = _rough_inputs(_pruned(calibrate(solution, ROUGHLY)))
     for widened in _growth, _colour, _process:
@@ -204,7 +206,7 @@ def _pruned(solution: Solution, keep: int = 0) -> Solution:
     while not keep or sum(level.source == "process" for level in solution.noise.free) > keep:
         noise, trials = solution.noise, []
         for level in noise.free:
-            if level.source not in ("white", "persistence"):
+            if level.source not in ("white", "persistence", "passed"):
                 partner = [Level("persistence", level.entries)] * (level.source == "colour")
                 with suppress(Diverged):
                     trials.append((priced(trial := replace(solution, noise=noise.removing(level, *partner))), trial))
@@ -290,19 +292,25 @@ def _growth(solution: Solution) -> Iterator[Noise]:
 
 def _rough_inputs(solution: Solution) -> Solution:
     """With the noise of each input that shows some, unless the samples deny it."""
-    model = solution.model
-    for index, name in enumerate(model.system.inputs):
-        longest = max((run for run in model.grid.recordings if name in run.inputs), key=len, default=None)
-        if longest and len(longest) > screening.FEWEST_SAMPLES and name not in longest.noise:
-            signal, noise = longest.inputs[name], solution.noise
-            if (floor := screening.noise_floor(signal)) > LEAST_NOISE**0.5 * np.nanstd(signal):
-                level = 0.0 if noise.inputs[index] else floor**2
-                flipped = replace(noise, inputs=np.where(np.arange(len(noise.inputs)) == index, level, noise.inputs))
-                with suppress(Diverged):
-                    trial = calibrate(replace(solution, noise=flipped), ROUGHLY)
-                    if trial.deviance < solution.deviance + (DENIED if level else -DENIED):
-                        solution = _pruned(trial)
+    for index, name in enumerate(solution.model.system.inputs):
+        noise, floor = solution.noise, shown(solution.model, name)
+        with suppress(Diverged):
+            if noise.inputs[index]:
+                solution = _passing(solution, index)
+            elif floor:
+                noisy = replace(noise, inputs=np.where(np.arange(len(noise.inputs)) == index, floor**2, noise.inputs))
+                trial = _pruned(_passing(calibrate(driven(solution, noisy), ROUGHLY), index))
+                solution = trial if priced(trial) < priced(solution) + DENIED else solution
     return solution
+
+
+def _passing(solution: Solution, index: int) -> Solution:
+    """Precise sensors see that a smoothed input errs only slowly, and so by less than its noise would suggest."""
+    if index in solution.noise.entries("passed"):
+        return solution
+    trial = calibrate(replace(solution, noise=solution.noise.adding(Level("passed", (index,)), 0.3)), ROUGHLY)
+    earned = trial.noise.passed[index] < 1 and priced(trial) < priced(solution) - EARNED
+    return trial if earned else solution
 
 
 def _plain_sensors(solution: Solution, fewest: int = screening.FEWEST_SAMPLES) -> list[int]:

@@ -181,7 +181,6 @@ class Challenges:
                 tests = [
                     max(pair, key=_statistic) for pair in [(test, rigid_tests.get(test.what, test)) for test in tests]
                 ]
-        tests = [test for test in tests if not _averaging(test, fit)]
         return cls(fit, spectrum, sorted(tests, key=_statistic, reverse=True), scores, strict)
 
     @cached_property
@@ -238,12 +237,6 @@ class Challenges:
                 rise = change @ (2 * gradient + information @ change)
                 if isinstance(what, Term) or what.guess + change[k] * what.size >= what.low:
                     yield float(expit(-rise / 2 / self.spectrum.overall.max())), change, scores
-
-
-def _averaging(test: Test, fit: Fit) -> bool:
-    """Whether it asks for a shift by part of a sample, which would merely average an input's noise."""
-    noisy = isinstance(test.what, Quantity) and test.what.kind in ("delay", "lag") and fit.noise.inputs.any()
-    return bool(noisy and abs(test.estimate) < 0.75 * fit.model.grid.usual_dt)
 
 
 def _profiled(scores: Scores, changes: Floats) -> Floats:

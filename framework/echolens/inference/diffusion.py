@@ -89,14 +89,19 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 def from_inputs(linear: Linearisation, variances: Floats) -> Floats | float:
     """Q for noise of these variances on each sample of the inputs."""
-    model, (states, theta) = linear.model, linear.point
     total: Floats | float = 0.0
     for index in np.flatnonzero(variances).tolist():
-        if index not in linear.memo:
-            scheme, grid, step = model.stepping(theta), model.grid, np.sqrt(variances[index]) * NUDGE**0.5
-            offsets = np.add(scheme.offsets or 0.0, step * (np.arange(len(variances)) == index))
-            flow = model.flow_between(replace(scheme, offsets=tuple(offsets.tolist())), grid.t[grid.before], grid.t)
-            slopes = (flow.advance(states[grid.before], model.values(theta)) - model.ends(linear.point)) / step
-            linear.memo[index] = slopes[:, :, None] * slopes[:, None, :]
-        total = total + variances[index] * linear.memo[index]
+        push = input_push(linear, index, np.sqrt(variances[index]))
+        total = total + push[:, :, None] * push[:, None, :]
     return total
+
+
+def input_push(linear: Linearisation, index: int, error: float) -> Floats:
+    """What this small error in an input adds to the states over each link."""
+    if index not in linear.memo:
+        model, (states, theta), step = linear.model, linear.point, error * NUDGE**0.5
+        scheme, grid = model.stepping(theta), model.grid
+        offsets = np.add(scheme.offsets or 0.0, step * (np.arange(len(model.system.inputs)) == index))
+        flow = model.flow_between(replace(scheme, offsets=tuple(offsets.tolist())), grid.t[grid.before], grid.t)
+        linear.memo[index] = (flow.advance(states[grid.before], model.values(theta)) - model.ends(linear.point)) / step
+    return np.asarray(error * linear.memo[index])

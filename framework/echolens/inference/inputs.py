@@ -1,7 +1,7 @@
 """Noisy inputs. Driving the equations with their noise would shrink every gain, as it does the slope of a regression.
 
 So the equations are driven by each input's expected value given its samples, which is called regression calibration.
-What that leaves unknown is uncorrelated with it, and is at most the samples' own white noise.
+What that leaves unknown is uncorrelated with it: the samples' own noise, at the frequencies that the input has.
 """
 
 from dataclasses import replace

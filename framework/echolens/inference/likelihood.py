@@ -8,6 +8,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.inference import unknowns as algebra
+from echolens.inference.diffusion import input_push
 from echolens.inference.kalman import Kalman
 from echolens.inference.model import Linearisation, Model, Point
 from echolens.inference.noise import Errors, Noise
@@ -62,7 +63,8 @@ class Solution:
     @cached_property
     def kalman(self) -> Kalman:
         model, linear = self.model, self.linear
-        disturbance, size = self.noise.disturbance(linear), len(model.system.states)
+        white = replace(self.noise, passed=self.noise.passed * (self.noise.smoothness == 0))
+        disturbance, size = white.disturbance(linear), len(model.system.states)
         disturbance[model.grid.starts] = np.where(model.known_starts, 0, self.start_variance)[..., None] * np.eye(size)
         sensing = np.broadcast_to(linear.sensing, (*self.used.shape, size))
         transition, disturbance, sensing = self._with_sensor_states(linear.transition, disturbance, sensing)
@@ -230,16 +232,17 @@ class Solution:
     def _embedding(self) -> Floats:
         """How a change in the system's states at a node enters them all: its own, then lags, then slow noise."""
         linear, size = self.linear, self.linear.transition.shape[1]
-        embedding = np.zeros((len(self.used), size + len(linear.lags) + np.count_nonzero(self.noise.colour), size))
+        slow = np.count_nonzero(self.noise.colour) + np.count_nonzero(self.noise.smoothness)
+        embedding = np.zeros((len(self.used), size + len(linear.lags) + slow, size))
         embedding[:, :size] = np.eye(size)
         for row, (sensor, lag) in enumerate(linear.lags.items(), size):
             embedding[:, row] = lag.newer[:, None] * linear.sensing[:, sensor]
         return embedding
 
     def _with_sensor_states(self, transition: Floats, disturbance: Floats, sensing: Floats) -> tuple[Floats, ...]:
-        """F, Q and H, with a state more for each sensor that lags and for each that has slow noise."""
+        """F, Q and H, with a state more for each sensor that lags, and for each slow noise on a sensor or an input."""
         noise, lags, grid = self.noise, self.linear.lags, self.model.grid
-        if not (lags or noise.colour.any()):
+        if not (lags or noise.colour.any() or noise.smoothness.any()):
             return transition, disturbance, sensing
         embedding, size = self._embedding, transition.shape[1]
         more = [(0, 0), (0, 0), (0, embedding.shape[1] - size)]
@@ -256,4 +259,10 @@ class Solution:
             kept = ~grid.first * np.exp(-grid.dt / noise.persistence[sensor] - 20 * grid.dt / grid.dt.sum())
             transition[:, row, row], disturbance[:, row, row] = kept, noise.colour[sensor] * (1 - kept**2)
             sensing[:, sensor, row] = 1
+        for row, index in enumerate(np.flatnonzero(noise.smoothness).tolist(), -np.count_nonzero(noise.smoothness)):
+            # Scaled to have the power of white noise at low frequencies.
+            rate, error = 1 / noise.smoothness[index], np.sqrt(noise.inputs[index] * noise.passed[index])
+            kept = ~grid.first * np.exp(-rate * grid.dt)
+            transition[:, :, row] = np.vecdot(embedding, input_push(self.linear, index, error)[:, None])
+            transition[:, row, row], disturbance[:, row, row] = kept, np.tanh(rate * grid.usual_dt / 2) * (1 - kept**2)
         return transition, disturbance, sensing

@@ -206,7 +206,7 @@ def _pruned(solution: Solution, keep: int = 0) -> Solution:
     while not keep or sum(level.source == "process" for level in solution.noise.free) > keep:
         noise, trials = solution.noise, []
         for level in noise.free:
-            if level.source not in ("white", "persistence", "passed"):
+            if level.source not in ("white", "persistence", "passed", "smoothness"):
                 partner = [Level("persistence", level.entries)] * (level.source == "colour")
                 with suppress(Diverged):
                     trials.append((priced(trial := replace(solution, noise=noise.removing(level, *partner))), trial))
@@ -308,9 +308,9 @@ def _passing(solution: Solution, index: int) -> Solution:
     """Precise sensors see that a smoothed input errs only slowly, and so by less than its noise would suggest."""
     if index in solution.noise.entries("passed"):
         return solution
-    trial = calibrate(replace(solution, noise=solution.noise.adding(Level("passed", (index,)), 0.3)), ROUGHLY)
-    earned = trial.noise.passed[index] < 1 and priced(trial) < priced(solution) - EARNED
-    return trial if earned else solution
+    noise = solution.noise.adding(Level("passed", (index,)), 1.0)
+    noise = noise.adding(Level("smoothness", (index,)), solution.model.grid.usual_dt)
+    return min(solution, calibrate(replace(solution, noise=noise), ROUGHLY), key=priced)
 
 
 def _plain_sensors(solution: Solution, fewest: int = screening.FEWEST_SAMPLES) -> list[int]:

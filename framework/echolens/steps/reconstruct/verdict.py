@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens.inference import feedback
+from echolens.inference.diffusion import input_push
 from echolens.inference.estimation import Estimation
 from echolens.inference.identifiability import blind, mirrored, traded
 from echolens.inference.misfit import SLIGHT, STANDS_OUT
@@ -126,8 +127,13 @@ def _misfits(found: Estimation) -> Iterator[Finding]:
     # A term that would take a good part of the variance out of the innovations shows that they are no noise.
     explained = any(test.statistic > fit.model.freedom / 4 for test in challenges.tests if test.what in lacking)
     systematic = lasting | explained | (not challenges.spectrum.white)
-    # Noise alone gives a sensor's mean over a correlation time this much.
-    chance = np.append(np.zeros(size), noise.errors_of_means(grid) / noise.scales.sensors)
+    # Noise alone moves a state through the inputs, and a sensor's mean, by this much over a correlation time.
+    pushed = np.zeros(size)
+    for index in np.flatnonzero(noise.inputs).tolist():
+        pushed += np.mean(input_push(fit.solution.linear, index, noise.inputs[index] ** 0.5) ** 2, axis=0)
+    chance = np.append(
+        np.sqrt(grid.memory * pushed) / noise.scales.states, noise.errors_of_means(grid) / noise.scales.sensors
+    )
     severity = np.maximum(
         systematic * np.sqrt(np.maximum(misfit.typical**2 - chance**2, 0)) / MISLEADING,
         np.where(misfit.peak > STANDS_OUT * misfit.typical, misfit.peak / SUDDEN, 0),

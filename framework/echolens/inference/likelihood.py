@@ -63,7 +63,7 @@ class Solution:
     @cached_property
     def kalman(self) -> Kalman:
         model, linear = self.model, self.linear
-        white = replace(self.noise, passed=self.noise.passed * (self.noise.smoothness == 0))
+        white = replace(self.noise, inputs=self.noise.inputs * (self.noise.smoothness == 0))
         disturbance, size = white.disturbance(linear), len(model.system.states)
         disturbance[model.grid.starts] = np.where(model.known_starts, 0, self.start_variance)[..., None] * np.eye(size)
         sensing = np.broadcast_to(linear.sensing, (*self.used.shape, size))
@@ -261,7 +261,7 @@ class Solution:
             sensing[:, sensor, row] = 1
         for row, index in enumerate(np.flatnonzero(noise.smoothness).tolist(), -np.count_nonzero(noise.smoothness)):
             # Scaled to have the power of white noise at low frequencies.
-            rate, error = 1 / noise.smoothness[index], np.sqrt(noise.inputs[index] * noise.passed[index])
+            rate, error = 1 / noise.smoothness[index], np.sqrt(noise.inputs[index])
             kept = ~grid.first * np.exp(-rate * grid.dt)
             transition[:, :, row] = np.vecdot(embedding, input_push(self.linear, index, error)[:, None])
             transition[:, row, row], disturbance[:, row, row] = kept, np.tanh(rate * grid.usual_dt / 2) * (1 - kept**2)

@@ -13,7 +13,7 @@ from echolens.inference.model import Linearisation, Model
 from echolens.inference.scales import Scales
 from echolens.inference.screening import Mask
 
-Source: TypeAlias = Literal["white", "growth", "colour", "persistence", "process", "inputs", "passed", "smoothness"]
+Source: TypeAlias = Literal["white", "growth", "colour", "persistence", "process", "inputs", "smoothness"]
 
 LEAST_NOISE = 1e-8  # in sizes: below it, rounding would pass for signal
 LEAST_SLACK = 2e-6  # of the noise: no record can tell it from none, and it keeps a chaotic system's orbit unique
@@ -67,10 +67,8 @@ class Noise:
     """q² of each state."""
     inputs: Floats
     """Of each sample of each input."""
-    passed: Floats
-    """The share of it that smoothing the input has left, at low frequencies."""
     smoothness: Floats
-    """The correlation time of what is left, or 0 where the sensors cannot tell it from white noise."""
+    """The correlation time of what smoothing the input leaves of it, or 0 where the sensors cannot tell it from white noise."""
     slack: float
     """Kicks to every state over a usual link, in sizes. They are no part of the model, but a way to its optimum."""
     resolution: float
@@ -100,7 +98,6 @@ class Noise:
             persistence=none,
             process=np.zeros(len(system.states)),
             inputs=np.zeros(len(system.inputs)),
-            passed=np.ones(len(system.inputs)),
             smoothness=np.zeros(len(system.inputs)),
             slack=0.0,
             resolution=1.0,
@@ -213,5 +210,5 @@ class Noise:
         np.einsum("kii->ki", covariance)[:] = self.kicks(linear.model.grid)
         if self.stochastic:
             covariance += diffusion.from_states(linear, self.process, self.scales.states)
-            covariance += diffusion.from_inputs(linear, self.inputs * self.passed)
+            covariance += diffusion.from_inputs(linear, self.inputs)
         return covariance

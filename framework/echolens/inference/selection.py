@@ -206,7 +206,7 @@ def _pruned(solution: Solution, keep: int = 0) -> Solution:
     while not keep or sum(level.source == "process" for level in solution.noise.free) > keep:
         noise, trials = solution.noise, []
         for level in noise.free:
-            if level.source not in ("white", "persistence", "passed", "smoothness"):
+            if level.source not in ("white", "persistence", "smoothness"):
                 partner = [Level("persistence", level.entries)] * (level.source == "colour")
                 with suppress(Diverged):
                     trials.append((priced(trial := replace(solution, noise=noise.removing(level, *partner))), trial))
@@ -296,21 +296,21 @@ def _rough_inputs(solution: Solution) -> Solution:
         noise, floor = solution.noise, shown(solution.model, name)
         with suppress(Diverged):
             if noise.inputs[index]:
-                solution = _passing(solution, index)
+                solution = _smoothed(solution, index)
             elif floor:
                 noisy = replace(noise, inputs=np.where(np.arange(len(noise.inputs)) == index, floor**2, noise.inputs))
-                trial = _pruned(_passing(calibrate(driven(solution, noisy), ROUGHLY), index))
+                trial = _pruned(_smoothed(calibrate(driven(solution, noisy), ROUGHLY), index))
                 solution = trial if priced(trial) < priced(solution) + DENIED else solution
     return solution
 
 
-def _passing(solution: Solution, index: int) -> Solution:
-    """Precise sensors see that a smoothed input errs only slowly, and so by less than its noise would suggest."""
-    if index in solution.noise.entries("passed"):
+def _smoothed(solution: Solution, index: int) -> Solution:
+    """Precise sensors see that a smoothed input errs only slowly."""
+    if index in solution.noise.entries("smoothness"):
         return solution
-    noise = solution.noise.adding(Level("passed", (index,)), 1.0)
-    noise = noise.adding(Level("smoothness", (index,)), solution.model.grid.usual_dt)
-    return min(solution, calibrate(replace(solution, noise=noise), ROUGHLY), key=priced)
+    noise = solution.noise.adding(Level("smoothness", (index,)), solution.model.grid.usual_dt)
+    trial = calibrate(replace(solution, noise=noise), ROUGHLY, DENIED)
+    return trial if trial.deviance < solution.deviance - DENIED else solution
 
 
 def _plain_sensors(solution: Solution, fewest: int = screening.FEWEST_SAMPLES) -> list[int]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Distribution: TypeAlias = Literal["lognormal", "poisson"]
-Hold: TypeAlias = Literal["previous", "next", "linear"]
+Hold: TypeAlias = Literal["previous", "next", "linear", "smooth"]
 RunColumns: TypeAlias = str | int | Sequence[str | int]
 Outliers: TypeAlias = Literal["drop", "keep"]
 

@@ -13,7 +13,7 @@ from echolens.dynamics import kernels
 from echolens.dynamics.chains import LANES, solve_chains
 from echolens.dynamics.compiling import SHORTEST_CHUNK, Static, chunk_for, in_chunks
 from echolens.dynamics.faults import first_fault
-from echolens.dynamics.integrators import Hold, Scheme
+from echolens.dynamics.integrators import Scheme
 from echolens.dynamics.kernels import Free, Tangent
 from echolens.dynamics.pieces import Links, Pieces, Rows
 from echolens.dynamics.readings import Readings, delayed, forcing_table, moments
@@ -21,6 +21,7 @@ from echolens.dynamics.schedule import Indices, Schedule
 from echolens.dynamics.timing import central_difference, columns_of
 from echolens.interfaces.drive import Drive
 from echolens.interfaces.system import PhysicsResidual
+from echolens.recording import Hold
 
 __all__ = [
     "Drive",

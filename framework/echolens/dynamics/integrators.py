@@ -11,9 +11,9 @@ from jax import Array, lax
 
 from echolens.dynamics.compiling import Static
 from echolens.interfaces.system import OdeSystem, Parameters, PhysicsResidual
+from echolens.recording import Hold
 
 Method: TypeAlias = Literal["euler", "rk4", "radau"]
-Hold: TypeAlias = Literal["previous", "next", "linear", "smooth"]
 Moment: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Parameters]]
 """The time, the inputs and the parameters by name, from a fraction of a step and the parameters' values."""
 

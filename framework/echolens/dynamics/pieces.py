@@ -9,10 +9,11 @@ import numpy as np
 from echolens import limits
 from echolens.arrays import Floats
 from echolens.dynamics.crossings import crossings
-from echolens.dynamics.integrators import Hold, Scheme
+from echolens.dynamics.integrators import Scheme
 from echolens.dynamics.schedule import ROUNDING, Indices, Schedule, ranges
 from echolens.formulas.syntax import Node
 from echolens.interfaces.system import PhysicsResidual
+from echolens.recording import Hold
 
 Rows: TypeAlias = slice | Indices
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echolens.arrays import Floats
-from echolens.dynamics.integrators import Hold
 from echolens.errors import InputError
 from echolens.interfaces.drive import Drive
+from echolens.recording import Hold
 
 Indices: TypeAlias = NDArray[np.intp]
 

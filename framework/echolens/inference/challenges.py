@@ -306,8 +306,7 @@ def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term
     spread = (solution.linear.transition + np.eye(size)) * (grid.dt / grid.usual_dt / 2)[:, None, None]
     for formula, shape in shapes.items():
         if level := np.sqrt(np.mean(shape**2)):
-            for k, name in enumerate(names):
-                yield (
-                    Term(name, formula),
-                    spread[..., k] * (shape / level * PLAUSIBLE * scales.states[k] / grid.memory)[:, None],
-                )
+            # An equation such as x' = v defines the unit of v, so a multiple of a state is not missing from it.
+            for k in np.flatnonzero(~model.kinematic | (formula not in names)).tolist():
+                effect = shape / level * PLAUSIBLE * scales.states[k] / grid.memory
+                yield Term(names[k], formula), spread[..., k] * effect[:, None]

@@ -12,6 +12,7 @@ import numpy as np
 from echolens.arrays import Floats
 from echolens.inference.model import NUDGE, Linearisation
 from echolens.inference.recursion import FEW_STATES
+from echolens.inference.screening import Mask
 
 SHORT = 0.25  # ‖A‖ h, up to which five terms of exp(A h) and three nodes of Gauss's rule are good to 1e-7
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
@@ -105,3 +106,13 @@ def input_push(linear: Linearisation, index: int, error: float) -> Floats:
         flow = model.flow_between(replace(scheme, offsets=tuple(offsets.tolist())), grid.t[grid.before], grid.t)
         linear.memo[index] = (flow.advance(states[grid.before], model.values(theta)) - model.ends(linear.point)) / step
     return np.asarray(error * linear.memo[index])
+
+
+def matern(elapsed: Floats, first: Mask, order: int) -> tuple[Floats, Floats]:
+    """F and Q of white noise through one or two equal lags, over links that last `elapsed` time constants.
+
+    The first state is the result, and has a variance of one.
+    """
+    steady = np.array([[1.0, 1], [1, 2]])[:order, :order]
+    kept = (~first * np.exp(-elapsed))[:, None, None] * (np.eye(order) + elapsed[:, None, None] * np.eye(order, k=1))
+    return kept, steady - kept @ steady @ kept.mT

@@ -8,7 +8,7 @@ import numpy as np
 
 from echolens.arrays import Floats
 from echolens.inference import unknowns as algebra
-from echolens.inference.diffusion import input_push
+from echolens.inference.diffusion import input_push, matern
 from echolens.inference.kalman import Kalman
 from echolens.inference.model import Linearisation, Model, Point
 from echolens.inference.noise import Errors, Noise
@@ -232,7 +232,9 @@ class Solution:
     def _embedding(self) -> Floats:
         """How a change in the system's states at a node enters them all: its own, then lags, then slow noise."""
         linear, size = self.linear, self.linear.transition.shape[1]
-        slow = np.count_nonzero(self.noise.colour) + np.count_nonzero(self.noise.smoothness)
+        slow = int(np.sum((self.noise.colour > 0) * (1 + self.noise.filtered))) + np.count_nonzero(
+            self.noise.smoothness
+        )
         embedding = np.zeros((len(self.used), size + len(linear.lags) + slow, size))
         embedding[:, :size] = np.eye(size)
         for row, (sensor, lag) in enumerate(linear.lags.items(), size):
@@ -254,15 +256,18 @@ class Solution:
             unsettled = min(1, self.diffuse * noise.resolution) * noise.scales.sensors[sensor]
             disturbance[grid.starts, row, row] += unsettled**2
             sensing[:, sensor] = np.eye(sensing.shape[2])[row]
-        for row, sensor in enumerate(np.flatnonzero(noise.colour), size + len(lags)):
+        row = size + len(lags)
+        for sensor in np.flatnonzero(noise.colour):
             # Noise that outlasted a twentieth of the record would pass for an offset, or for the signal itself.
-            kept = ~grid.first * np.exp(-grid.dt / noise.persistence[sensor] - 20 * grid.dt / grid.dt.sum())
-            transition[:, row, row], disturbance[:, row, row] = kept, noise.colour[sensor] * (1 - kept**2)
-            sensing[:, sensor, row] = 1
+            elapsed = grid.dt / noise.persistence[sensor] + 20 * grid.dt / grid.dt.sum()
+            kept, fresh = matern(elapsed, grid.first, 1 + int(noise.filtered[sensor]))
+            rows = slice(row, row + kept.shape[1])
+            transition[:, rows, rows], disturbance[:, rows, rows] = kept, noise.colour[sensor] * fresh
+            sensing[:, sensor, row], row = 1, rows.stop
         for row, index in enumerate(np.flatnonzero(noise.smoothness).tolist(), -np.count_nonzero(noise.smoothness)):
             # Scaled to have the power of white noise at low frequencies.
             rate, error = 1 / noise.smoothness[index], np.sqrt(noise.inputs[index])
-            kept = ~grid.first * np.exp(-rate * grid.dt)
+            kept, fresh = (part[:, 0, 0] for part in matern(rate * grid.dt, grid.first, 1))
             transition[:, :, row] = np.vecdot(embedding, input_push(self.linear, index, error)[:, None])
-            transition[:, row, row], disturbance[:, row, row] = kept, np.tanh(rate * grid.usual_dt / 2) * (1 - kept**2)
+            transition[:, row, row], disturbance[:, row, row] = kept, np.tanh(rate * grid.usual_dt / 2) * fresh
         return transition, disturbance, sensing

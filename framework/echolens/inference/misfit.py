@@ -13,6 +13,7 @@ from echolens.arrays import Floats
 from echolens.inference.grid import Indices
 from echolens.inference.likelihood import Solution
 from echolens.inference.noise import LEAST_NOISE
+from echolens.inference.screening import FEWEST_SAMPLES
 from echolens.inference.unknowns import solve
 
 SLIGHT = 0.1  # in sizes: a peak too small to come from a wrong branch
@@ -92,7 +93,10 @@ class Spectrum:
         grid, innovations = self.solution.model.grid, self.solution.innovations(self.solution.best_step)
         by_node = np.einsum("ksc,ks->kc", columns, innovations), np.einsum("ksc,ksc->kc", columns, columns)
         by_run = (np.add.reduceat(part, np.flatnonzero(grid.opens)) for part in by_node)
-        return np.asarray(np.max([self._colour(columns), _dispersion(*by_node), _dispersion(*by_run)], axis=0))
+        found = [self._colour(columns), _dispersion(*by_run)]
+        if self.solution.used.any(axis=1).sum() >= FEWEST_SAMPLES:
+            found.append(_dispersion(*by_node))
+        return np.asarray(np.max(found, axis=0))
 
     @cached_property
     def of_unknowns(self) -> Floats:

@@ -13,7 +13,7 @@ from echolens.inference.model import Linearisation, Model
 from echolens.inference.scales import Scales
 from echolens.inference.screening import Mask
 
-Source: TypeAlias = Literal["white", "growth", "colour", "persistence", "process", "inputs", "smoothness"]
+Source: TypeAlias = Literal["white", "growth", "colour", "persistence", "filtered", "process", "inputs", "smoothness"]
 
 LEAST_NOISE = 1e-8  # in sizes: below it, rounding would pass for signal
 LEAST_SLACK = 2e-6  # of the noise: no record can tell it from none, and it keeps a chaotic system's orbit unique
@@ -63,12 +63,14 @@ class Noise:
     """Of each sensor's slow noise, a first-order Markov process."""
     persistence: Floats
     """Its correlation time."""
+    filtered: Floats
+    """1 where it is of the second order instead, as on a signal that was smoothed before it was saved."""
     process: Floats
     """q² of each state."""
     inputs: Floats
     """Of each sample of each input."""
     smoothness: Floats
-    """The correlation time of what smoothing the input leaves of it, or 0 where the sensors cannot tell it from white noise."""
+    """The correlation time of what smoothing leaves of it, or 0 where the sensors cannot tell that from white."""
     slack: float
     """Kicks to every state over a usual link, in sizes. They are no part of the model, but a way to its optimum."""
     resolution: float
@@ -96,6 +98,7 @@ class Noise:
             growth=none,
             colour=none,
             persistence=none,
+            filtered=none,
             process=np.zeros(len(system.states)),
             inputs=np.zeros(len(system.inputs)),
             smoothness=np.zeros(len(system.inputs)),

@@ -17,7 +17,9 @@ def holds(model: Model, index: int) -> list[Scheme]:
     name, scheme = model.system.inputs[index], model.scheme
     if scheme.literal or name not in model.driving or any(name in run.hold for run in model.grid.recordings):
         return []
-    others = [hold for hold in get_args(Hold) if hold != scheme.holds[index]]
+    # A smooth curve through steps would overshoot them, and could only stand in for something else.
+    stepwise = likely_hold(name, model.grid) == "previous"
+    others = [hold for hold in get_args(Hold) if hold != scheme.holds[index] and not (stepwise and hold == "smooth")]
     return [replace(scheme, holds=(*scheme.holds[:index], hold, *scheme.holds[index + 1 :])) for hold in others]
 
 

@@ -159,7 +159,8 @@ class Search:
             if whole and _new(shot.theta, known):
                 self._try(partial(self._from_shot, shot))
             if (
-                _new(shot.theta, self.found) and (rank == 0 or not self.found or self.best.noise.tight)
+                _new(shot.theta, self.found)
+                and (rank == 0 or not self.found or self.best.noise.tight or transient(model))
                 if not whole
                 else rank == 0 and not (self.found and convincing(self.best))
             ):

@@ -118,7 +118,7 @@ def choose(solution: Solution) -> Solution:
             chosen = calibrate(driven(solution, noise), ROUGHLY)
             return min(chosen, solution, key=priced) if solution.noise.stochastic else chosen
     best = _rough_inputs(_pruned(calibrate(solution, ROUGHLY)))
-    for widened in _growth, _colour, _process:
+    for widened in _growth, _colour, _filtered, _process:
         for candidate in widened(best):
             with suppress(Diverged):
                 trial = calibrate(replace(best, noise=candidate), ROUGHLY)
@@ -165,7 +165,9 @@ def _rigid(loose: Solution, held: bool = False) -> Fit:
     solution = calibrate(approach(solution, steps=0).solution, EARNED)
     solution = calibrate(maximise(solution, tolerance=ROUGHLY, steps=0 if held else 5).solution, ROUGHLY)
     for noise in _colour(solution) if loose.noise.entries("process") else ():
-        if priced(coloured := calibrate(replace(solution, noise=noise), ROUGHLY)) < priced(loose):
+        coloured = calibrate(replace(solution, noise=noise), ROUGHLY)
+        smooth = (calibrate(replace(coloured, noise=other), ROUGHLY) for other in _filtered(coloured))
+        if priced(coloured := min([coloured, *smooth], key=priced)) < priced(loose):
             solution = coloured
     if held or priced(solution) > priced(loose) + 10 * EARNED:
         return maximise(solution, steps=0)
@@ -259,21 +261,27 @@ def _best_disturbed(solution: Solution, levels: list[Level]) -> Solution:
 
 def _colour(solution: Solution) -> Iterator[Noise]:
     """For the sensors whose neighbouring residuals are alike. Process noise can pass for that, so it is tried too."""
-    noise, grid, candidate = solution.noise, solution.model.grid, solution.noise
-    innovations = solution.innovations(solution.best_step)
+    noise, grid = solution.noise, solution.model.grid
+    innovations, filtered, candidate = solution.innovations(solution.best_step), noise.filtered.copy(), noise
     for sensor in _plain_sensors(solution):
-        if not noise.colour[sensor]:
-            signal, times = innovations[solution.used[:, sensor], sensor], grid.t[solution.used[:, sensor]]
-            alike = signal[1:] @ signal[:-1] / (signal @ signal)
-            if noise.stochastic or alike * np.sqrt(len(signal)) > SUSPECT:
-                spacing = float(np.mean(np.diff(times), where=np.diff(times) > 0))
-                candidate = candidate.adding(Level("colour", (sensor,)), noise.white[sensor] * (0.5 + noise.stochastic))
-                candidate = candidate.adding(
-                    Level("persistence", (sensor,)), -spacing / np.log(np.clip(alike, 0.7, 0.99))
-                )
-                candidate = candidate.scaled((Level("white", (sensor,)),), np.array([0.5]))
+        signal, times = innovations[solution.used[:, sensor], sensor], grid.t[solution.used[:, sensor]]
+        alike = signal[1:] @ signal[:-1] / (signal @ signal)
+        if not noise.colour[sensor] and (noise.stochastic or alike * np.sqrt(len(signal)) > SUSPECT):
+            spacing = float(np.mean(np.diff(times), where=np.diff(times) > 0))
+            persistence, filtered[sensor] = -spacing / np.log(np.clip(alike, 0.7, 0.99)), False
+            candidate = candidate.adding(Level("colour", (sensor,)), noise.white[sensor] * (0.5 + noise.stochastic))
+            candidate = candidate.adding(Level("persistence", (sensor,)), persistence)
+            candidate = candidate.scaled((Level("white", (sensor,)),), np.array([0.5]))
     if candidate is not noise:
-        yield candidate
+        yield replace(candidate, filtered=filtered)
+
+
+def _filtered(solution: Solution) -> Iterator[Noise]:
+    """For the sensors whose slow noise, of the first order, leaves no room for any white noise."""
+    noise = solution.noise
+    if (smooth := (noise.white < noise.colour / screening.FEWEST_SAMPLES) & (noise.filtered == 0)).any():
+        persistence = np.where(smooth, np.sqrt(noise.persistence * solution.model.grid.usual_dt), noise.persistence)
+        yield replace(noise, filtered=noise.filtered + smooth, persistence=persistence)
 
 
 def _growth(solution: Solution) -> Iterator[Noise]:

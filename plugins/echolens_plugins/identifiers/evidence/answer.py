@@ -330,7 +330,7 @@ def _colour_at(fit: Projection, poles: Any) -> float:
 def _stated(run: Recording, constraints: Constraints, delays: Mapping[str, float], at_rest: bool) -> Constraints:
     """With what the recording says of its inputs and outliers."""
     holds = {run.hold.get(name) for name in run.inputs} - {None}
-    if len(holds) > 1 or "next" in holds:
+    if len(holds) > 1 or not holds <= HOLDS.keys():
         raise InputError("A linear model has one `hold` for all its inputs. Make it `previous` or `linear`.", ("hold",))
     return replace(
         constraints,

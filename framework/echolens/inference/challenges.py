@@ -261,7 +261,7 @@ def merit(fit: Fit) -> float:
 def _quantities(fit: Fit) -> Iterator[Quantity]:
     model, scales, theta = fit.model, fit.noise.scales, fit.point.theta
     grid, system = model.grid, model.system
-    moment = max(grid.usual_dt, PLAUSIBLE * grid.memory * grid.usual_dt)
+    moment = max(grid.usual_dt, PLAUSIBLE * grid.correlation_lag * grid.usual_dt)
     candidates = [
         Quantity("constant", name, value, PLAUSIBLE * (abs(value) or 1))
         for name, value in system.values.items()
@@ -308,5 +308,5 @@ def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term
         if level := np.sqrt(np.mean(shape**2)):
             # An equation such as x' = v defines the unit of v, so a multiple of a state is not missing from it.
             for k in np.flatnonzero(~model.kinematic | (formula not in names)).tolist():
-                effect = shape / level * PLAUSIBLE * scales.states[k] / grid.memory
+                effect = shape / level * PLAUSIBLE * scales.states[k] / grid.correlation_lag
                 yield Term(names[k], formula), spread[..., k] * effect[:, None]

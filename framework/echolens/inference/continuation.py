@@ -48,7 +48,7 @@ class Stage:
 def loosest(model: Model, noise: Noise) -> Noise:
     """With half of a state's usual change in one link as slack, though never so much that samples are interpolated."""
     relative = noise.relative(model.grid)
-    return replace(noise, slack=min(max(1, 10 * relative) / (2 * model.grid.memory), 100 * relative))
+    return replace(noise, slack=min(max(1, 10 * relative) / (2 * model.grid.correlation_lag), 100 * relative))
 
 
 def descend(model: Model, noise: Noise, point: Point, states_known: bool = False) -> Stage:

@@ -95,11 +95,12 @@ def _explained(search: Search) -> tuple[list[Fit], bool]:
     if not fits:
         solution = found[0].solution
         return [Fit(solution, (), *solution.normal, solution.best_step)], False
-    best = min(fits, key=lambda fit: priced(fit.solution))
-    fits = [best]
-    for other in loose[1:] if best.noise.entries("process") else exact or loose[1:]:
+    best, *others = sorted(fits, key=lambda fit: priced(fit.solution))
+    fits, alike = [best], [other for other in others if set(other.noise.free) == set(best.noise.free)]
+    rivals: list[Fit | Stage] = [*alike, *(loose[1:] if best.noise.entries("process") else exact or loose[1:])]
+    for other in rivals:
         with suppress(Diverged):
-            if distinct(other.point.theta, [best.point.theta], best.model.unknowns):
+            if distinct(other.point.theta, [fit.point.theta for fit in fits], best.model.unknowns):
                 noise = replace(best.noise, scales=_freed(other).scales)
                 fits.append(approach(Solution(_like(best, other.model).linearise(other.point), noise)))
     return _preferred(fits), True
@@ -117,7 +118,7 @@ def _like(fit: Fit, model: Model) -> Model:
     return replace(fit.model, scheme=replace(model.scheme, holds=fit.model.scheme.holds))
 
 
-def _freed(found: Stage) -> Noise:
+def _freed(found: Fit | Stage) -> Noise:
     """The stage's noise, with a prior only on those starts that the data leave nearly as vague as it is."""
     noise, model = found.noise, found.model
     if not (noise.scales.revisited & model.hidden).any():

@@ -107,7 +107,7 @@ class Grid:
         return np.where(self.spikes, np.nan, self.z)
 
     @cached_property
-    def memory(self) -> float:
+    def correlation_lag(self) -> float:
         """The correlation time, in nodes: the first lag at which a signal has lost half of its correlation."""
         nodes = np.arange(len(self), dtype=float)
         signals = np.nan_to_num([bridged(nodes, signal) for signal in self.cleaned.T])
@@ -137,7 +137,7 @@ class Grid:
         kept, seen = np.ones(len(self), bool), self.seen.any(axis=1)
         if seen.all():
             return kept
-        long = max(LONG_GAP * self[seen | self.first].memory, screening.FEWEST_SAMPLES)
+        long = max(LONG_GAP * self[seen | self.first].correlation_lag, screening.FEWEST_SAMPLES)
         for segment in self.segments:
             nodes, start = np.append(segment.start + np.flatnonzero(seen[segment]), segment.stop), segment.start
             for gap in np.flatnonzero(np.diff(nodes) > long):

@@ -41,7 +41,7 @@ def _undetermined(fit: Fit, count: int) -> list[str] | None:
         kicks = np.random.default_rng(0).uniform(0.5, 1, len(scales.states)) * FREE * scales.states
         point = trajectory(model, theta, point.states[grid.starts] + kicks * ~model.known_starts)
         if (lost := ~(np.abs(point.states - scales.centre) < VAGUE * scales.extent).all(axis=1)).any():
-            return _undetermined(fit, int(lost.argmax())) if lost.argmax() > 4 * grid.memory else None
+            return _undetermined(fit, int(lost.argmax())) if lost.argmax() > 4 * grid.correlation_lag else None
     level = IDEAL * np.sqrt(max(1, count / OPENING))  # rounding adds up along the record
     scales = scales.vague(np.ones(len(scales.states), bool))
     plain = replace(grid, deviations=np.broadcast_to(level * scales.sensors, grid.z.shape), distributions={})

@@ -34,7 +34,7 @@ class Misfit:
 
     @classmethod
     def of(cls, solution: Solution) -> "Misfit":
-        scales, span, used = solution.noise.scales, round(solution.model.grid.memory), solution.used.T
+        scales, span, used = solution.noise.scales, round(solution.model.grid.correlation_lag), solution.used.T
         # A state that soon forgets a push is the worse only for those that it still remembers.
         kept = np.einsum("kii->i", solution.linear.transition[solution.model.probes]) / len(solution.model.probes)
         pushes = solution.disturbances / scales.states / np.maximum(span * (1 - kept.clip(0)), 1)

@@ -174,7 +174,7 @@ class Noise:
 
     def errors_of_means(self, grid: Grid) -> Floats:
         """The deviation that the noise of each sensor, less its slow part, leaves in a mean over a correlation time."""
-        samples = np.maximum(round(grid.memory) * self.used(grid).mean(axis=0), 1)
+        samples = np.maximum(round(grid.correlation_lag) * self.used(grid).mean(axis=0), 1)
         return np.asarray(np.sqrt((self.typical(grid) ** 2 - self.colour) / samples))
 
     def relative(self, grid: Grid) -> float:

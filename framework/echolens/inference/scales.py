@@ -35,7 +35,7 @@ class Scales:
         readings = model.readings(point.theta)[links].linearise(point.states[links], values, model.free)
         drift, slopes = _typical(flow.value - starts), _typical(flow.by_state - np.eye(starts.shape[1]))
         expected = _at_most_a_turn(
-            model, _expected(_typical(readings.by_state) / sensors[:, None], slopes, drift, grid.memory)
+            model, _expected(_typical(readings.by_state) / sensors[:, None], slopes, drift, grid.correlation_lag)
         )
         centre = point.states.mean(axis=0)
         return cls(sensors, expected, expected, centre, expected, 10 * expected, np.zeros(len(centre), bool))
@@ -50,7 +50,7 @@ class Scales:
         distance = np.abs(point.states[grid.starts] - centre).max(axis=0)
         spread = np.sqrt((3 * states**2 + distance**2) / 4)
         sized = Scales(self.sensors, self.expected, states, centre, extent, spread, np.ones(len(centre), bool))
-        return sized.vague(np.full(len(centre), len(grid) < RECURRENT * grid.memory * len(grid.starts)))
+        return sized.vague(np.full(len(centre), len(grid) < RECURRENT * grid.correlation_lag * len(grid.starts)))
 
     def vague(self, states: Mask) -> "Scales":
         """With a prior on the start of these `states` that says nothing."""
@@ -64,7 +64,7 @@ def sized(model: Model, scales: Scales, point: Point) -> Model:
     if all(quantity.guess for quantity in unknowns.quantities):
         return model
     linear = model.linearise(point)
-    on_states = _typical(linear.forcing[links, :, :-1]) * model.grid.memory / scales.expected[:, None]
+    on_states = _typical(linear.forcing[links, :, :-1]) * model.grid.correlation_lag / scales.expected[:, None]
     effects = np.vstack([on_states, _typical(linear.slopes[links]) / scales.sensors[:, None]]).max(axis=0)
     quantities = tuple(
         replace(quantity, size=1 / effect) if effect and not quantity.guess else quantity
@@ -91,12 +91,12 @@ def _typical(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.mean(np.nan_to_num(values, posinf=0, neginf=0) ** 2, axis=0)))
 
 
-def _expected(seen: Floats, slopes: Floats, drift: Floats, memory: float) -> Floats:
+def _expected(seen: Floats, slopes: Floats, drift: Floats, lag: float) -> Floats:
     """Sizes spread outwards from the sensors: a state is as large as it is driven, or as its effect allows."""
     sizes = 1 / seen.max(axis=0)
-    settling = np.minimum(memory, 1 / np.diag(slopes))
+    settling = np.minimum(lag, 1 / np.diag(slopes))
     while (known := np.isfinite(sizes)).any() and not known.all():
-        by_effect = (sizes[known, None] / (memory * slopes[known])).min(axis=0)
+        by_effect = (sizes[known, None] / (lag * slopes[known])).min(axis=0)
         driven = settling * np.maximum(slopes[:, known] @ sizes[known], drift)
         one = np.minimum(by_effect, np.where(driven > 0, driven, np.inf))
         between = np.where(np.isfinite(by_effect) & (driven > 0), np.sqrt(by_effect * driven), one)

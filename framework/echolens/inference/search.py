@@ -100,7 +100,7 @@ class Search:
     def _opening(self, seed: int) -> "Search | None":
         """The search of the first part of a long record, which costs far less."""
         model = self.model
-        count = max(OPENING, int(2 * RECURRENT * model.grid.memory))
+        count = max(OPENING, int(2 * RECURRENT * model.grid.correlation_lag))
         grid = model.grid[:count]
         if (
             len(model.grid) >= 4 * count

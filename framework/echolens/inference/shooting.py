@@ -66,7 +66,7 @@ def shoot(model: Model, scales: Scales, around: Point, margin: float, rng: np.ra
 
 def transient(model: Model) -> bool:
     """Whether each run is too short to repeat itself."""
-    return len(model.grid) < RECURRENT * model.grid.memory * len(model.grid.starts)
+    return len(model.grid) < RECURRENT * model.grid.correlation_lag * len(model.grid.starts)
 
 
 def trajectory(model: Model, theta: Floats, starts: Floats) -> Point:
@@ -91,7 +91,7 @@ class _Shooter:
     def of(cls, model: Model, scales: Scales, around: Point) -> "_Shooter":
         grid = model.grid
         place = np.arange(len(grid)) - grid.starts[grid.segment]
-        longest = place.max() + 1 if transient(model) else max(RECURRENT * grid.memory / 2, NODES / 2)
+        longest = place.max() + 1 if transient(model) else max(RECURRENT * grid.correlation_lag / 2, NODES / 2)
         if model.driving:
             longest = min(
                 longest,

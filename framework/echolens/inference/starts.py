@@ -92,7 +92,7 @@ def filtered(
     """
     grid, scales, unknowns = model.grid, noise.scales, model.unknowns
     size, variances = len(scales.states), noise.typical(grid) ** 2
-    wander = np.geomspace(1e-3, 0.1, FILTERS)[:, None] ** 2 / grid.memory
+    wander = np.geomspace(1e-3, 0.1, FILTERS)[:, None] ** 2 / grid.correlation_lag
     wander = np.pad(wander * scales.states**2, [(0, 0), (0, len(model.free))])[..., None] * np.eye(
         size + len(model.free)
     )

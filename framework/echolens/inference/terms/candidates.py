@@ -131,7 +131,7 @@ class Library:
                     spreads.append(shape.std() or np.abs(shape).max() * _variation(signals.values()))
                     seen = np.vstack([seen, unit])
         sizes = np.array([signals[name].std() for name in states])
-        rates = np.where(sizes > 0, sizes, 1) / (model.grid.memory * model.grid.usual_dt)
+        rates = np.where(sizes > 0, sizes, 1) / (model.grid.correlation_lag * model.grid.usual_dt)
         new = _beyond_parameters(path, rates, seen) > ALIKE
         return cls(candidates, GENEROUS * np.outer(rates, 1 / np.array(spreads)) * new, seen)
 

@@ -109,7 +109,9 @@ class Trial:
         """Whether the equations leave nothing but the noise that the sensors have, or that the user stated."""
         noise, grid = self.solution.noise, self.solution.model.grid
         # Slow noise is the sensor's own only if it is brief, and shows itself a hundred times. Else it may be a misfit.
-        lasting = (noise.persistence * (noise.colour > 0) > min(grid.memory, len(grid) / 100) * grid.usual_dt).any()
+        lasting = (
+            noise.persistence * (noise.colour > 0) > min(grid.correlation_lag, len(grid) / 100) * grid.usual_dt
+        ).any()
         return not (noise.entries("process") or lasting) and Spectrum.of(self.solution).white
 
 

@@ -75,7 +75,7 @@ def from_equations(given: Equations, model: Model, seed: int) -> Iterator[Trial]
 def _flat(model: Model) -> tuple[Noise, Point]:
     point = flat(model, model.unknowns.guess)
     noise = resolved(Noise.first_look(model, Scales.of(model, point)).as_stated(model), model)
-    return loosened(noise, model, 1 / model.grid.memory), point
+    return loosened(noise, model, 1 / model.grid.correlation_lag), point
 
 
 def _settled(given: Equations, model: Model, noise: Noise, point: Point, held: bool = False) -> Trial:

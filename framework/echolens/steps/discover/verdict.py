@@ -61,7 +61,7 @@ def _incomplete(best: Trial) -> Finding:
         return Finding("poor_fit", f"No set of the candidates leaves only noise in {listed(model.grid.sensors)}. {fix}")
     state = max(disturbed, key=lambda k: noise.process[k] / noise.scales.states[k] ** 2)
     name, level = model.system.states[state], np.sqrt(noise.process[state])
-    share = level * np.sqrt(model.grid.memory * model.grid.usual_dt) / noise.scales.states[state]
+    share = level * np.sqrt(model.grid.correlation_lag * model.grid.usual_dt) / noise.scales.states[state]
     return Finding(
         "poor_fit",
         f"No set of the candidates explains all of d{name}/dt: over a correlation time, the rest moves {name} by "

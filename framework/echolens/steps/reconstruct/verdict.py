@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens.inference import feedback
+from echolens.inference.corrections import FAINT
 from echolens.inference.diffusion import input_push
 from echolens.inference.estimation import Estimation
 from echolens.inference.identifiability import blind, mirrored, traded
@@ -122,17 +123,19 @@ def _misfits(found: Estimation) -> Iterator[Finding]:
     """Those large enough to mislead. White process noise is part of the model, whatever its size."""
     fit, misfit, challenges = found.fit, found.intervals.misfit, found.challenges
     grid, noise, size = fit.model.grid, fit.noise, len(fit.model.system.states)
-    lacking = [test.what for test in challenges.tests[:1] if test.statistic > 2 * challenges.threshold]
-    lasting = np.append(np.zeros(size, bool), noise.persistence * (noise.colour > 0) > 2 * grid.memory * grid.usual_dt)
-    # A term that would take a good part of the variance out of the innovations shows that they are no noise.
-    explained = any(test.statistic > fit.model.freedom / 4 for test in challenges.tests if test.what in lacking)
+    lasting = np.append(
+        np.zeros(size, bool), noise.persistence * (noise.colour > 0) > 2 * grid.correlation_lag * grid.usual_dt
+    )
+    # A term that would clearly take variance out of the innovations shows that they are not all noise.
+    clear = max(2 * challenges.threshold, FAINT * fit.model.freedom)
+    explained = any(test.statistic > clear for test in challenges.tests[:1])
     systematic = lasting | explained | (not challenges.spectrum.white)
     # Noise alone moves a state through the inputs, and a sensor's mean, by this much over a correlation time.
     pushed = np.zeros(size)
     for index in np.flatnonzero(noise.inputs).tolist():
         pushed += np.mean(input_push(fit.solution.linear, index, noise.inputs[index] ** 0.5) ** 2, axis=0)
     chance = np.append(
-        np.sqrt(grid.memory * pushed) / noise.scales.states, noise.errors_of_means(grid) / noise.scales.sensors
+        np.sqrt(grid.correlation_lag * pushed) / noise.scales.states, noise.errors_of_means(grid) / noise.scales.sensors
     )
     severity = np.maximum(
         systematic * np.sqrt(np.maximum(misfit.typical**2 - chance**2, 0)) / MISLEADING,
@@ -153,6 +156,8 @@ def _disagreement(found: Estimation, row: int) -> Finding:
         what, fix = "equation for", "Look for a missing term or input, a wrong constant, or a sensor's offset."
     else:
         what, fix = "sensor", "Check its column, offset, gain and `noise`, and the equations behind it."
+    if run and model.unknowns.shared:
+        fix += " If the runs differ, give a parameter `per_run: true`."
     return Finding(
         "poor_fit",
         f"The {what} {name} disagrees with the data by {misfit.typical[row]:.0%} of the signal's size, and by "

@@ -50,7 +50,8 @@ def from_nothing(skeleton: Equations, model: Model) -> Iterator[Trial]:
     for each in [grid, whole] if grid.spikes.any() else [grid]:
         model = InterpretedModel.like(replace(model, grid=each))
         with suppress(Diverged):
-            yield _with_growth(_settled(skeleton, model, *_flat(model)))
+            plain = _settled(skeleton, model, *_flat(model))
+            yield from [*_with_growth(plain), plain]
 
 
 def from_equations(given: Equations, model: Model, seed: int) -> Iterator[Trial]:
@@ -85,14 +86,16 @@ def _settled(given: Equations, model: Model, noise: Noise, point: Point, held: b
     return fit(Hypothesis(given), found.model, noise, found.point, held=held)
 
 
-def _with_growth(plain: Trial) -> Trial:
-    """Noise in proportion to the signal is common, and the terms that are found first depend on it."""
-    solution = plain.solution
-    noise = replace(solution.noise, power=power(solution))
+def _with_growth(plain: Trial) -> list[Trial]:
+    """With noise in proportion to the signal, if that does better. The terms that are found first depend on it."""
+    trial, noise = plain, plain.solution.noise
     for sensor in noise.entries("white"):
         noise = noise.adding(Level("growth", (sensor,)), noise.white[sensor])
     with suppress(Diverged):
-        return min(
-            plain, fit(plain.hypothesis, solution.model, noise, solution.point), key=lambda trial: trial.deviance
-        )
-    return plain
+        for _ in range(2):  # noise that grew with the first fit's bursts could otherwise replace them in the second
+            near = trial.solution
+            trial = fit(plain.hypothesis, near.model, replace(noise, power=power(near)), near.point)
+            if trial.deviance > plain.deviance:
+                return []
+        return [trial]
+    return []

@@ -179,10 +179,10 @@ class TermSearch:
             }
         return self.best is not before
 
-    def _coarsen(self, fewest: int) -> None:
-        """Drop the weakest term and fit again, down to the `fewest`. Then keep the major terms and a few minor ones."""
+    def _coarsen(self, majors: int) -> None:
+        """Drop the weakest term and fit again, down to the number of `majors`. Then let in a few minor ones."""
         gain = max(self.opening.deviance - self.best.deviance, 0) / USUAL_PRICE
-        while len(self.best.hypothesis.added) > fewest:
+        while len(self.best.hypothesis.added) > majors:
             proposals, near = Proposals.of(self.best, self.library, causal=True), self.best.solution
             weakest = int(np.argmin(list(proposals.gains().values())))
             if not (
@@ -190,10 +190,7 @@ class TermSearch:
             ):
                 break
             self.best = trial
-        self.toll = MAJOR * gain
-        self._took_best()
-        self.most_terms = (majors := len(self.best.hypothesis.added)) + majors // MAJORS_TO_A_MINOR
-        self.toll = MINOR * gain
+        self.most_terms, self.toll = majors + majors // MAJORS_TO_A_MINOR, MINOR * gain
         self._took_best()
         self.climb(MINOR)
 

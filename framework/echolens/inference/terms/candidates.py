@@ -27,6 +27,7 @@ ZIPF = 1.5  # a term's prior odds fall by this power of the number of terms that
 GENEROUS = 5.0  # terms may cancel one another, so each can be this many times its state's usual rate of change
 KNEES = (0.03, 0.3, 1.0)  # in a signal's root mean square: where a saturation is tried before its constant is fitted
 KNEE_PRICE = 3.0  # in deviance: the Occam factor of that constant
+WAVE_PRICE = 2 * np.log(3)  # at most one state in three is an angle in radians
 ALIKE = 1e-9  # of a term's variance: with less than this of its own, it is another term in disguise
 NOISE_SHARE = 0.05  # of a signal's range: how far noise may take it past zero, if it never changes sign
 MOST_PANELS = 4
@@ -204,7 +205,7 @@ def _bends(states: Mapping[str, Floats], model: Model) -> Iterator[list[Candidat
         # Over less than a radian a sine is a polynomial, and over several between samples it is noise.
         if np.ptp(y) > 1 > np.median(np.abs(y - y[model.grid.before])) and name not in velocities:
             angles.append(name)
-            bends += [Candidate(f"{wave}({name})", 0.0) for wave in ("sin", "cos")]
+            bends += [Candidate(f"{wave}({name})", WAVE_PRICE) for wave in ("sin", "cos")]
         if min(y.max(), -y.min()) > NOISE_SHARE * np.ptp(y):
             bends.append(Candidate(f"{name} * abs({name})", 0.0))
             bends.append(Candidate(f"tanh({name} / {{k}})", KNEE_PRICE, knees, name))
@@ -214,4 +215,7 @@ def _bends(states: Mapping[str, Floats], model: Model) -> Iterator[list[Candidat
     yield bends
     waves = [f"{wave}({name})" for name in angles for wave in ("sin", "cos")]
     products = [f"{one} * {other}" for one, other in combinations(waves, 2)]
-    yield [Candidate(formula, 0.0) for formula in [*products, *(f"sin({x} - {y})" for x, y in combinations(angles, 2))]]
+    yield [
+        Candidate(formula, WAVE_PRICE)
+        for formula in [*products, *(f"sin({x} - {y})" for x, y in combinations(angles, 2))]
+    ]

@@ -90,6 +90,11 @@ class Hypothesis:
         return [each for each in summands(self.given) if each not in self.struck]
 
     @cached_property
+    def restorable(self) -> list[Summand]:
+        """Those that are struck out, and took no unknown with them."""
+        return sorted(self.struck) if len(self.unknowns) == len(self.given.unknowns) else []
+
+    @cached_property
     def names(self) -> dict[Term, tuple[str, str]]:
         """Of each added term's coefficient and knee."""
         taken = set(NAME.findall(repr(self.given.options)))
@@ -107,7 +112,7 @@ class Hypothesis:
             parts[state] = [f"{each.sign} {each.formula}" for each in self.summands if each.state == state]
         for term, (coefficient, knee) in self.names.items():
             parts[term.state].append(f"+ {times(coefficient, self.added[term].candidate.at(knee))}")
-        return {state: " ".join(each).removeprefix("+ ") or "0" for state, each in parts.items()}
+        return {state: re.sub(r"^\+ |^(-) ", r"\1", " ".join(each)) or "0" for state, each in parts.items()}
 
     @cached_property
     def unknowns(self) -> list[str]:

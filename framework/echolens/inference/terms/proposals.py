@@ -12,11 +12,12 @@ from echolens.inference.challenges import Term
 from echolens.inference.likelihood import RADIUS, Solution
 from echolens.inference.terms.candidates import Library, Quadrature
 from echolens.inference.terms.evidence import Trial
-from echolens.inference.terms.hypothesis import Added, Hypothesis, Summand, entries
+from echolens.inference.terms.hypothesis import NAME, Added, Hypothesis, Summand, entries
 from echolens.inference.terms.subsets import Quadratic, Subset
 from echolens.inference.unknowns import solve
 
 ROUNDING = 1e-13  # of the information: what its sum over a record may have lost
+MIX_PRICE = 10.0  # in deviance: a function outside the candidates is as likely beforehand as an unusual one of them
 HELD = 1e7  # a price that no gain can pay
 
 
@@ -45,7 +46,8 @@ class Proposals:
         solution = trial.scored if causal else trial.solution
         path = Quadrature.of(model, trial.foreseen if causal else solution.point, causal)
         states = list(model.system.states)
-        formulas = [*library.formulas, *(f"{each.sign}{each.formula}" for each in hypothesis.summands)]
+        summands = [*hypothesis.summands, *hypothesis.restorable]
+        formulas = [*library.formulas, *(f"{each.sign}{each.formula}" for each in summands)]
         slopes, own = path.innovations(solution, formulas), solution.filtered.innovations
         terms, places = list(hypothesis.added.items()), []
         for row, state in enumerate(states):
@@ -54,12 +56,10 @@ class Proposals:
                 if library.widths[row, k] and term not in hypothesis.added:
                     terms.append((term, Added(library.candidates[k], float(library.widths[row, k]), 0.0, knee)))
                     places.append((row, column))
-        places += [
-            (states.index(each.state), column) for column, each in enumerate(hypothesis.summands, len(library.variants))
-        ]
+        places += [(states.index(each.state), column) for column, each in enumerate(summands, len(library.variants))]
         rows, columns = np.reshape(places, (-1, 2)).T
         table = np.concatenate([own[..., :-1], slopes[:, :, rows, columns], own[..., -1:]], axis=2)
-        return cls(hypothesis, solution, terms, hypothesis.summands, model.unknowns.products(table, model.grid.run))
+        return cls(hypothesis, solution, terms, summands, model.unknowns.products(table, model.grid.run))
 
     @cached_property
     def present(self) -> Subset:
@@ -84,14 +84,14 @@ class Proposals:
             yield Prospect(float(changes[k]), self.proposed(self.present | {k}))
 
     def struck(self, toll: float, held: Collection[str]) -> list[Prospect]:
-        """The best hypothesis without each given term. What the evidence gains by one unknown less is not counted."""
+        """The best hypothesis as each given term is struck out or restored. The gain of an unknown less is not counted."""
         found, now = [], self.priced(toll, held).solved(sorted(self.present))[2]
         for column, summand in enumerate(self.summands, len(self.products) - 1 - len(self.summands)):
             if summand.state not in held:
-                products = self.products.copy()  # the innovations lose its column
-                products[-1] -= products[column]
-                products[:, -1] -= products[:, column]
-                hypothesis = replace(self.hypothesis, struck=self.hypothesis.struck | {summand})
+                products, sign = self.products.copy(), 1 if summand in self.hypothesis.struck else -1
+                products[-1] += sign * products[column]  # the innovations gain or lose its column
+                products[:, -1] += sign * products[:, column]
+                hypothesis = replace(self.hypothesis, struck=self.hypothesis.struck ^ {summand})
                 quadratic = (without := replace(self, hypothesis=hypothesis, products=products)).priced(toll, held)
                 subset = quadratic.descend(self.present)
                 found.append(Prospect(quadratic.seen[subset] - now, without.proposed(subset)))
@@ -102,6 +102,21 @@ class Proposals:
         members = sorted(self.present)
         losses = self.quadratic.moves(members)[1][:-1, -1] + self.quadratic.prices[members]
         return dict(zip(self.hypothesis.added, (losses / 2).tolist(), strict=True))
+
+    def stand_ins(self, held: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Each equation, with the one state or "" for all, whose terms do worse than a mix of every such candidate.
+
+        That mix is a smooth function with no short formula, and so stands for a truth outside the candidates.
+        """
+        states, now = self.solution.model.system.states, self.quadratic.solved(sorted(self.present))[2]
+        named = [set(NAME.findall(term.formula)).intersection(states) for term, _ in self.terms]
+        for state in (state for state in states if state not in held):
+            own = [k for k, (term, _) in enumerate(self.terms) if term.state == state]
+            for signal in [*states, ""]:
+                family = frozenset(k for k in own if not signal or named[k] <= {signal})
+                if len(family & self.present) > 1 and self.quadratic.mixed(self.present, family) + MIX_PRICE < now:
+                    yield state, signal
+                    break
 
     def priced(self, toll: float, held: Collection[str]) -> Quadratic:
         present, fixed = np.arange(len(self.terms)) < len(self.present), [term.state in held for term, _ in self.terms]
@@ -128,7 +143,7 @@ class Proposals:
         change = self.quadratic.solved(sorted(subset))[0] * [added.width for _, added in self.terms]
         added = {
             term: each._replace(coefficient=each.coefficient + float(change[k]))
-            for k in sorted(subset, key=lambda k: (self.terms[k][1].candidate.price, self.terms[k][0]))
+            for k in sorted(subset, key=lambda k: _in_writing(*self.terms[k]))
             for term, each in [self.terms[k]]
         }
         theta, step = self.solution.point.theta, np.zeros(len(model.unknowns))
@@ -155,3 +170,8 @@ class Proposals:
         information, gradient = self.solution.with_priors(self.products[:-1, :-1], self.products[:-1, -1])
         across = np.column_stack([information[np.ix_(self._given, self._columns)], gradient[self._given]])
         return across, -solve(information[np.ix_(self._given, self._given)], across)
+
+
+def _in_writing(term: Term, added: Added) -> tuple[bool, float, Term]:
+    """The constant comes first, and then the simplest."""
+    return term.formula != "1", added.candidate.price, term

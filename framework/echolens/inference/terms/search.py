@@ -83,7 +83,7 @@ class TermSearch:
         if self._choose_noise() and not self.best.exact:
             self.climb(MAJOR)
         majors = len(self.best.hypothesis.added)
-        self.most_terms = majors + MOST_FAINT
+        self.most_terms = majors + max(MOST_FAINT, 3 * len(self.library.widths))
         self.climb(0.0)
         if self._choose_noise():
             self.climb(0.0)
@@ -101,10 +101,14 @@ class TermSearch:
     def climb(self, share: float) -> None:
         """For as long as any proposal gains, where a usual term's toll is this `share` of the gain so far."""
         for _ in track(range(MOST_ROUNDS), "Weighing sets of terms"):
-            self.toll = share * max(self.opening.deviance - self.best.deviance, 0) / USUAL_PRICE
+            self.toll = share * self._unit(self.opening.deviance - self.best.deviance)
             self.trials[self.best.hypothesis.key] = self.best
             if not (any(map(self._improved, self._proposals(share))) or self._made_exact()):
                 return
+
+    def _unit(self, gain: float) -> float:
+        """The toll at which a usual term pays all this gain or, of many equations, the part that three bring."""
+        return max(gain, 0) / USUAL_PRICE * min(1, 3 / len(self.library.widths))
 
     def _proposals(self, share: float) -> Iterator[Iterable[Prospect]]:
         """From one point of view after another. The given terms are questioned last."""
@@ -112,7 +116,7 @@ class TermSearch:
         for causal in [False] * (solution.noise.stochastic and not solution.model.hidden.any()) + [True]:
             proposals = Proposals.of(self.best, self.library, causal)
             if share and not present:
-                self.toll = share * max(-next(proposals.best(0.0, self.held)).promise, 0) / USUAL_PRICE
+                self.toll = share * self._unit(-next(proposals.best(0.0, self.held)).promise)
             yield takewhile(lambda each: each.promise < DOUBT, proposals.best(self.toll, self.held))
         if solution.noise.stochastic:  # far from the truth, a short step is the surest
             additions = islice(proposals.additions(self.toll / 3, self.held), MOST_FITS)
@@ -181,7 +185,7 @@ class TermSearch:
 
     def _coarsen(self, majors: int) -> None:
         """Drop the weakest term and fit again, down to the number of `majors`. Then let in a few minor ones."""
-        gain = max(self.opening.deviance - self.best.deviance, 0) / USUAL_PRICE
+        gain = self._unit(self.opening.deviance - self.best.deviance)
         while len(self.best.hypothesis.added) > majors:
             proposals, near = Proposals.of(self.best, self.library, causal=True), self.best.solution
             weakest = int(np.argmin(list(proposals.gains().values())))

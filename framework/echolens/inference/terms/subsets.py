@@ -9,7 +9,7 @@ Where the equations are loose this is a regression in weak form, and where they 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -22,6 +22,8 @@ Subset: TypeAlias = frozenset[int]
 
 NEIGHBOURS = 12  # of the best set, which may be its rivals
 MOST_RESTARTS = 4
+FEW = 12  # terms, among which every move is quickly weighed
+NARROWINGS = 4.0 ** -np.arange(5)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Quadratic:
     def explore(self, starts: Iterable[Subset]) -> None:
         """Descend from each start. Then bar each term of the best set in turn, so that several may take its place."""
         for start in starts:
-            self.descend(start)
+            self.descend(self.pruned(start))
         best = None
         for _ in range(MOST_RESTARTS):
             if best == (best := min(self.seen, key=self.seen.__getitem__)):
@@ -53,6 +55,22 @@ class Quadratic:
         for move in np.argsort(moves)[: min(NEIGHBOURS, np.isfinite(moves).sum())].tolist():
             near = self.moved(members, move)
             self.seen[frozenset(near)] = self.solved(near)[2]
+
+    def pruned(self, start: Subset) -> Subset:
+        """Backward elimination from a large set, by updates of rank one. Each round starts afresh, to keep its digits."""
+        members = np.array(sorted(start), np.intp)
+        while (count := len(members)) > FEW:
+            change, covariance, _ = self.solved(members.tolist())
+            values, kept = (self.coefficients + change)[members], np.ones(count, bool)
+            for _ in range(count // 4):
+                variances = np.diag(covariance)
+                losses = np.where(kept, values**2 / variances + np.log(variances) - self.prices[members], np.inf)
+                if not losses[weakest := losses.argmin()] < 0:
+                    return frozenset(members[kept].tolist())
+                share, kept[weakest] = covariance[weakest] / variances[weakest], False
+                values, covariance = values - share * values[weakest], covariance - np.outer(share, covariance[weakest])
+            members = members[kept]
+        return frozenset(members.tolist())
 
     def descend(self, start: Subset, barred: int | None = None) -> Subset:
         """Drop terms while that gains. Otherwise add or exchange the one that gains most, until none does."""
@@ -72,7 +90,7 @@ class Quadratic:
     def moves(self, members: list[int]) -> tuple[float, Floats]:
         """D of a set, and its change as a member (a row) gives way to a term (a column). The last of each is none."""
         change, covariance, deviance = self.solved(members)
-        slope, values = self.gradient + self.information @ change, (self.coefficients + change)[members]
+        slope, values = self.gradient + self._times(change), (self.coefficients + change)[members]
         absorbed, variances = covariance @ self.information[members], np.diag(covariance)
         novel = np.maximum(np.diag(self.information) - np.vecdot(absorbed.T, self.information[members].T), 1)
         # A member that leaves hands back the part of every other term that it had absorbed.
@@ -86,6 +104,17 @@ class Quadratic:
         moves[:, members], moves[-1, -1] = np.inf, np.inf
         return deviance, moves
 
+    def mixed(self, members: Subset, family: Subset) -> float:
+        """D with the whole `family` among the members at no price, under the narrower prior that suits it best."""
+        among, found = np.isin(np.arange(len(self.prices)), list(family)), []
+        for share in NARROWINGS:
+            more = among * (share**-2 - 1)
+            information, gradient = self.information + np.diag(more), self.gradient + more * self.coefficients
+            misfit, prices = self.misfit + more @ self.coefficients**2, np.where(among, 2 * np.log(share), self.prices)
+            narrow = replace(self, information=information, gradient=gradient, misfit=misfit, prices=prices)
+            found.append(narrow.solved(sorted(members | family))[2])
+        return min(found)
+
     def moved(self, members: list[int], move: int) -> list[int]:
         """After the move at this place among `moves`."""
         leaving, joining = divmod(move, len(self.prices) + 1)
@@ -95,9 +124,13 @@ class Quadratic:
         """δ, the covariance of the members, and D. Working in changes keeps the digits of a precise record."""
         change = -self.coefficients
         change[members] = 0
-        block = self.information[members][:, members]
+        block = self.information[np.ix_(members, members)]
         covariance = solve(block, np.eye(len(members)))
-        change[members] = -covariance @ (self.gradient[members] + self.information[members] @ change)
+        change[members] = -covariance @ (self.gradient[members] + self._times(change)[members])
         occam = 2 * np.log(np.diag(factor(block))).sum() if members else 0.0
-        misfit = self.misfit + change @ (2 * self.gradient + self.information @ change)
+        misfit = self.misfit + change @ (2 * self.gradient + self._times(change))
         return change, covariance, float(misfit + occam + self.prices[members].sum())
+
+    def _times(self, change: Floats) -> Floats:
+        """(H + I) δ, where most of δ is zero."""
+        return change[change != 0] @ self.information[change != 0]

@@ -116,13 +116,17 @@ def _discovery(
     settings, given = hypothesis.settings, hypothesis.given
     guesses = {name: settings["parameters"][name] | {"guess": found.value} for name, found in fit.parameters.items()}
     initial = {state: {"guess": float(y[0])} for state, y in fit.states.items()} | settings.get("initial", {})
-    terms = list(_terms(search, fit))
+    proposals = Proposals.of(search.best, search.library, causal=True)
+    terms = list(_terms(proposals, fit))
     if links:
         terms += [
             FoundTerm(state, given.derivatives[state].text, Estimate(1.0, 1.0, 1.0), None) for state in search.held
         ]
     faint = [(term.state, term.formula.replace("{k}", "k")) for term in left_out]
-    findings = [*verdict.findings(search.best, rivals, faint), *(Finding("ok", note) for note in notes)]
+    findings = [
+        *verdict.findings(search.best, rivals, faint, proposals.stand_ins(search.held)),
+        *(Finding("ok", note) for note in notes),
+    ]
     if all(finding.verdict == "ok" for finding in findings):
         findings += [Finding(fit.verdict, warning) for warning in fit.warnings]
     return Discovery(
@@ -139,10 +143,9 @@ def _discovery(
     )
 
 
-def _terms(search: TermSearch, fit: Reconstruction) -> Iterator[FoundTerm]:
+def _terms(proposals: Proposals, fit: Reconstruction) -> Iterator[FoundTerm]:
     """Strongest first."""
-    hypothesis = search.best.hypothesis
-    gains = Proposals.of(search.best, search.library, causal=True).gains() if hypothesis.added else {}
+    hypothesis, gains = proposals.hypothesis, proposals.gains()
     for term in sorted(gains, key=gains.__getitem__, reverse=True):
         coefficient, knee = hypothesis.names[term]
         formula = hypothesis.added[term].candidate.at(f"{fit.values.get(knee, 0):.{writing.DIGITS}g}")

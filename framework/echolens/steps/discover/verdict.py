@@ -1,6 +1,6 @@
 """Whether the record picks one set of terms from among the candidates and, if not, why and what to try."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -25,16 +25,23 @@ def rivals(search: TermSearch) -> list[RivalTerms]:
         terms, behind = frozenset(trial.hypothesis.added), search.deviance(trial) - search.deviance(best)
         loss, more = trial.misfit - best.misfit, len(trial.solution.point.theta) - len(best.solution.point.theta)
         idle = terms == set(best.hypothesis.added) or (terms > set(best.hypothesis.added) and loss > -EARNED)
-        # Where two sets of one size fit alike, only the prior speaks, and it is less sure than the record.
-        alike = abs(loss) < 1 and not more
+        # Between sets of one size that fit alike with other hidden states, only the prior speaks, and it is less sure.
+        apart = np.sqrt(np.mean((trial.solution.point.states - best.solution.point.states) ** 2, axis=0))
+        alike = abs(loss) < 1 and not more and bool((apart > best.solution.noise.scales.states / 2).any())
         if behind < AS_GOOD * (1 + alike) and not (idle or _remixed(trial, search)):
             found.setdefault(terms, _rival(trial, best, behind))
     return list(found.values())[:MOST_RIVALS]
 
 
-def findings(best: Trial, rivals: Sequence[RivalTerms], faint: Sequence[tuple[str, str]]) -> Iterator[Finding]:
+def findings(
+    best: Trial, rivals: Sequence[RivalTerms], faint: Sequence[tuple[str, str]], stand_ins: Iterable[tuple[str, str]]
+) -> Iterator[Finding]:
     if not best.exact:
         yield _incomplete(best)
+    elif places := [f"d{state}/dt" + f" that depend on {signal}" * bool(signal) for state, signal in stand_ins]:
+        cause = f"The terms of {listed(places)} do no better than a smooth function with no short formula."
+        fix = "They may stand in for others. Offer your own with `terms`, or add a run that starts elsewhere."
+        yield Finding("not_identifiable", f"{cause} {fix}")
     if faint:
         terms = listed(f"{term} in d{state}/dt" for state, term in faint)
         yield Finding("ok", f"The record also shows faint terms, which were left out: {terms}.")

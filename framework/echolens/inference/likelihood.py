@@ -193,7 +193,10 @@ class Solution:
         total = self.log_variances.sum() + np.log(2 * np.pi) * model.grid.seen.sum()
         total += (~model.known_starts).sum(axis=0) @ np.log(self.noise.scales.start_spread**2 / self.start_variance)
         if left_out.any():
-            total += np.sum(OUTLIER**2 + np.log(self.errors.variances[left_out]))
+            # Against the error of prediction. Else, under process noise, it would pay to have no sensor noise at all.
+            own = np.log(self.errors.variances)
+            wider = np.sum(self.log_variances - own, axis=0, where=self.used) / np.maximum(self.used.sum(axis=0), 1)
+            total += np.sum(OUTLIER**2 + own + wider, where=left_out)
         return float(total + self.over_samples(self.errors.constant))
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from echolens.inference.terms.subsets import Quadratic
+from echolens.inference.terms.subsets import NARROWINGS, Quadratic
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(30, 6)) + RNG.normal(size=(30, 1))
@@ -32,6 +32,14 @@ def test_every_move_changes_the_deviance_as_the_evidence_does(quadratic):
     assert now == pytest.approx(deviance([0, 1, 3]))
     for move in np.flatnonzero(np.isfinite(moves)).tolist():
         assert now + moves.flat[move] == pytest.approx(deviance(quadratic.moved([0, 1, 3], move)))
+
+
+def test_a_mix_has_the_evidence_of_its_best_ridge_regression(quadratic):
+    def ridged(share):
+        scaled = X[:, :4] * [1, share, share, share]
+        return -2 * multivariate_normal(cov=np.eye(30) + scaled @ scaled.T).logpdf(Y) - 30 * np.log(2 * np.pi)
+
+    assert quadratic.mixed(frozenset([0, 1]), frozenset([1, 2, 3])) == pytest.approx(min(map(ridged, NARROWINGS)))
 
 
 def test_the_search_finds_the_best_of_all_sets(quadratic):

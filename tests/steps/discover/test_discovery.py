@@ -74,6 +74,19 @@ def test_a_truth_outside_the_candidates_is_flagged_until_it_is_offered():
     assert (found.verdict, named(found)) == ("ok", {("x", "x"), ("x", "cos(3 * t)")})
 
 
+def test_terms_that_only_add_up_to_another_function_are_not_ok():
+    t, (x, v) = solved(lambda _, y: [y[1], 1 - np.exp(y[0]) - 0.1 * y[1]], [2, 0], 60, 600)
+    recording = Recording(t, {"x": noisy(x), "v": noisy(v, seed=1)})
+    assert echolens.discover(recording).verdict != "ok"
+
+
+def test_glitches_in_a_coarse_record_are_left_out():
+    recording = predation().take(slice(None, None, 2))
+    spiked = {name: y + 30 * (np.arange(150) % 40 == 17) for name, y in recording.measured.items()}
+    found = echolens.discover(recording.replace(measured=spiked))
+    assert (found.verdict, len(found.terms), found.fit.outliers) == ("ok", 4, {"x": 4, "y": 4})
+
+
 def test_terms_that_the_record_cannot_tell_apart_are_rivals():
     t = np.linspace(0, 1, 50)
     found = echolens.discover(Recording(t, {"x": noisy(np.exp(-0.1 * t), 0.2)}))

@@ -5,11 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations_with_replacement, count, islice
 
-import numpy as np
-
 from echolens.dynamics.equations import Equations
 from echolens.errors import InputError
-from echolens.inference import screening
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import Level, Noise
 from echolens.inference.scales import Scales
@@ -50,7 +47,7 @@ def from_nothing(skeleton: Equations, model: Model) -> Iterator[Trial]:
     """
     model = InterpretedModel.like(model)
     with suppress(Diverged):
-        plain = _screened(_settled(skeleton, model, *_flat(model)))
+        plain = _settled(skeleton, model, *_flat(model))
         yield from [*_with_growth(plain), plain]
         if plain.solution.noise.outliers.any():
             whole = replace(model.grid, recordings=[run.replace(outliers="keep") for run in model.grid.recordings])
@@ -102,13 +99,3 @@ def _with_growth(plain: Trial) -> list[Trial]:
                 return []
         return [trial]
     return []
-
-
-def _screened(trial: Trial) -> Trial:
-    """Without the glitches that the smoother has followed, which show only as errors of prediction."""
-    solution, noise, grid = trial.solution, trial.solution.noise, trial.solution.model.grid
-    errors = np.where(solution.used, solution.unmoved.innovations[..., 0], np.nan)
-    found = np.transpose([screening.outliers(signal) for signal in errors.T]) & ~grid.follows("poisson")
-    if not (grid.drops_outliers and found.any()):
-        return trial
-    return fit(trial.hypothesis, solution.model, replace(noise, outliers=noise.outliers | found), solution.point)

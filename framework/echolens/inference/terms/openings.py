@@ -18,6 +18,7 @@ from echolens.inference.unknowns import Diverged
 from echolens.recording import Recording
 
 MOST_SKELETONS = 6
+LONG = 1500  # nodes, from which it pays to compile the given equations
 
 
 def skeletons(recordings: Sequence[Recording], hidden: int) -> Iterator[Equations]:
@@ -60,8 +61,8 @@ def from_equations(given: Equations, model: Model, seed: int) -> Iterator[Trial]
     A hidden state bends to take up whatever is missing, wherever that is. So if the search asks for more, each equation
     in turn is the only one in doubt.
     """
-    found = Search.of(InterpretedModel.like(model), seed).best
-    model, noise = found.model, resolved(found.noise.as_stated(found.model), found.model)
+    found = Search.of(model if len(model.grid) > LONG else InterpretedModel.like(model), seed).best
+    model, noise = InterpretedModel.like(found.model), resolved(found.noise.as_stated(found.model), found.model)
     with suppress(Diverged):
         start = noise if found.noise.tight else loosened(noise, model, found.noise.slack)
         yield _settled(given, model, start, found.point)

@@ -84,7 +84,7 @@ class Proposals:
             yield Prospect(float(changes[k]), self.proposed(self.present | {k}))
 
     def struck(self, toll: float, held: Collection[str]) -> list[Prospect]:
-        """The best hypothesis as each given term is struck out or restored. The gain of an unknown less is not counted."""
+        """The best hypothesis as each given term is struck out or restored, apart from any unknown that goes."""
         found, now = [], self.priced(toll, held).solved(sorted(self.present))[2]
         for column, summand in enumerate(self.summands, len(self.products) - 1 - len(self.summands)):
             if summand.state not in held:

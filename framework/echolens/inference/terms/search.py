@@ -13,6 +13,7 @@ import numpy as np
 
 from echolens.inference.challenges import Term
 from echolens.inference.continuation import screened
+from echolens.inference.misfit import Spectrum
 from echolens.inference.noise import Noise
 from echolens.inference.selection import choose
 from echolens.inference.terms.candidates import DEGREE, Library, Quadrature
@@ -22,7 +23,7 @@ from echolens.inference.terms.proposals import Proposals, Prospect
 from echolens.inference.unknowns import Diverged
 from echolens.progress import track
 
-MAJOR, MINOR = 0.03, 0.01  # of the evidence that all added terms bring: the toll. With less, a term is faint
+MAJOR, MINOR = 0.1, 0.03  # of the evidence that the added terms bring to an equation, on average: the toll
 USUAL_PRICE = 7.0  # in deviance: that of a quadratic term among three states
 MAJORS_TO_A_MINOR = 3
 DISTURBED = 10.0  # an innovation's variance over its sensor's: with more, the equations are far from exact
@@ -88,7 +89,9 @@ class TermSearch:
         if self._choose_noise():
             self.climb(0.0)
         finest = self.best
-        if not finest.exact:
+        # A random force leaves white innovations, and no long tail of terms.
+        forced = Spectrum.of(finest.solution).white and len(finest.hypothesis.added) < majors + MOST_FAINT / 2
+        if not (finest.exact or forced):
             self._coarsen(majors)
         left_out = finest.hypothesis.added.keys() - self.best.hypothesis.added.keys()
         return [] if self.best.exact else sorted(left_out)
@@ -107,8 +110,8 @@ class TermSearch:
                 return
 
     def _unit(self, gain: float) -> float:
-        """The toll at which a usual term pays all this gain or, of many equations, the part that three bring."""
-        return max(gain, 0) / USUAL_PRICE * min(1, 3 / len(self.library.widths))
+        """The toll at which a usual term pays one equation's part of this gain."""
+        return max(gain, 0) / USUAL_PRICE / (len(self.library.widths) - len(self.held))
 
     def _proposals(self, share: float) -> Iterator[Iterable[Prospect]]:
         """From one point of view after another. The given terms are questioned last."""

@@ -57,7 +57,7 @@ class Quadratic:
             self.seen[frozenset(near)] = self.solved(near)[2]
 
     def pruned(self, start: Subset) -> Subset:
-        """Backward elimination from a large set, by updates of rank one. Each round starts afresh, to keep its digits."""
+        """Backward elimination from a large set, by updates of rank one. Each round starts afresh, for the digits."""
         members = np.array(sorted(start), np.intp)
         while (count := len(members)) > FEW:
             change, covariance, _ = self.solved(members.tolist())

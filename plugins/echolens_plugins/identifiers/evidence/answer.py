@@ -127,12 +127,8 @@ class QuickPath:
         return plain and decaying and ordered and not self.disturbed(fit) and not any(True for _ in self.runners_up())
 
     def disturbed(self, fit: Projection) -> bool:
-        """Whether there is any sign of an unrecorded force: colour, a cluster of modes, or noise that rings."""
-        poles, span = fit.network.poles, fit.samples.span
-        slow = [pole for pole in poles if lasting(pole, span)]
-        clustered = any(neighbours(pole, other, span) for pole in slow for other in poles if other is not pole)
-        harmonic = any(is_harmonic(*pair, span) for pair in permutations(slow, 2))
-        if fit.noise.coloured or clustered or harmonic or (fit.network.delays and slow):
+        """Whether there is any sign of an unrecorded force, down to noise that rings."""
+        if _plainly_disturbed(fit):
             return True
         rows, clock = fit.samples.runs[0]
         residual = (fit.residual * fit.samples.used)[:, rows][:, :LONG]
@@ -148,14 +144,15 @@ class QuickPath:
     def runners_up(self) -> Iterator[Network]:
         """Networks that Akaike's criterion prefers, or whose evidence is not far behind, best first.
 
-        One more oscillation is the best of many frequencies, so that criterion does not hold for it.
+        The criterion serves for one more lag, which would move a gain or another lag, and hardly a free oscillation.
         """
         fit, samples, evidence = self.fit, self.fit.samples, self.search.evidence
         reals = [pole for pole in fit.network.poles if not pole.imag]
         for order in sorted(evidence.keys() - {fit.network.order}, key=evidence.__getitem__):
             network, behind = self.search.networks[order], evidence[order] - fit.score
             gap = projection.charge(network, samples) - projection.charge(fit.network, samples)
-            if order > fit.network.order and sum(not pole.imag for pole in network.poles) > len(reals):
+            lag = sum(not pole.imag for pole in network.poles) > len(reals)
+            if lag and order == fit.network.order + 1 and (reals or network.delays):
                 close = gap - behind > needed(network.weights(samples) - fit.network.weights(samples))
             else:
                 close = behind < max(gap / 4, -gap / 2)
@@ -235,7 +232,7 @@ class QuickPath:
             opening = grid
         selection = Selection(opening, constraints, bool(constraints.stable))
         starts = [from_projection(each, opening, constraints) for each in projections]
-        if grid.disturbed:
+        if grid.disturbed and (not projections or _plainly_disturbed(self.fit)):
             networks, least = [self.fit.network], int(constraints.feedback)
             if self.fit.noise.variance > 1 / 2 and max(self.fit.network.delays, default=0) > 1:  # a mere guess
                 networks.append(replace(self.fit.network, delays=(least,) * len(constraints.delays)))
@@ -284,6 +281,15 @@ def foretells(fit: Projection, slack: float = findings.MISLEADING) -> bool:
         return True
     trial = projection.train(project(early, fit.network, fit.weighting))
     return bool(np.mean(trial.residual[late] ** 2) < 2 * np.mean(fit.residual[late] ** 2) + slack)
+
+
+def _plainly_disturbed(fit: Projection) -> bool:
+    """Whether the residual has colour, or lasting modes may be spelling a force, so that other poles must be sought."""
+    poles, span = fit.network.poles, fit.samples.span
+    slow = [pole for pole in poles if lasting(pole, span)]
+    clustered = any(neighbours(pole, other, span) for pole in slow for other in poles if other is not pole)
+    harmonic = any(is_harmonic(*pair, span) for pair in permutations(slow, 2))
+    return bool(fit.noise.coloured or clustered or harmonic or (fit.network.delays and slow))
 
 
 def _after_blow(run: Recording, blow: slice, constraints: Constraints) -> LinearModel | None:

@@ -7,6 +7,7 @@ from typing import get_args
 
 from echolens.dynamics.flow import Hold, Scheme
 from echolens.inference.continuation import FIRST_STEPS, Stage, stage
+from echolens.inference.likelihood import Solution
 from echolens.inference.model import Model, likely_hold
 from echolens.inference.optimisation import EARNED
 from echolens.inference.unknowns import Diverged, Quantity
@@ -47,6 +48,12 @@ def mimicked(found: Stage, accurate: Scheme) -> bool:
         delays = [Quantity("delay", name, 0.0, model.grid.usual_dt) for name in signals]
         model, point = model.corrected(found.point, delays)
         with suppress(Diverged):
+            promised = Solution(model.linearise(point), found.solution.noise)
+            if (
+                promised.misfit(promised.best_step)
+                > 2 * found.solution.misfit(found.solution.best_step) + model.freedom
+            ):
+                return False
             rival = stage(model, found.noise, point, FIRST_STEPS)
             return rival.deviance - rival.solution.occam < found.deviance - found.solution.occam + 2 * EARNED
     return False

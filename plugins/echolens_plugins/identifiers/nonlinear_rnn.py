@@ -16,7 +16,7 @@ class PrunedNonlinearRnn(Identifier):
         max_units: int = Field(24, ge=1, le=64)
         """The most tanh units that are tried."""
         networks: int | None = Field(None, ge=1, le=20)
-        """How many to train and take the median of. By default 10 up to 2048 samples, 5 up to 4096, else 1."""
+        """How many to train side by side. By default 10 up to 2048 samples, 5 up to 4096, else 1."""
         seed: int = Field(0, ge=0, lt=2**32)
         """Draws the weights of each new unit and state."""
 

@@ -187,6 +187,13 @@ def test_the_command_line_validates_and_applies_it(command, tmp_path):
     assert rmse(pd.read_csv(tmp_path / "new" / "simulated.csv")["y"], saturated(white(0, 1200))) < NOISE / 2
 
 
+def test_a_short_record_gets_a_committee_that_streams_as_it_simulates():
+    model = identify(record(white(0, 300)), networks=5)
+    assert len(model.networks) > 5
+    assert miss(model) < NOISE / 2
+    check_model(model, record(white(1, 100)))
+
+
 @pytest.mark.slow
 def test_it_keeps_the_contract():
     check_identifier("nonlinear_rnn", networks=2)

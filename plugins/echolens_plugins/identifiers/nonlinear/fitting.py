@@ -40,7 +40,7 @@ class TrainedNetworks(NamedTuple):
     linear_model: LinearModel
     linear: NetworkTrial
     chosen: NetworkTrial
-    """Before its held-out samples were trained on."""
+    """As it was judged, with its held-out samples."""
     fits: Sequence[NetworkFit]
     """The final networks, on every run."""
     tried: Sequence[tuple[int, int, float]]
@@ -81,6 +81,7 @@ def fit_networks(
     linear = search.changed(starts)
     linear = search.judged([whitened(fit) for fit in (linear if linear.loss <= starts.loss else starts).fits])
     chosen = search.best(linear)
+    committee = search.committee(chosen)
 
     clean = screened(chosen.fits[0])
     search.records = judging(clean)
@@ -93,6 +94,8 @@ def fit_networks(
         )
         chosen = longer if longer.loss < chosen.loss else chosen
         fits = [moved_to(fit, clean) for fit in chosen.fits]
+    elif len(folds) >= FOLDS:  # together they have seen every sample, and training each on all would make them alike
+        fits = [moved_to(fit, clean) for fit in committee]
     else:
         everything = excerpts(clean, length, samples, MOST_STRETCHES)
         fits = [_safer(moved_to(_retrained(fit, everything), clean), moved_to(fit, clean)) for fit in chosen.fits]

@@ -54,7 +54,7 @@ class NetworkResponse(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class NonlinearModel(IdentifiedModel):
-    """One recurrent network, or a few whose outputs' median is taken, and how it does on held-out samples."""
+    """One recurrent network, or a committee whose outputs' median is taken, and how it does on held-out samples."""
 
     kind: ClassVar[str] = "nonlinear"
 
@@ -85,12 +85,12 @@ class NonlinearModel(IdentifiedModel):
 
     @property
     def order(self) -> int:
-        """The number of states of a network."""
-        return max(network.order for network in self.networks)
+        """The number of states that was chosen."""
+        return self.networks[0].order
 
     @property
     def units(self) -> int:
-        """The number of tanh units of a network. With none, it is linear."""
+        """The number of tanh units that was chosen. With none, the model is linear."""
         return self.networks[0].units
 
     def simulate(self, recording: Recording) -> dict[str, Floats]:

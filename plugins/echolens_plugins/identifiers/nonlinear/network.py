@@ -1,11 +1,13 @@
 """The recurrent network, its free run and that run's slopes."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.linalg import block_diag
 
 from echolens import Floats, as_one_kernel, float64
 
@@ -88,6 +90,21 @@ class NonlinearRnn(eqx.Module):
         linear = rows @ self.linear @ restore
         linear[:size, -1] += project[:, -1]
         return type(self)(linear, rows @ self.outer, self.inner @ restore, size)
+
+
+def joined(networks: Sequence[NonlinearRnn]) -> NonlinearRnn:
+    """One network with the states of each in turn, and the outputs of each in turn."""
+
+    def reading(parts: list[Floats]) -> Floats:
+        own, shared = zip(
+            *(np.hsplit(part, [each.order]) for part, each in zip(parts, networks, strict=True)), strict=True
+        )
+        return np.hstack([block_diag(*own), np.vstack(shared)])
+
+    is_output = np.concatenate([np.arange(len(each.linear)) >= each.order for each in networks])
+    rows = np.argsort(is_output, kind="stable")
+    linear, outer = reading([each.linear for each in networks]), block_diag(*(each.outer for each in networks))
+    return NonlinearRnn(linear[rows], outer[rows], reading([each.inner for each in networks]), int((~is_output).sum()))
 
 
 def _chunks(rows: Floats, length: int) -> Floats:

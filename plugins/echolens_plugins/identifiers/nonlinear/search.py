@@ -16,6 +16,8 @@ WORTH = 0.01  # of the held-out RMSE: the least gain for which a larger network 
 SPARE_UNITS = 6
 LONE_ATTEMPTS = 2  # from each start, for a network that has no others to make up for a poor minimum
 FIRST_ITERATIONS, ITERATIONS = 60, 40
+COMMITTEE_TRIALS = 3
+CLOSE = 0.4  # in the logarithm of the RMSE: on a short record, folds differ by as much
 CALM_SAMPLES = 5000
 MOST_ROUNDS = 5  # of growth
 MOST_WEIGHTS = 700  # an iteration's cost grows with their square
@@ -53,6 +55,8 @@ class SizeSearch:
     rng: np.random.Generator
     tried: list[tuple[int, int, float]] = field(default_factory=list)
     """The states, units and loss of each trial."""
+    leaders: list[NetworkTrial] = field(default_factory=list)
+    """The few best that were trained."""
 
     def judged(self, fits: Sequence[NetworkFit]) -> NetworkTrial:
         whole = [moved_to(fit, record) for fit, record in zip(fits, self.records, strict=True)]
@@ -69,7 +73,15 @@ class SizeSearch:
         fits = list(trial.fits)
         for change in changes:
             fits = [change(fit) for fit in fits]
-        return self.judged([train(fit, iterations) for fit in track(fits, f"Training network {len(self.tried)}")])
+        trained = self.judged([train(fit, iterations) for fit in track(fits, f"Training trial {len(self.tried)}")])
+        self.leaders = sorted([*self.leaders, trained], key=_loss)[:COMMITTEE_TRIALS]
+        return trained
+
+    def committee(self, chosen: NetworkTrial) -> list[NetworkFit]:
+        """Its networks and those of the runners-up, which a short record cannot tell from it."""
+        close = [each for each in self.leaders if each is not chosen and each.units and each.loss < chosen.loss + CLOSE]
+        trials = [chosen, *close][: COMMITTEE_TRIALS if chosen.units else 1]
+        return [fit for trial in trials for fit in trial.fits]
 
     def best(self, linear: NetworkTrial) -> NetworkTrial:
         """The smallest network that is about as good as any. It is `linear` unless one does better on every count."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from echolens import Floats, InputError, Verdict, next_time, worst
+from echolens_plugins.identifiers.nonlinear.network import joined
 from echolens_plugins.identifiers.nonlinear.stretches import ticks
 
 DIVERGED = (
@@ -27,7 +28,8 @@ class NetworkStream:
         """Whether the last sample lay where training did not go."""
         self._t: float | None = None
         self._intervals: list[float] = []
-        self._states: list[Floats] = []
+        self._network, self._state = joined(model.networks), np.zeros(0)
+        self._firsts = np.cumsum([0, *(network.order for network in model.networks[:-1])])
         self._before = np.zeros((0, 0))
         self._warnings: tuple[str, ...] = ()
 
@@ -48,14 +50,14 @@ class NetworkStream:
         t = next_time(t, self._t, model.dt)
         if self._t is None:
             states, self._before = model.origin(t)
-            self._states = list(states)
+            self._state = np.concatenate(states)
         else:
             self._skip_to(t, self._t)
         self._t, u = t, np.array([sample[name] for name in model.inputs], float)
         u = np.where(np.isnan(u), self._before[-1], u)
         outputs = self._advance(u)
         row = np.append(u, outputs)[None]
-        lost = 2 * sum(bool(np.abs(x).max() >= model.networks[0].bound) for x in self._states) >= len(self._states)
+        lost = bool(np.mean(np.maximum.reduceat(np.abs(self._state), self._firsts) >= self._network.bound) >= 1 / 2)
         self.outside = lost or bool(model.coverage.outside(row).any())
         if self.outside and not self._warnings:
             self._warnings = model.coverage.warnings(model.inputs + model.outputs, row)
@@ -76,7 +78,6 @@ class NetworkStream:
     def _advance(self, u: Floats) -> Floats:
         drive = self.model.scaling.drive(u[None], self._before)[0]
         self._before = np.vstack([self._before[1:], u])
-        steps = [network(x, drive, np) for network, x in zip(self.model.networks, self._states, strict=True)]
-        self._states = [state for state, _ in steps]
-        each = np.sort(self.model.scaling.readings(np.array([outputs for _, outputs in steps])), axis=0)
+        self._state, outputs = self._network(self._state, drive, np)
+        each = np.sort(self.model.scaling.readings(outputs.reshape(len(self._firsts), -1)), axis=0)
         return np.asarray((each[len(each) // 2] + each[(len(each) - 1) // 2]) / 2)  # np.median takes longer than a step

@@ -27,13 +27,13 @@ def unmix(search: TermSearch) -> None:
 
 
 def _simpler(search: TermSearch) -> Iterator[Trial]:
-    best = search.best
+    best, allowed = search.best, REFUND + search.toll * USUAL_PRICE / 10
     forms = {form.key: form for form in _forms(search) if form.price < best.hypothesis.price - 1e-9}
     for form in sorted(forms.values(), key=lambda form: form.price)[:MOST_FITS]:
         model, point = form.model(best.solution.model, _mixed(best, form))
         with suppress(Diverged):
-            trial = fit(form, model, best.solution.noise, point)
-            if trial.misfit < best.misfit + REFUND + search.toll * USUAL_PRICE / 10:
+            trial = fit(form, model, best.solution.noise, point, best.deviance + allowed)
+            if trial.misfit < best.misfit + allowed:
                 yield trial
 
 

@@ -65,9 +65,9 @@ class Proposals:
     def present(self) -> Subset:
         return frozenset(range(len(self.hypothesis.added)))
 
-    def best(self, toll: float, held: Collection[str]) -> Iterator[Prospect]:
+    def best(self, toll: float, held: Collection[str], most: float = np.inf) -> Iterator[Prospect]:
         """Best first, where each term pays `toll` times its price more, and the `held` states' equations stay."""
-        quadratic = self.priced(toll, held)
+        quadratic = replace(self.priced(toll, held), most=max(most, len(self.present)))
         # Backward elimination from all the simple terms finds those that tell only together.
         simple = np.unique([added.candidate.price for _, added in self.terms if not added.candidate.knees])[1:3]
         starts = [

@@ -83,6 +83,7 @@ class TermSearch:
         """Choose the noise model and let in the other terms. Returns the faint ones that had to go again."""
         if self._choose_noise() and not self.best.exact:
             self.climb(MAJOR)
+        coarse = replace(self, trials=dict(self.trials), rigid=set(self.rigid))
         majors = len(self.best.hypothesis.added)
         self.most_terms = majors + max(MOST_FAINT, 3 * len(self.library.widths))
         self.climb(0.0)
@@ -92,7 +93,7 @@ class TermSearch:
         # A random force leaves white innovations, and no long tail of terms.
         forced = Spectrum.of(finest.solution).white and len(finest.hypothesis.added) < majors + MOST_FAINT / 2
         if not (finest.exact or forced):
-            self._coarsen(majors)
+            self._coarsen(coarse)
         left_out = finest.hypothesis.added.keys() - self.best.hypothesis.added.keys()
         return [] if self.best.exact else sorted(left_out)
 
@@ -104,8 +105,9 @@ class TermSearch:
     def climb(self, share: float) -> None:
         """For as long as any proposal gains, where a usual term's toll is this `share` of the gain so far."""
         for _ in track(range(MOST_ROUNDS), "Weighing sets of terms"):
-            self.toll = share * self._unit(self.opening.deviance - self.best.deviance)
             self.trials[self.best.hypothesis.key] = self.best
+            least = min(trial.deviance for trial in self.trials.values() if trial)
+            self.toll = share * self._unit(self.opening.deviance - least)
             if not (any(map(self._improved, self._proposals(share))) or self._made_exact()):
                 return
 
@@ -120,7 +122,7 @@ class TermSearch:
             proposals = Proposals.of(self.best, self.library, causal)
             if share and not present:
                 self.toll = share * self._unit(-next(proposals.best(0.0, self.held)).promise)
-            yield takewhile(lambda each: each.promise < DOUBT, proposals.best(self.toll, self.held))
+            yield takewhile(lambda each: each.promise < DOUBT, proposals.best(self.toll, self.held, self.most_terms))
         if solution.noise.stochastic:  # far from the truth, a short step is the surest
             additions = islice(proposals.additions(self.toll / 3, self.held), MOST_FITS)
             yield takewhile(lambda each: each.promise < 0, additions)
@@ -151,7 +153,7 @@ class TermSearch:
         with suppress(Diverged):
             rigid = Trial(self.best.hypothesis, replace(solution, noise=noise.removing(*levels)))
             bar = self.best.deviance - rigid.deviance + rigid.promise + RESCALED * solution.model.freedom
-            proposals = Proposals.of(rigid, self.library, causal=False).best(self.toll, self.held)
+            proposals = Proposals.of(rigid, self.library, causal=False).best(self.toll, self.held, self.most_terms)
             for _, hypothesis in self._untried(takewhile(lambda each: each.promise < bar, proposals), self.rigid):
                 self.rigid.add(hypothesis.key)
                 self._try(hypothesis, rigid.solution.noise, self._hope(hypothesis))
@@ -186,8 +188,12 @@ class TermSearch:
             }
         return self.best is not before
 
-    def _coarsen(self, majors: int) -> None:
-        """Drop the weakest term and fit again, down to the number of `majors`. Then let in a few minor ones."""
+    def _coarsen(self, coarse: "TermSearch") -> None:
+        """To as many terms as the `coarse` search had and a few minor ones, from there and by dropping the weakest."""
+        majors = len(coarse.best.hypothesis.added)
+        coarse.most_terms = majors + majors // MAJORS_TO_A_MINOR
+        coarse.climb(MINOR)
+        self._try(coarse.best.hypothesis, loosened(self.best.solution.noise, self.best.solution.model))
         gain = self._unit(self.opening.deviance - self.best.deviance)
         while len(self.best.hypothesis.added) > majors:
             proposals, near = Proposals.of(self.best, self.library, causal=True), self.best.solution
@@ -197,7 +203,7 @@ class TermSearch:
             ):
                 break
             self.best = trial
-        self.most_terms, self.toll = majors + majors // MAJORS_TO_A_MINOR, MINOR * gain
+        self.most_terms, self.toll = coarse.most_terms, MINOR * gain
         self._took_best()
         self.climb(MINOR)
 

@@ -37,6 +37,8 @@ class Quadratic:
     prices: Floats
     groups: Indices
     """A set has at most one term of each."""
+    most: float = np.inf
+    """Terms in a set."""
     seen: dict[Subset, float] = field(default_factory=dict, init=False)
     """D of each set that a descent has passed."""
 
@@ -77,6 +79,9 @@ class Quadratic:
         members, last = sorted(start), np.inf
         while True:
             deviance, moves = self.moves(members)
+            if len(members) > self.most:
+                members = self.moved(members, int(moves[:, -1].argmin() + 1) * moves.shape[1] - 1)
+                continue
             self.seen[frozenset(members)] = deviance
             if barred is not None:
                 moves[:, barred] = np.inf
@@ -101,7 +106,7 @@ class Quadratic:
         moves[:-1] += (values**2 / variances + np.log(variances) - self.prices[members])[:, None]
         taken = self.groups == self.groups[members, None]
         moves[:, :-1][taken.any(axis=0) & ~np.vstack([taken, np.zeros(len(self.prices), bool)])] = np.inf
-        moves[:, members], moves[-1, -1] = np.inf, np.inf
+        moves[:, members], moves[-1, -1 if len(members) < self.most else slice(None)] = np.inf, np.inf
         return deviance, moves
 
     def mixed(self, members: Subset, family: Subset) -> float:

@@ -15,6 +15,7 @@ TITLES = {
     "commands": "The command line, as whole processes",
     "trajectory": "The trajectory solve",
     "assimilation": "The trajectory solve on data assimilation's standard cases",
+    "discovery": "Finding equations",
     "reservoirs": "The reservoir",
     "forecasting": "Forecasts by the reservoir",
     "identification": "Linear models",

@@ -25,5 +25,7 @@ def test_every_shipped_experiment_finds_what_was_simulated(name, tmp_path):
     if "identify" in figures:  # each of these is Hossain's oscillator
         assert outcome["identify.order"] == 2
         assert outcome["identify.modes.0.frequency_hz.value"] == pytest.approx(0.1883, rel=0.02)
+    if "discover" in figures:  # Lorenz has seven terms
+        assert len(outcome["discover"].terms) == 7 and max(figures["discover"]["nrmse"].values()) < 0.01
     if "forecast" in figures:
         assert outcome["forecast.valid_time"] > 3

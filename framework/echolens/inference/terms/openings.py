@@ -37,7 +37,7 @@ def skeletons(recordings: Sequence[Recording], hidden: int) -> Iterator[Equation
             links[last[host]], last[host] = name, name
         equations = dict.fromkeys([*measured, *names], "0") | links
         yield Equations(
-            equations=equations, inputs=inputs, conditions=conditions, model_error=dict.fromkeys(links, 0.0)
+            equations=equations, inputs=inputs, conditions=conditions, model_error=dict.fromkeys(links, 0.0) or "auto"
         )
 
 

@@ -108,13 +108,16 @@ class Proposals:
 
         That mix is a smooth function with no short formula, and so stands for a truth outside the candidates.
         """
-        states, now = self.solution.model.system.states, self.quadratic.solved(sorted(self.present))[2]
+        states, mixed, prices = self.solution.model.system.states, self.quadratic.mixed, self.quadratic.prices
         named = [set(NAME.findall(term.formula)).intersection(states) for term, _ in self.terms]
         for state in (state for state in states if state not in held):
             own = [k for k, (term, _) in enumerate(self.terms) if term.state == state]
             for signal in [*states, ""]:
                 family = frozenset(k for k in own if not signal or named[k] <= {signal})
-                if len(family & self.present) > 1 and self.quadratic.mixed(self.present, family) + MIX_PRICE < now:
+                chosen = family & self.present  # these too get the prior that suits them best
+                if len(chosen) > 1 and (
+                    mixed(self.present, family) + MIX_PRICE < mixed(self.present, chosen) + prices[list(chosen)].sum()
+                ):
                     yield state, signal
                     break
 

@@ -27,4 +27,4 @@ def _evidence(terms: list[Any]) -> Chart:
     gains, rows = np.maximum([term.log_evidence for term in terms], 1), np.arange(len(terms))
     names = [f"{term.term} in d{term.state}/dt" for term in terms]
     series = [intervals("", BLUE, rows, np.ones(len(rows)), gains), marks("", BLUE, gains, rows)]
-    return Chart("", Axis("gain in log evidence", log=True), Axis(names=names), series)
+    return Chart("evidence", Axis("gain in log evidence", log=True), Axis(names=names), series)

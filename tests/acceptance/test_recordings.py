@@ -62,7 +62,7 @@ def test_lynx_and_hare(run):
 def test_hares_alone_cannot_count_the_lynx(run):
     outcome = run("lynx_hare", "not_identifiable", {"data.measured": {"hare": "Hare"}})
     assert {"beta", "lynx"} <= set(outcome["reconstruct.unidentifiable"])
-    assert {each["name"] for each in outcome["reconstruct.suggestions"]} == {"beta", "lynx"}
+    assert {each.name for each in outcome["reconstruct"].suggestions} == {"beta", "lynx"}
 
 
 def test_school_flu(run):

@@ -138,4 +138,4 @@ class Quadratic:
 
     def _times(self, change: Floats) -> Floats:
         """(H + I) δ, where most of δ is zero."""
-        return change[change != 0] @ self.information[change != 0]
+        return np.asarray(change[change != 0] @ self.information[change != 0])

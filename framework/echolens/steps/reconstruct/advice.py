@@ -11,15 +11,26 @@ from echolens.steps.reconstruct.result import Reconstruction
 from echolens.steps.reconstruct.verdict import MISLEADING
 
 MOST_NAMED = 3
+GROSS = 0.35  # in sizes over a correlation time: process noise that is worth a search for its cause
 
 
 def advised(result: Reconstruction, found: Estimation, seed: int) -> Reconstruction:
+    suspect = result.verdict == "ok" and _much_disturbed(found)
+    if suspect and (missing := omission(found.fit.model, seed)) and missing.complete:
+        cause = "The equations need much process noise, and would need none with more terms."
+        return replace(result, verdict="poor_fit", warnings=(*result.warnings, f"{cause} {_missing(missing)}"))
     remedies = suggestions(found, result.unidentifiable) if result.unidentifiable else []
     advice = [_remedy(remedies)] if remedies else []
     if result.verdict == "poor_fit" and not _wrong_constant(found):
         missing = omission(found.fit.model, seed) or _tested(found)
         advice += [_missing(missing)] if missing.terms else []
     return replace(result, suggestions=tuple(remedies), warnings=(*result.warnings, *advice))
+
+
+def _much_disturbed(found: Estimation) -> bool:
+    """A hidden state can bend so far that a missing term looks like white process noise."""
+    disturbed = found.fit.noise.entries("process")
+    return bool(found.fit.model.hidden.any() and (found.intervals.misfit.typical[disturbed] > GROSS).any())
 
 
 def _wrong_constant(found: Estimation) -> bool:

@@ -1,6 +1,5 @@
 """Adopting, one at a time, the challenges that the data clearly show."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -42,10 +41,15 @@ def _corrected(fit: Fit) -> Challenges:
         with suppress(Diverged):
             challenges = Challenges.of(explain(challenges.rigid.solution))
     for _ in range(MOST_CORRECTIONS):
-        trials = []
+        trials, fit = [], challenges.fit
         for test in _promising(challenges):
             with suppress(Diverged):
-                if _deviations(trial := _adopting(test)) > 2:  # what it gains must be its own doing
+                if not _deviations(trial := _adopting(test)) > 2:  # what it gains must be its own doing
+                    continue
+                if _last(trial).kind == "lag" and _process_noise(trial) > _process_noise(fit):
+                    # It only smooths the process noise, as a missing term would, so it stays one of the possibilities.
+                    challenges = _passing_over(challenges, fit, [trial], challenges.threshold)
+                else:
                     trials.append(trial)
         # Of two that tie, an input's delay is the likelier.
         trials.sort(key=lambda trial: merit(trial) - (_last(trial).name in fit.model.driving))
@@ -55,7 +59,9 @@ def _corrected(fit: Fit) -> Challenges:
             break
         if not _believed(best, challenges):
             break
-        challenges = replace(Challenges.of(best), passed_over=(*challenges.passed_over, *_runners_up(*trials)))
+        first, *others = trials
+        others = [other for other in others if not _last(other).kind == _last(first).kind == "delay"]  # only a clock
+        challenges = _passing_over(replace(Challenges.of(best), passed_over=challenges.passed_over), first, others)
     return challenges
 
 
@@ -110,11 +116,20 @@ def _believed(best: Fit, before: Challenges) -> bool:
     return bool((merit(before.fit) - merit(best)) / inflation > before.threshold)
 
 
-def _runners_up(best: Fit, *others: Fit) -> Iterator[tuple[float, Departure]]:
+def _passing_over(challenges: Challenges, kept: Fit, others: list[Fit], price: float = 0.0) -> Challenges:
+    """With the departure from `kept` of each of `others`, whose last corrections cost this `price` more."""
+    found = []
     for other in others:
-        if not _last(other).kind == _last(best).kind == "delay":  # that would only change the clock
-            states, theta = (there - here for there, here in zip(other.point, best.point, strict=True))
-            yield float(expit((merit(best) - merit(other)) / 2)), Departure.of(states, theta[:-1], best.model.grid)
+        theta = other.point.theta[:-1]
+        departure = Departure.of(
+            other.point.states - kept.point.states, theta - kept.point.theta[: len(theta)], kept.model.grid
+        )
+        found.append((float(expit((merit(kept) - merit(other) - price) / 2)), departure))
+    return replace(challenges, passed_over=(*challenges.passed_over, *found))
+
+
+def _process_noise(fit: Fit) -> float:
+    return float(np.sum(fit.noise.process / fit.noise.scales.states**2))
 
 
 def _deviations(fit: Fit) -> float:

@@ -40,6 +40,8 @@ Where echolens is behind, or short of twice as fast:
 
 - Reading a file, against pandas told its dialect. echolens finds the dialect, checks each line and mends the times.
 - A stream of single samples, where each call into JAX costs about as much as reservoirpy's whole step.
+- Ambient modes, against pyOMA2 without intervals, and closed loops, against SIPPY's less accurate subspace methods.
+  Each is one decomposition at a given order. SIPPY's Box-Jenkins fit is our estimator too, and about as accurate.
 - Denoising a thousand samples, where echolens also estimates the noise, to check the width that it chose.
 - A whole process that runs the solve on a short record. Most of its time goes to imports and compiled code.
 """

@@ -189,6 +189,7 @@ def random_poles(order, rng):
     return [*(omega * (-zeta + 1j * np.sqrt(1 - zeta**2))), *-rates]
 
 
+@pytest.mark.slow
 def test_random_systems_of_order_one_to_eight_get_their_order():
     right = 0
     for seed in range(200):

@@ -78,6 +78,7 @@ def test_the_threshold_rule_succeeds_on_most_seeds():
     assert sum(model.order == 2 and model.verdict == "ok" for model in models) >= 40
 
 
+@pytest.mark.slow
 def test_the_two_steps_of_the_pipeline_agree_within_their_intervals():
     result = echolens.run("oscillator_pipeline").summary()
     stiffness = result["reconstruct"]["parameters"]["stiffness"]

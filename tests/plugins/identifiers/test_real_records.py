@@ -13,6 +13,7 @@ def frequencies(path, **options):
     return [mode.frequency_hz.value for mode in model.modes]
 
 
+@pytest.mark.slow
 def test_the_struck_structure_has_its_three_modes_and_no_others(reference_data):
     columns = {"time": "Time_domain", "measured": ["Time_chan_2"], "inputs": ["Time_chan_1"]}
     assert frequencies(reference_data / "impact_hammer.mat", **columns) == pytest.approx([212.09, 579, 34], abs=0.2)
@@ -31,6 +32,7 @@ def test_the_pendulum_is_one_mode(reference_data, window):
     assert found == pytest.approx([1.1], rel=0.03)
 
 
+@pytest.mark.slow
 def test_of_two_impacts_one_is_fitted_and_its_strongest_mode_leads(reference_data):
     assert 19.5 < frequencies(reference_data / "two_impacts.lvm")[0] < 21.5
 

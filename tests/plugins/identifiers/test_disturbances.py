@@ -155,6 +155,7 @@ def test_a_faint_sharp_mode_beside_a_strong_one_is_found():
         pytest.param(104, 425, id="the first sample of a step response"),
     ],
 )
+@pytest.mark.slow
 def test_intervals_allow_for_what_the_record_leaves_in_doubt(seed, index):
     drawn = problem("identify", seed, index)
     score = drawn.judge(drawn.solve())

@@ -156,6 +156,7 @@ def lorenz(x, _):
         pytest.param(np.exp(-((T - 20) ** 2) / 9) + noise(0.01), id="bump"),
     ],
 )
+@pytest.mark.slow
 def test_what_no_linear_system_does_is_a_poor_fit(y):
     assert identify(y).verdict == "poor_fit"
 
@@ -212,6 +213,7 @@ def test_noise_in_proportion_to_the_signal_adds_no_mode(seed):
     assert_poles(identify(waves([pole], t) * np.random.default_rng(seed).normal(1, 0.1, len(t)), t), [pole])
 
 
+@pytest.mark.slow
 def test_a_random_walk_is_never_a_trusted_mode():
     models = [identify(np.random.default_rng(seed).normal(size=len(T)).cumsum()) for seed in range(40)]
     assert not any(model.order and model.verdict == "ok" for model in models)

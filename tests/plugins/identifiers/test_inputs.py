@@ -199,6 +199,7 @@ def test_the_users_choices_are_obeyed():
         echolens.identify(recording, delay={"v": 0})
 
 
+@pytest.mark.slow
 def test_growth_that_is_clear_is_kept_unless_it_is_ruled_out():
     recording = Recording(T, {"y": noisy(answer(WHITE[0], plant=signal.lti([1], [1, -0.08])))}, {"u": WHITE[0]})
     assert echolens.identify(recording).poles == pytest.approx([0.08], rel=0.05)

@@ -26,6 +26,7 @@ def test_the_carts_have_two_modes(reference_data, measured):
 
 
 @pytest.mark.parametrize("window", [[0, 10], [0, 4]])
+@pytest.mark.slow
 def test_the_pendulum_is_one_mode(reference_data, window):
     # A swing of about 1.5 rad is 14% slower than the 1.275 Hz of a small one.
     found = frequencies(reference_data / "pendulum.csv", measured=["theta"], window=window)
@@ -45,6 +46,7 @@ def test_the_hair_dryer_first_answers_three_samples_late(reference_data):
     assert 3 < np.nanmin(model.fitted["temperature"]) < np.nanmax(model.fitted["temperature"]) < 6.6
 
 
+@pytest.mark.slow
 def test_the_chaotic_double_pendulum_is_not_ok(reference_data):
     recording = Recording.read(reference_data / "double_pendulum_1.csv", measured=["theta1"])
     assert echolens.identify(recording).verdict != "ok"

@@ -17,6 +17,7 @@ TITLES = {
     "assimilation": "The trajectory solve on data assimilation's standard cases",
     "discovery": "Finding equations",
     "reservoirs": "The reservoir",
+    "observers": "The observer of 1000 Lorenz samples, in processor time",
     "forecasting": "Forecasts by the reservoir",
     "identification": "Linear models",
     "disturbances": "Linear models under unrecorded forces and feedback",

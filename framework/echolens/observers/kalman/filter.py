@@ -174,8 +174,10 @@ class FilterStream(Stream):
         t = next_time(t, self._t, self._dt)
         feeder = self._feeder = self._feeder or Feeder(self._kalman.model, sample)
         self._t, self._values = t, values
-        if not (self._tracking and (row := feeder.usual_row(t, values))):
-            return self._unusual(feeder, t, np.array([values], float))
+        row = feeder.usual_row(t, values)
+        if not (row and self._tracking):
+            signals = np.array([values], float)
+            return self._unusual(t, signals, np.array([row]) if row else feeder.push(np.array([t]), signals)[0])
         self._write_row(self._bytes, self._row_at, *row)
         self._vector[:] = self._advance(self._vector)
         answer = self._read_answer(self._bytes)
@@ -183,10 +185,10 @@ class FilterStream(Stream):
             self._examine(t, np.array([values], float), self._vector[None])
         return dict(zip(self._names, answer))  # noqa: B905  # the surprise is left over
 
-    def _unusual(self, feeder: Feeder, t: float, values: Floats) -> dict[str, float]:
+    def _unusual(self, t: float, values: Floats, rows: Floats) -> dict[str, float]:
         if self._tracking:
             self._bank.beliefs[0] = self._vector[self._belief]
-        self._bank, table = filtered(self._kalman.model, feeder.push(np.array([t]), values)[0], self._bank)
+        self._bank, table = filtered(self._kalman.model, rows, self._bank)
         self._vector[self._belief], self._tracking = self._bank.beliefs[0], bool(self._bank.count == 1)
         if table[-1, len(self._names)] >= 1:
             self._examine(t, values, table[-1:])

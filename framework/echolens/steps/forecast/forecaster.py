@@ -80,8 +80,8 @@ class Forecaster(ForecastingModel):
         misses = self._misses(changes(ticked(recording, sampling), len(sampling.measured)))
         if (unlike := misses > np.maximum(UNLIKE * self.step_errors, HARMLESS)).any():
             faults.append(
-                f"The forecaster predicts the next sample of {sampling.measured[int(unlike.argmax())]} far worse here than "
-                "in training, so this record is noisier or obeys other dynamics. Train on a record like it."
+                f"The forecaster predicts the next sample of {sampling.measured[int(unlike.argmax())]} far worse "
+                "here than in training, so this record is noisier or obeys other dynamics. Train on a record like it."
             )
         worse = float(np.max(misses / self.step_errors, initial=1, where=self.varies))
         return self.continued(recording, options, faults, worse)

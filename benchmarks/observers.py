@@ -102,7 +102,9 @@ def streams(observer: Observer, recording: Recording, z: Floats) -> Iterator[Row
 
     level = min(LEVELS, key=lambda q: rmse(extended_filter(samples[:5000], q)[300:], z[300:5000]))
     bias = np.random.default_rng(0).uniform(-1, 1, 600)
-    reservoir = Reservoir(600, lr=0.1, sr=0.8, input_scaling=0.02, input_connectivity=1.0, rc_connectivity=6 / 600, bias=bias, seed=0)
+    reservoir = Reservoir(
+        600, lr=0.1, sr=0.8, input_scaling=0.02, input_connectivity=1.0, rc_connectivity=6 / 600, bias=bias, seed=0
+    )
     readout = Ridge(1e-4).fit(reservoir.run(samples), z[:, None], warmup=300)
     peers: dict[str, Callable[[], Floats]] = {
         "FilterPy's extended filter, told the constants and the best process noise": partial(

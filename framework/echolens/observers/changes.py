@@ -15,7 +15,7 @@ from echolens.observers.readout import NormalEquations, RidgeRegression, Split, 
 WINDOW = 3 * BLOCK  # samples over which a readout is averaged
 AVERAGED = 16  # ticks to a row of the regression
 HEADROOM = 1.5  # on the farthest that unchanged runs went
-HARMLESS = 0.02  # of the moves that the readouts were taught
+HARMLESS = 0.05  # of the moves that the readouts were taught
 FEWEST_WINDOWS = 20  # for each constant, to know how their means scatter
 
 

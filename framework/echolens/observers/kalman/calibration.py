@@ -49,6 +49,8 @@ def calibrated_filter(model: StochasticModel, recorded: Sequence[Labelled], seed
         for looser in [_with_slack(model, slack, runs) for slack in SLACKS]:
             if (trial := _tried(looser, runs)).deviance.sum() < tried.deviance.sum() - SIGNIFICANT:
                 model, tried = looser, trial
+            elif trial.deviance.sum() > tried.deviance.sum() + SIGNIFICANT and not trial.lost.any():
+                break
     squares = np.asarray(tried.average) ** 2
     worst = np.max([part.mean(axis=0) for part in np.array_split(squares, len(squares) // EPISODE + 1)], axis=0)
     allowance = np.maximum(np.maximum(squares.mean(axis=0), worst / LASTING_DRIFT), 1)

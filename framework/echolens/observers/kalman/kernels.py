@@ -15,14 +15,16 @@ from jax import Array, lax
 
 from echolens.arrays import Floats
 from echolens.dynamics.compiling import Static
-from echolens.inference.recursion import FEW_STATES
 from echolens.observers.kalman.model import Numbers, Process, Row, StochasticModel, Structure
-from echolens.observers.kalman.recursion import Answer, Belief, step
+from echolens.observers.kalman.recursion import FEW_ENTRIES, Answer, Belief, step
 from echolens.precision import float64
 from echolens.programs import as_one_kernel, on_this_thread
 
 CHUNK = 1024  # rows; fixed, so that any record compiles once
 AGREEMENT = 0.1  # the variance between the filters, over that which each claims
+HOPELESS = 60.0  # a filter whose deviance is this far behind the best is dropped
+PATIENCE, FINALISTS = 200, 8  # samples after which the worst is dropped at each, until so many filters are left
+UNROLLED = 8  # entries, up to which a single step is quicker to call with its loops written out
 
 
 class Bank(NamedTuple):
@@ -30,7 +32,9 @@ class Bank(NamedTuple):
     """Flat, a row a filter."""
     deviances: Any
     count: Any
-    """How many filters are running: all, or one, or none if all are to start afresh."""
+    """How many filters are running: none if all are to start afresh."""
+    samples: Any
+    """Since they did."""
 
     @classmethod
     def fresh(cls, numbers: Numbers) -> "Bank":
@@ -39,7 +43,7 @@ class Bank(NamedTuple):
         covariances = np.concatenate([numbers.covariance[None], numbers.spreads]).reshape(len(means), -1)
         watch = np.outer([numbers.skips, 0, 0, 0], np.ones(len(numbers.gain))).ravel()
         beliefs = np.hstack([means, covariances, np.tile(watch, (len(means), 1))])
-        return cls(beliefs, np.zeros(len(means)), np.array(0))
+        return cls(beliefs, np.zeros(len(means)), np.array(0), np.array(0))
 
 
 def answer_columns(model: StochasticModel) -> list[slice]:
@@ -70,7 +74,7 @@ def single_step(model: StochasticModel) -> tuple[Callable[[Floats], Array], Floa
         numbers = jax.tree.map(jnp.asarray, model.numbers)._replace(substeps=substeps)
         process = Process(Static.of(model.system), model.structure, numbers)
         _, belief, row = jnp.split(vector, [answered, answered + len(fresh)])
-        with jax.disable_jit(fused and substeps == 1):  # writes the loops out, and a call costs less for each saved
+        with jax.disable_jit(fused and substeps == 1 and len(numbers.mean) <= UNROLLED):
             belief, answer = _filter(process, belief, jnp.asarray(fresh), row)
         return jnp.concatenate([answer, belief, row])
 
@@ -82,7 +86,7 @@ def single_step(model: StochasticModel) -> tuple[Callable[[Floats], Array], Floa
 def _small(model: StochasticModel) -> bool:
     """Whether the filter calls no library."""
     readings = 0 if model.structure.direct else len(model.structure.sensors)
-    return len(model.numbers.mean) + readings <= FEW_STATES and model.structure.method != "radau"
+    return len(model.numbers.mean) + readings <= FEW_ENTRIES and model.structure.method != "radau"
 
 
 @float64
@@ -151,8 +155,15 @@ def _filter_bank(process: Process, bank: Bank, fresh: Array, row: Array) -> tupl
     between = jnp.abs(square - shift**2)
     answer = jnp.concatenate([leading[states] + shift, jnp.sqrt(within + between), leading[sd.stop :]])
     agreed = (between <= AGREEMENT * within).all()
-    beliefs = lax.dynamic_update_index_in_dim(beliefs, beliefs[jnp.where(agreed, best, 0)], 0, 0)
-    return Bank(beliefs, deviances, jnp.where(leading[lost.start] > 0, 0, jnp.where(agreed, 1, count))), answer
+    samples = jnp.where(restart, 0, bank.samples) + (leading[-1] != 0)
+    worst = jnp.argmax(jnp.where(np.arange(len(fresh)) < count, deviances, -jnp.inf))
+    dropped = (deviances[worst] > deviances[best] + HOPELESS) | (samples > PATIENCE) & (count > FINALISTS)
+    source, target = jnp.where(agreed, best, count - 1), jnp.where(agreed, 0, jnp.where(dropped, worst, count - 1))
+    beliefs, deviances = (
+        lax.dynamic_update_index_in_dim(each, each[source], target, 0) for each in (beliefs, deviances)
+    )
+    count = jnp.where(leading[lost.start] > 0, 0, jnp.where(agreed, 1, count - dropped))
+    return Bank(beliefs, deviances, count, samples), answer
 
 
 def _filter(process: Process, belief: Array, fresh: Array, row: Array) -> tuple[Array, Array]:

@@ -14,11 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from echolens.inference.recursion import product
 from echolens.observers.kalman.model import Numbers, Process, Row, diagonal
 
+FEW_ENTRIES = 32  # up to here one compiled function, which can call no library, is the quicker
 ROUNDING = 1e-14  # of a variance: what is left below it, once the others are known, is rounding
-WIDEST = 9.0  # times its variance before any sample: a state that is less certain starts afresh
+# A belief is too wide once a state's variance and an error of linearisation are so many times their prior variances.
+WIDEST, BENT = 9.0, 0.01
 WILD = 25.0  # a squared innovation of five deviations; none counts for more
 # Two cumulative sums (Page's test) watch each sensor. Each adds a square, less a drift that keeps it near zero.
 # The first takes the innovations, and finds jumps and noise. A sample that is left out as an outlier adds a little.
@@ -75,10 +76,11 @@ class Answer(NamedTuple):
 
 
 def step(process: Process, belief: Belief, fresh: Belief, row: Row) -> tuple[Belief, Answer]:
-    """A belief that overflows, or knows less than at the start, is replaced by the `fresh` one."""
+    """The `fresh` belief replaces one that overflows, that the samples refute, or that is too wide for a Gaussian."""
     numbers, size = process.numbers, process.size
-    mean, covariance = _predict(process, belief, row)
-    vague = (diagonal(covariance) > WIDEST * diagonal(numbers.covariance))[:size].any()
+    mean, covariance, bending = _predict(process, belief, row)
+    prior = diagonal(numbers.covariance)[:size]
+    vague = (diagonal(covariance)[:size] > WIDEST * prior).any() & (bending[:size] > BENT * prior).any()
     lost = vague | ~jnp.isfinite(mean.sum() + covariance.sum()) | (belief.watch.sudden.max() > LOST)
     belief = jax.tree.map(lambda *both: jnp.where(lost, *both), fresh, Belief(mean, covariance, belief.watch))
     (mean, covariance, watch), deviance = _update(process, belief, row)
@@ -94,8 +96,11 @@ def step(process: Process, belief: Belief, fresh: Belief, row: Row) -> tuple[Bel
     return Belief(jnp.concatenate([states, mean[size:]]), covariance, watch), answer
 
 
-def _predict(process: Process, belief: Belief, row: Row) -> tuple[Array, Array]:
-    """While the samples contradict it, the states' variance doubles at each step, so that the filter follows them."""
+def _predict(process: Process, belief: Belief, row: Row) -> tuple[Array, Array, Array]:
+    """The mean, the covariance, and the square of the error that linearising causes while it lasts.
+
+    While the samples contradict it, the states' variance doubles at each step, so that the filter follows them.
+    """
     (mean, covariance, watch), identity = belief, np.eye(len(belief.mean))
     kept, before, after = process.noise(row)
     strained = (watch.sudden > STRAINED) | (watch.lasting > LASTING_ALARM)
@@ -104,7 +109,8 @@ def _predict(process: Process, belief: Belief, row: Row) -> tuple[Array, Array]:
     covariance = covariance * kept * kept[:, None] + identity * before
     mean, slopes, bends = _transform(lambda x: process.moved(x, row), kept * mean, covariance)
     lasting = jnp.where(row.piece[1] > 0, jnp.maximum(process.numbers.memory / row.piece[1], 1), 1)
-    return mean, product(slopes.T, slopes) + lasting * product(bends.T, bends) + identity * after
+    error = lasting * _gram(bends)
+    return mean, _gram(slopes) + error + identity * after, lasting * diagonal(error)
 
 
 def _update(process: Process, belief: Belief, row: Row) -> tuple[Belief, Array]:
@@ -115,7 +121,7 @@ def _update(process: Process, belief: Belief, row: Row) -> tuple[Belief, Array]:
         places = np.array([process.static.system.states.index(name) for name in structure.sensors])
     else:
         mean, slopes, bends = _transform(lambda x: jnp.append(x, process.readings(x, row)), mean, covariance)
-        covariance, places = product(slopes.T, slopes) + product(bends.T, bends), count + sensors
+        covariance, places = _gram(slopes) + _gram(bends), count + sensors
     variances = process.variances(jnp.stack([mean[place] for place in places]), row)
 
     def assimilate(carry: tuple[Array, Array], sensor: tuple[Any, ...]) -> tuple[tuple[Array, Array], Array]:
@@ -177,3 +183,7 @@ def _root(covariance: Array) -> Array:
         return left - column * column[:, None], column
 
     return lax.scan(eliminate, covariance, (np.arange(len(covariance)), ROUNDING * jnp.abs(diagonal(covariance))))[1]
+
+
+def _gram(rows: Array) -> Array:
+    return rows.T @ rows if rows.shape[1] > FEW_ENTRIES else jnp.sum(rows[:, :, None] * rows[:, None], axis=0)

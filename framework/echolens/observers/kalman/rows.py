@@ -33,6 +33,11 @@ def _bulge(earlier_rise: Any, earlier_width: Any, rise: Any, width: Any) -> Any:
     return (earlier_rise / earlier_width - rise / width) * width**2 / (earlier_width + width)
 
 
+def _bend_doubt(first: Any, middle: Any, end: Any) -> Any:
+    """The next sample might have bent an input otherwise, so its mean is in doubt by as much as the bend adds."""
+    return (2 / 3 * (middle - (first + end) / 2)) ** 2
+
+
 def early_inputs(model: StochasticModel) -> list[str]:
     """Those that act before they are logged, which nothing that runs live can allow for."""
     feeder = Feeder(model, {name: value or 0.0 for name, value in model.conditions.items()})
@@ -103,7 +108,10 @@ class Feeder:
         samples = np.full((len(owner), 2 * sensors), np.nan)
         samples[last, :sensors] = self._measurements(values[:, :sensors], held[known - 1 : -1, 1 : 1 + sensors])
         samples[last, sensors:] = np.nan if deviations is None else deviations
-        doubts = self._dose_doubt(links, pieces.table), self._input_doubt(t[:, None] - logged[:-1], t - before)[owner]
+        unlogged = self._input_doubt(t[:, None] - logged[:-1], t - before)[owner]
+        width = len(model.system.forcing_names)
+        course = pieces.table[:, 3 : 3 + 3 * width].reshape(len(owner), 3, width)[..., : len(model.system.inputs)]
+        doubts = self._dose_doubt(links, pieces.table), unlogged + _bend_doubt(*course.swapaxes(0, 1))
         rows = np.hstack([pieces.table, *doubts, delayed(now, moments(now), model.numbers.values)[owner], samples])
         rows[last[broken], 1] = np.nan
 
@@ -126,8 +134,9 @@ class Feeder:
         histories = zip(*(row[self._sensors - len(values) :] for row in (*past[-2:], values)), strict=True)
         courses = [self._course(column, history, earlier, length) for column, history in enumerate(histories)]
         first, middle, end, now = ([*each, *self._constants] for each in zip(*courses, strict=True))
+        doubts = self._certain[: -len(courses)] + [_bend_doubt(*course[:3]) for course in courses]
         self._past = [past[-1], [t, *values]]
-        return [start, length, 0.0, *first, *middle, *end, *self._certain, t, *now, *samples, *self._unstated]
+        return [start, length, 0.0, *first, *middle, *end, *doubts, t, *now, *samples, *self._unstated]
 
     def _course(self, column: int, history: Sequence[float], earlier: float, length: float) -> list[float]:
         """An input at the start, middle and end of the last interval, and as logged, from its last three samples."""

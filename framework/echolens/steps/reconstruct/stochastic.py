@@ -18,6 +18,7 @@ WIDER = 0.5  # of each state's variance in the record, added since a new record 
 VAGUEST = 0.5  # of a parameter: the linear picture of a wider interval means nothing
 LEAST_COUNT = 0.25  # added to a count's variance, for the long tail of a small one
 OUTLIERS_IN_SUCCESSION = 2
+RARE_GAPS = 2  # so many of an input's longest intervals are taken for gaps, and the rest for its habit
 MEMORY = 0.4  # of the time in which the states change by their standard deviation; measured, and flat from 0.2 to 1
 CORRECTIONS = ("gain", "offset", "delay", "lag")  # of a sensor
 AT_ONCE = 1e300  # a rate
@@ -179,8 +180,9 @@ def _habits(fit: Reconstruction, name: str) -> list[float]:
     waits, changes = (np.concatenate([np.diff(pair[k]) for pair in logged]) for k in (0, 1))
     if not waits.any():
         return [float(values.mean()), float(values.var()), float(np.ptp(fit.t)), 0.0]
-    usual = float(np.quantile(waits[waits > 0], 0.95, method="higher"))
-    return [float(values.mean()), float(values.var()), usual, float(np.mean(changes**2))]
+    usual = float(np.sort(waits)[-1 - min(RARE_GAPS, len(waits) // 10)] or waits.max())
+    change = max(np.mean(changes**2), np.mean(changes[waits >= usual / 2] ** 2))
+    return [float(values.mean()), float(values.var()), usual, float(change)]
 
 
 def _conditions(fit: Reconstruction) -> dict[str, float | None]:

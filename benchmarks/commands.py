@@ -51,7 +51,7 @@ def _peer(place: Workplace, module: str) -> tuple[float, np.ndarray]:
 
 def _z_error(result: dict[str, Any]) -> str:
     fit = result["reconstruct"]
-    observer = f", {fit['observer']['rmse']['z']:.2g} by the reservoir" if "observer" in fit else ""
+    observer = f", {fit['observer']['rmse']['z']:.2g} by the observer" if "observer" in fit else ""
     return f"z RMSE {fit['rmse']['z']:.2g} by the solve{observer}"
 
 
@@ -98,7 +98,7 @@ def _lorenz(place: Workplace, samples: int, seed: int) -> Iterator[Row]:
     forecast = experiment | {"steps": [solve, {"forecast": {"horizon": 10}}]}
     valid = "valid for {0[forecast][valid_time]:.2g} time units".format
     yield _run(place, f"reconstruct and forecast by the equations, {samples:,} rows", forecast, valid)
-    yield _run(place, f"reconstruct with a 600-unit observer, {samples:,} rows", experiment, _z_error)
+    yield _run(place, f"reconstruct with an observer, {samples:,} rows", experiment, _z_error)
     (place.folder / "out" / "model.npz").replace(place.folder / "model.npz")
 
     def accuracy(_: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+import yaml
 
 import echolens
 from echolens import InputError, Recording
@@ -131,3 +132,20 @@ def test_the_real_pendulums_observer_gives_omega_on_the_rest_of_the_swing(refere
     fit = echolens.reconstruct(Recording(first["t"], {"theta": first["theta"]}), system)
     omega = fit.observer.apply(Recording(rest["t"], {"theta": rest["theta"]}))["omega"]
     assert rmse(omega, rest["omega"]) < 0.01 * rest["omega"].std()
+
+
+@pytest.mark.slow
+def test_the_real_double_pendulums_observer_gives_the_second_angle_on_other_spans(reference_data):
+    first, *others = (
+        np.genfromtxt(reference_data / f"double_pendulum_{n}.csv", delimiter=",", names=True) for n in "123"
+    )
+    system = yaml.safe_load((reference_data.parent / "acceptance" / "double_pendulum.yaml").read_text())["system"]
+    system["parameters"] = {name: float(value) for name, value in system["parameters"].items()}
+    fit = echolens.reconstruct(Recording(first["t"], {"theta1": first["theta1"]}), echolens.Equations(**system))
+    for span in others:
+        estimates = fit.observer.apply(Recording(span["t"], {"theta1": span["theta1"]}))
+        error = (estimates["theta2"] - span["theta2"]) / span["theta2"].std()
+        print(f"nrmse {np.sqrt(np.mean(error**2)):.3f}, and {np.sqrt(np.mean(error[100:] ** 2)):.4f} after 0.1 s")
+        assert estimates.verdict == "ok"
+        assert np.sqrt(np.mean(error[100:] ** 2)) < 0.01
+        assert np.mean(np.abs(error) * span["theta2"].std() < 1.96 * estimates.sd["theta2"]) > 0.9

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from echolens.observers.reservoir import ReservoirObserver
 
 SAMPLES = 60_000  # recorded and simulated together; more lowers a reservoir's error by a few percent
-CHANGE = 0.07  # the usual share by which a constant is moved, to teach the reservoir what that looks like
+CHANGED_SAMPLES = 150_000
+CHANGE = 0.03  # the usual share by which a constant is moved, to teach the reservoir what that looks like
 SIMULATED_A_SAMPLE = 200  # the most, since each simulation of a short record is as short, and has its own overhead
 
 
@@ -66,7 +67,7 @@ class TrainingSet:
         """Simulations with every constant moved at random, known or not, and labelled with those moves."""
         random, numbers = np.random.default_rng(self.seed), model.numbers
         length = min(max(len(run.states) for run in self.runs), LONGEST)
-        for _ in range(SAMPLES // length if len(numbers.values) and length > 2 * WINDOW else 0):
+        for _ in range(CHANGED_SAMPLES // length if len(numbers.values) and length > 2 * WINDOW else 0):
             moves = random.standard_normal(len(numbers.values))
             moved = replace(model, numbers=numbers._replace(values=numbers.values * np.exp(CHANGE * moves)))
             for run, _ in simulations(moved, self.runs, 1, int(random.integers(2**32))):

@@ -17,10 +17,11 @@ from echolens.observers.labelled import Labelled
 from echolens.recording import Recording
 from echolens.turns import whole_turns
 
-STARTS = 47
-POINTS_A_START, ITERATIONS = 60, 8
-OVERLAP = 2.0  # on each cluster's covariance
-NARROWEST = 0.01  # of each state's variance, added to each cluster's
+MANY_STARTS, FEW_STARTS = 127, 31
+SMALL = 12  # entries of the vector; beyond, each filter is dear, and no number of starts covers the states
+POINTS_A_START, ITERATIONS = 30, 6
+OVERLAP = 1.5  # on each cluster's covariance
+NARROWEST = 0.003  # of each state's variance, added to each cluster's
 EXPLORED, SIMULATED_A_SAMPLE = 40_000, 15  # samples that show where the system goes
 SAMPLES = 5000  # of the record, on which the filter is tried
 HELD_OUT_TENTHS = (4, 9)  # those of the reservoir
@@ -96,22 +97,25 @@ def _with_slack(model: StochasticModel, slack: float, recorded: Sequence[Labelle
 
 
 def _with_starts(model: StochasticModel, states: Floats, seed: int) -> StochasticModel:
-    """With a narrow Gaussian for each cluster of these `states`."""
+    """With a prior wide enough for these `states`, and a narrow Gaussian for each cluster of them."""
     numbers, size, random = model.numbers, states.shape[1], np.random.default_rng(seed)
-    variances, states = numbers.covariance.diagonal()[:size], states[np.isfinite(states).all(axis=1)]
-    points = states[random.integers(len(states), size=STARTS * POINTS_A_START)]
-    labels = _clusters((points - points.mean(axis=0)) / np.sqrt(variances))
-    centres, spreads = np.tile(numbers.mean, (STARTS, 1)), np.tile(numbers.covariance, (STARTS, 1, 1))
+    states, covariance = states[np.isfinite(states).all(axis=1)], numbers.covariance.copy()
+    variances = np.maximum(covariance.diagonal()[:size], np.mean((states - numbers.mean[:size]) ** 2, axis=0))
+    covariance[np.diag_indices(size)] = variances
+    count = MANY_STARTS if len(numbers.mean) <= SMALL else FEW_STARTS
+    points = states[random.integers(len(states), size=count * POINTS_A_START)]
+    labels = _clusters((points - points.mean(axis=0)) / np.sqrt(variances), count)
+    centres, spreads = np.tile(numbers.mean, (count, 1)), np.tile(numbers.covariance, (count, 1, 1))
     for k in np.unique(labels):
         own = points[labels == k]
         centres[k, :size], spreads[k, :size], spreads[k, :, :size] = own.mean(axis=0), 0, 0
         spreads[k, :size, :size] = OVERLAP * np.cov(own.T, bias=True) + np.diag(NARROWEST * variances)
-    return replace(model, numbers=numbers._replace(centres=centres, spreads=spreads))
+    return replace(model, numbers=numbers._replace(covariance=covariance, centres=centres, spreads=spreads))
 
 
-def _clusters(points: Floats) -> NDArray[np.intp]:
+def _clusters(points: Floats, count: int) -> NDArray[np.intp]:
     """Lloyd's k-means, from the first few points. SciPy's takes longer to import than a small fit takes."""
-    centres = points[:STARTS]
+    centres = points[:count]
     for _ in range(ITERATIONS):
         labels = np.argmin(np.sum(centres**2, axis=1) - 2 * points @ centres.T, axis=1)
         members = labels == np.unique(labels)[:, None]

@@ -24,7 +24,7 @@ WILD = 25.0  # a squared innovation of five deviations; none counts for more
 # Two cumulative sums (Page's test) watch each sensor. Each adds a square, less a drift that keeps it near zero.
 # The first takes the innovations, and finds jumps and noise. A sample that is left out as an outlier adds a little.
 SUDDEN_DRIFT, OUTLIER, STRAINED, SUDDEN_ALARM, LOST = 4.0, 8.0, 20.0, 60.0, 150.0
-# The second takes their running mean, and finds a misfit far below the noise. Chance passes it once in 10⁷ samples.
+# The second takes their running mean, and finds a misfit far below the noise.
 SMOOTHING, LASTING_DRIFT, LASTING_ALARM = 0.9, 3.0, 30.0
 MOVED = 5.0  # deviations of the fit, by which new data must move a parameter to show that it has changed
 

@@ -14,7 +14,9 @@ from echolens.recording import Recording
 LONGEST = 2048  # samples of one simulation; each has parameters of its own
 SCATTER = 0.1  # of each state's standard deviation, by which a start lies off the fitted path
 INPUT_BLOCKS = 8  # stretches of the logged inputs that are joined in a new order
-FARTHEST = 6.0  # in standard deviations beyond the fitted path; a simulation that goes further has run away
+FARTHEST = 3.0  # times the largest size of each state in the record; a simulation that goes further has run away
+ONWARD = 0.85  # the chance that a simulation goes on from the last, to reach what the record never showed
+QUIET = 0.5  # of the record's standard deviations; from a simulation that ends with less, none goes on
 
 
 def simulations(model: StochasticModel, runs: Sequence[Labelled], samples: int, seed: int) -> Iterator[Labelled]:
@@ -22,7 +24,7 @@ def simulations(model: StochasticModel, runs: Sequence[Labelled], samples: int, 
     random, numbers, size = np.random.default_rng(seed), model.numbers, len(model.system.states)
     spread = np.sqrt(numbers.covariance.diagonal()[:size])
     path = np.vstack([run.states for run in runs])
-    low, high = np.nanmin(path, axis=0) - FARTHEST * spread, np.nanmax(path, axis=0) + FARTHEST * spread
+    farthest, end = FARTHEST * (np.nanmax(np.abs(path), axis=0) + spread), None
     first_nuisance = len(numbers.mean) - len(model.structure.nuisances)
     powers, directions = np.linalg.eigh(numbers.covariance[first_nuisance:, first_nuisance:])
     while samples > 0:
@@ -33,10 +35,14 @@ def simulations(model: StochasticModel, runs: Sequence[Labelled], samples: int, 
         start = numbers.mean.copy()
         origin = random.choice([first, random.integers(len(recording))])
         start[:size] = states[origin] + SCATTER * spread * random.standard_normal(size)
+        if end is not None and random.random() < ONWARD:
+            start[:size] = end
         start[first_nuisance:] = directions @ (np.sqrt(powers.clip(0)) * random.standard_normal(len(powers)))
         rows, last = Feeder(model, recording.conditions).push(t, values)
         true, drawn = (part[last] for part in simulated(model, start, rows, random))
-        if ((low <= true) & (true <= high)).all() and np.isfinite(drawn).all():
+        end = None
+        if (np.abs(true) <= farthest).all() and np.isfinite(drawn).all():
+            end = true[-1] if (true[len(true) // 2 :].std(axis=0) > QUIET * np.nanstd(path, axis=0)).all() else None
             yield Labelled(_as_logged(model, recording, t, values, drawn), true)
 
 

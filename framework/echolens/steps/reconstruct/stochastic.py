@@ -19,7 +19,7 @@ VAGUEST = 0.5  # of a parameter: the linear picture of a wider interval means no
 LEAST_COUNT = 0.25  # added to a count's variance, for the long tail of a small one
 OUTLIERS_IN_SUCCESSION = 2
 RARE_GAPS = 2  # so many of an input's longest intervals are taken for gaps, and the rest for its habit
-MEMORY = 0.4  # of the time in which the states change by their standard deviation; measured, and flat from 0.2 to 1
+MEMORY = 0.7  # of the time in which the states change by their standard deviation; results are flat from 0.3 to 2
 CORRECTIONS = ("gain", "offset", "delay", "lag")  # of a sensor
 AT_ONCE = 1e300  # a rate
 

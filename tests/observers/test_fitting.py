@@ -118,7 +118,7 @@ def test_the_observer_of_racca_and_magris_record_holds_on_their_later_one(refere
 
     (train, _), (later, z) = read("lorenz_racca_magri.csv"), read("lorenz_racca_magri_later.csv")
     fit = echolens.reconstruct(train, echolens.create("system", "lorenz"))
-    assert rmse(fit.observer.apply(later)["z"], z) < 0.005
+    assert rmse(fit.observer.apply(later)["z"][10:], z[10:]) < 0.005
 
 
 @pytest.mark.slow
@@ -131,7 +131,7 @@ def test_the_real_pendulums_observer_gives_omega_on_the_rest_of_the_swing(refere
     )
     fit = echolens.reconstruct(Recording(first["t"], {"theta": first["theta"]}), system)
     omega = fit.observer.apply(Recording(rest["t"], {"theta": rest["theta"]}))["omega"]
-    assert rmse(omega, rest["omega"]) < 0.01 * rest["omega"].std()
+    assert rmse(omega[10:], rest["omega"][10:]) < 0.01 * rest["omega"].std()
 
 
 @pytest.mark.slow

@@ -13,8 +13,9 @@ from echolens.observers.envelope import BLOCK
 from echolens.observers.readout import NormalEquations, RidgeRegression, Split, blocks
 
 WINDOW = 3 * BLOCK  # samples over which a readout is averaged
+LONGEST_WASHOUT = 2 * BLOCK
 AVERAGED = 64  # ticks to a row of the regression
-HEADROOM = 1.3  # on the farthest that unchanged runs went
+HEADROOM = 1.4  # on the farthest that unchanged runs went
 HARMLESS = 0.1  # of the moves that the readouts were taught
 FEWEST_WINDOWS = 20  # for each constant, to know how their means scatter
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from echolens.errors import InputError
-from echolens.observers.changes import ChangeTest, regress_means
+from echolens.observers.changes import LONGEST_WASHOUT, ChangeTest, regress_means
 from echolens.observers.envelope import usual_range
 from echolens.observers.labelled import FEWEST_SAMPLES, Labelled
 from echolens.observers.network import ReservoirNetwork, Scaling, draw
@@ -91,7 +91,7 @@ def with_change_test(
     """The runs that are `changed` are labelled with how far each of the constants in `names` was moved."""
     network, sampling = observer.network, observer.sampling
     runs = [TickedRun.chained([TickedRun.of(*run.distinct(), sampling) for run in changed])]
-    none, washout = Scaling.none(len(names)), training_washout(runs, observer.washout)
+    none, washout = Scaling.none(len(names)), min(observer.washout, LONGEST_WASHOUT)
     regression = regress_means(network.reservoir, split(runs, network.inputs, none, washout))
     readout = np.hstack([network.readout, regression.readout(regression.validate(None)[0])])
     outputs = jax.tree.map(np.append, network.outputs, none)

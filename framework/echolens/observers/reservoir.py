@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from math import nan
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.estimates import Estimates, with_deviations
-from echolens.observers.changes import WINDOW, ChangeTest
+from echolens.observers.changes import LONGEST_WASHOUT, WINDOW, ChangeTest
 from echolens.observers.envelope import BLOCK, Envelope, allowed_miss, miss_warning
 from echolens.observers.network import ReservoirNetwork, saved_reservoir
 from echolens.observers.sampling import Sampling, check_names, input_warnings, table
@@ -130,6 +131,12 @@ class ReservoirObserver:
         outputs = self.network.run(ticks.u)
         return self.at_samples(np.vstack([outputs[0], outputs[0], outputs]), ticks), ticks
 
+    @cached_property
+    def washouts(self) -> Floats:
+        """Of each output. Those for the constants need less precision, and are wanted soon."""
+        constants = self.network.readout.shape[1] - len(self.targets)
+        return np.array([self.washout] * len(self.targets) + [min(self.washout, LONGEST_WASHOUT)] * constants)
+
     def at_samples(self, outputs: Floats, ticks: Ticks) -> Floats:
         """The estimates at the samples' times, from the outputs at two earlier ticks and at `ticks`.
 
@@ -138,7 +145,7 @@ class ReservoirObserver:
         tick = np.floor(ticks.position).astype(int)
         latest, before = outputs[tick + 2], outputs[tick + 1]
         estimates: Floats = latest + (ticks.position - tick - self.lead)[:, None] * (latest - before)
-        estimates[ticks.age < self.washout] = np.nan
+        estimates[ticks.age[:, None] < self.washouts] = np.nan
         return estimates
 
     def saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -203,7 +210,7 @@ class ReservoirStream(Stream):
         off_grid = False
         if ticker.keeps_time(t, values):
             self._advance(values)
-            estimates = self._outputs[-1 - observer.lead] * (1 if ticker.age >= observer.washout else nan)
+            estimates = np.where(ticker.age < observer.washouts, nan, self._outputs[-1 - observer.lead])
         else:
             ticks = ticker.push(np.array([t]), values[None])
             outputs = [*self._outputs, *map(self._advance, ticks.u)]

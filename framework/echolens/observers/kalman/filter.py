@@ -79,6 +79,7 @@ class KalmanFilter:
             verdict="poor_fit" if faults else "ok",
             warnings=tuple(faults.values()),
             time_unit=recording.time_unit,
+            method="filter",
         )
 
     def outside(self, values: Floats) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ a filter starts from each of many narrow ones, and their estimates are weighed b
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -52,8 +52,13 @@ def answer_columns(model: StochasticModel) -> list[slice]:
 
 def filtered(model: StochasticModel, rows: Floats, bank: Bank | None = None) -> tuple[Bank, Floats]:
     """The bank after `rows`, and the answer at each."""
-    fresh = Bank.fresh(model.numbers)
+    fresh = _fresh(model)
     return _in_chunks(model, _filter_bank, answer_columns(model)[-1].stop, fresh.beliefs, bank or fresh, rows)
+
+
+@lru_cache(1)  # a stream asks at every row while it searches
+def _fresh(model: StochasticModel) -> Bank:
+    return Bank.fresh(model.numbers)
 
 
 def simulated(model: StochasticModel, start: Floats, rows: Floats, random: np.random.Generator) -> list[Floats]:

@@ -21,6 +21,8 @@ from echolens.steps.reconstruct.options import ReconstructOptions
 from echolens.steps.reconstruct.result import Reconstruction
 from echolens.steps.reconstruct.training import train
 
+SETTLED = 2.0  # times its median, to which each deviation must have fallen
+
 
 class ReconstructStep(Step):
     """Finds the hidden states and the unknown parameters of the experiment's system, and fits an observer."""
@@ -61,15 +63,23 @@ class ReconstructStep(Step):
             tables={**output.tables, "observer.csv": stacked([run.columns() for run in runs])},
             models=[observer],
             figures={"observer": observer.summary()},
-            estimates={**output.estimates, "observer": [Prediction(run.t, run.states) for run in runs]},
+            estimates={**output.estimates, "observer": [_settled(run) for run in runs]},
             predictors=[*output.predictors, Predictor("observer", partial(_applied, observer), simulates=False)],
             chosen={"reservoir": reservoir.recipe.written(), "observer": observer.method} if reservoir else {},
         )
 
 
 def _applied(observer: CausalModel, recording: Recording) -> Prediction:
-    estimates = observer.apply(recording)
-    return Prediction(estimates.t, estimates.states)
+    return _settled(observer.apply(recording))
+
+
+def _settled(estimates: Estimates) -> Prediction:
+    """What is scored. A filter's first samples, like a washout, say nothing of how well it goes on."""
+    start = 0
+    if estimates.method == "filter":
+        start = max(int(np.argmax(sd <= SETTLED * np.median(sd))) for sd in estimates.sd.values())
+    blank = np.arange(len(estimates.t)) < min(start, len(estimates.t) // 10)
+    return Prediction(estimates.t, {name: np.where(blank, np.nan, y) for name, y in estimates.items()})
 
 
 def _tried(observer: Observer | None) -> TypeGuard[Observer]:

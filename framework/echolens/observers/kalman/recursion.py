@@ -26,7 +26,8 @@ WILD = 25.0  # a squared innovation of five deviations; none counts for more
 SUDDEN_DRIFT, OUTLIER, STRAINED, SUDDEN_ALARM, LOST = 4.0, 8.0, 20.0, 60.0, 150.0
 # The second takes their running mean, and finds a misfit far below the noise.
 SMOOTHING, LASTING_DRIFT, LASTING_ALARM = 0.9, 3.0, 30.0
-MOVED = 5.0  # deviations of the fit, by which new data must move a parameter to show that it has changed
+# A parameter's estimate moves with the variance that the new samples have taken from its prior. This is a score test.
+MOVED, EXPLAINED = 4.5, 0.9  # deviations; and a little less than all, for the first samples, which take none
 
 
 class Watch(NamedTuple):
@@ -88,7 +89,8 @@ def step(process: Process, belief: Belief, fresh: Belief, row: Row) -> tuple[Bel
     sudden, lasting = watch.sudden / SUDDEN_ALARM, watch.lasting / LASTING_ALARM
     states, sd = process.bounded(mean[:size]), jnp.sqrt(jnp.abs(diagonal(covariance)[:size]))
     constant = (np.arange(len(mean)) >= size + len(process.structure.lagging)) & (numbers.forgetting == 0)
-    reach = MOVED * jnp.sqrt(diagonal(numbers.covariance))
+    prior = diagonal(numbers.covariance)
+    reach = MOVED * jnp.sqrt(jnp.abs(prior - EXPLAINED * diagonal(covariance)))
     moves = jnp.where(constant & (numbers.diffusion == 0) & (reach > 0), mean / reach, 0)
     wild, strain = jnp.where(jnp.isfinite(row.samples), watch.wild, 0), jnp.maximum(sudden, lasting)
     surprise = jnp.concatenate([lost[None], wild, strain, jnp.abs(moves)]).max(keepdims=True)

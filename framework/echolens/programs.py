@@ -110,5 +110,6 @@ def as_one_kernel(
 @cache
 def on_this_thread() -> dict[str, Any]:
     """Arguments of `jax.jit` for code that takes microseconds: to wake one of JAX's threads takes ten times as long."""
-    device = jax.sharding.SingleDeviceSharding(make_cpu_client(asynchronous=False).devices()[0])
+    client: Any = make_cpu_client(asynchronous=False)
+    device = jax.sharding.SingleDeviceSharding(client.devices()[0])
     return {"in_shardings": device, "out_shardings": device}

@@ -90,7 +90,7 @@ def with_change_test(
 ) -> ReservoirObserver:
     """The runs that are `changed` are labelled with how far each of the constants in `names` was moved."""
     network, sampling = observer.network, observer.sampling
-    runs = [TickedRun.chained([TickedRun.of(*run.distinct(), sampling) for run in changed])]
+    runs = [TickedRun.of(*run.distinct(), sampling) for run in changed]  # not chained: it must learn to ignore a start
     none, washout = Scaling.none(len(names)), min(observer.washout, LONGEST_WASHOUT)
     regression = regress_means(network.reservoir, split(runs, network.inputs, none, washout))
     readout = np.hstack([network.readout, regression.readout(regression.validate(None)[0])])

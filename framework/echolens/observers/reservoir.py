@@ -28,7 +28,13 @@ from echolens.streaming import next_time
 CALIBRATION_SAMPLES = 3500
 RATE_CHECKS = (4, 32, 256)  # after so many intervals; each check is finer than the last
 _PLAIN_FIELDS = ("targets", "washout", "forgets", "held_out", "sd", "allowed_miss", "bounds", "lead")
-_OPTIONAL_FIELDS = {"forgets": True, "sd": {}, "changes": None, "allowed_miss": {}, "bounds": {}}  # in format 1
+_OPTIONAL_FIELDS: dict[str, Any] = {
+    "forgets": True,
+    "sd": {},
+    "changes": None,
+    "allowed_miss": {},
+    "bounds": {},
+}  # in format 1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

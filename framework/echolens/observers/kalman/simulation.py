@@ -33,7 +33,7 @@ def simulations(model: StochasticModel, runs: Sequence[Labelled], samples: int, 
         t, values = recording.t[first : first + LONGEST], _signals(model, recording, first, random)
         samples -= len(t)
         start = numbers.mean.copy()
-        origin = random.choice([first, random.integers(len(recording))])
+        origin = random.choice([first, int(random.integers(len(recording)))])
         start[:size] = states[origin] + SCATTER * spread * random.standard_normal(size)
         if end is not None and random.random() < ONWARD:
             start[:size] = end

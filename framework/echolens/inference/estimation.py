@@ -16,7 +16,7 @@ from echolens.inference.likelihood import Solution
 from echolens.inference.misfit import Misfit
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import LEAST_NOISE, Noise
-from echolens.inference.optimisation import Fit, maximise, settle
+from echolens.inference.optimisation import PROBE, Fit, maximise, settle
 from echolens.inference.posterior import Posterior
 from echolens.inference.search import OPENING, Search, distinct
 from echolens.inference.selection import approach, explain, opened, priced
@@ -65,6 +65,7 @@ def estimate(model: Model, seed: int) -> Estimation:
             grid, confirmed = judged(replace(model.grid, drives=fit.model.grid.drives), flaws, fit)
             solution = Solution(replace(fit.model, grid=grid).linearise(fit.point), fit.noise)
             fit, flaws = explain(approach(solution).solution), confirmed
+    fit = _across_outliers(fit) if converged else fit
     for last in False, False, True:
         with suppress(Diverged):
             fit = _polished(fit) if converged else fit
@@ -104,6 +105,22 @@ def _explained(search: Search) -> tuple[list[Fit], bool]:
                 noise = replace(best.noise, scales=_freed(other).scales)
                 fits.append(approach(Solution(_like(best, other.model).linearise(other.point), noise)))
     return _preferred(fits), True
+
+
+def _across_outliers(fit: Fit) -> Fit:
+    """An event on the wrong side of a sample makes an outlier of it, and has no slope towards the other side."""
+    for entry in fit.model.event_times.tolist():
+        grid, noise, (states, theta) = fit.model.grid, fit.noise, fit.point
+        distances = np.where(noise.outliers.any(axis=1), grid.t - theta[entry], np.inf)
+        if abs(distances[node := np.abs(distances).argmin()]) < 2 * grid.usual_dt:
+            for side in -1, 1:
+                moved, outliers = theta.copy(), noise.outliers.copy()
+                moved[entry], outliers[node] = grid.t[node] + side * PROBE * grid.usual_dt, False
+                point = Point(states, np.clip(moved, *fit.model.unknowns.bounds))
+                with suppress(Diverged):
+                    other = maximise(settle(fit.model, replace(noise, outliers=outliers), point))
+                    fit = min(fit, other, key=lambda fit: priced(fit.solution))
+    return fit
 
 
 def _opened(stage: Stage) -> Solution | None:
@@ -162,6 +179,7 @@ def _rivals(intervals: Intervals, others: list[Fit], last: bool) -> list[Fit]:
                 len(other.point.theta) != len(theta)
                 or other.noise.free != fit.noise.free
                 or other.model.grid is not fit.model.grid
+                or not np.array_equal(other.noise.outliers, fit.noise.outliers)
             ):
                 point = Point(
                     other.point.states, np.append(other.point.theta, theta[len(other.point.theta) :])[: len(theta)]

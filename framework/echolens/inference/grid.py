@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,9 +48,11 @@ class Grid:
     def of(cls, recordings: Sequence[Recording], system: PhysicsResidual) -> "Grid":
         sensors = tuple(dict.fromkeys(name for recording in recordings for name in recording.measured))
         runs = [_run(index, recording, system, sensors) for index, recording in enumerate(recordings)]
-        columns = (np.concatenate(column) for column in zip(*runs, strict=True))
+        columns: dict[str, Any] = dict(zip(_BY_NODE, map(np.concatenate, zip(*runs, strict=True)), strict=True))
         kinds = {name: kind for recording in recordings for name, kind in recording.distributions.items()}
-        return cls(recordings, [Drive.of(recording) for recording in recordings], sensors, *columns, kinds)
+        return cls(
+            recordings, [Drive.of(recording) for recording in recordings], sensors, distributions=kinds, **columns
+        )
 
     def __len__(self) -> int:
         return len(self.t)
@@ -134,7 +136,7 @@ class Grid:
 
     def outside_gaps(self) -> Mask:
         """The nodes outside gaps so long that, in a chaotic system, many paths would join their two sides."""
-        kept, seen = np.ones(len(self), bool), self.seen.any(axis=1)
+        kept, seen = np.ones(len(self), bool), np.asarray(self.seen.any(axis=1))
         if seen.all():
             return kept
         long = max(LONG_GAP * self[seen | self.first].correlation_lag, screening.FEWEST_SAMPLES)

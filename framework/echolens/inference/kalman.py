@@ -44,7 +44,7 @@ class Kalman:
     @cached_property
     def precision(self) -> Floats:
         """One over the standard deviation of each sample, given all before it."""
-        return np.einsum("kii->ki", self.whitener)
+        return np.asarray(np.einsum("kii->ki", self.whitener))
 
     def filter(self, forcing: Floats, samples: Floats) -> list[Floats]:
         """The filtered means and the whitened innovations, for each column of c and z."""
@@ -61,7 +61,7 @@ class Kalman:
 
     @property
     def _size(self) -> int:
-        return max(self.sensing.shape[1:])
+        return int(max(self.sensing.shape[1:]))
 
     @property
     def _matrices(self) -> tuple[Floats, ...]:

@@ -228,7 +228,7 @@ class Solution:
             return columns[..., -1:]
         weights = self.model.unknowns.by_node(change, self.model.grid.run)
         if len(weights) == 1:
-            return (columns.reshape(-1, columns.shape[2]) @ np.append(weights, 1)).reshape(*columns.shape[:2], 1)
+            return np.reshape(columns.reshape(-1, columns.shape[2]) @ np.append(weights, 1), (*columns.shape[:2], 1))
         return np.asarray(columns[..., :-1] @ weights[..., None] + columns[..., -1:])
 
     @cached_property
@@ -259,15 +259,15 @@ class Solution:
             unsettled = min(1, self.diffuse * noise.resolution) * noise.scales.sensors[sensor]
             disturbance[grid.starts, row, row] += unsettled**2
             sensing[:, sensor] = np.eye(sensing.shape[2])[row]
-        row = size + len(lags)
+        first = size + len(lags)
         for sensor in np.flatnonzero(noise.colour):
             # Noise that outlasted a twentieth of the record would pass for an offset, or for the signal itself.
             elapsed = grid.dt / noise.persistence[sensor] + 20 * grid.dt / grid.dt.sum()
             kept, fresh = matern(elapsed, grid.first, 1 + int(noise.filtered[sensor]))
-            rows = slice(row, row + kept.shape[1])
+            rows = slice(first, first + kept.shape[1])
             transition[:, rows, rows], disturbance[:, rows, rows] = kept, noise.colour[sensor] * fresh
-            sensing[:, sensor, row], row = 1, rows.stop
-        for row, index in enumerate(np.flatnonzero(noise.smoothness).tolist(), -np.count_nonzero(noise.smoothness)):
+            sensing[:, sensor, first], first = 1, rows.stop
+        for row, index in enumerate(np.flatnonzero(noise.smoothness).tolist(), first):
             # Scaled to have the power of white noise at low frequencies.
             rate, error = 1 / noise.smoothness[index], np.sqrt(noise.inputs[index])
             kept, fresh = (part[:, 0, 0] for part in matern(rate * grid.dt, grid.first, 1))

@@ -81,7 +81,7 @@ class Model:
             ]
             for part in (self.flow(point.theta), self.readings(point.theta))
         ]
-        return all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in slopes)
+        return all(np.allclose(here, there, rtol=1e-9, atol=0) for here, there in slopes)
 
     @cached_property
     def event_times(self) -> Indices:
@@ -134,7 +134,7 @@ class Model:
         """Every parameter at each of `nodes`, or once where they all share it."""
         values, drifts = self.run_values(theta), self._of("drift")
         if self.unknowns.shared and not drifts:
-            return values[0]
+            return np.asarray(values[0])
         values = values[self.grid.run[nodes]]
         for column, name in drifts:
             values[:, self._position[name]] += theta[self.unknowns.slots[0, column]] * self._progress[nodes]

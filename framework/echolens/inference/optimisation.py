@@ -12,6 +12,7 @@ from echolens.inference.integration import accurate
 from echolens.inference.likelihood import RADIUS, Solution
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import Level, Noise
+from echolens.inference.screening import Mask
 from echolens.inference.unknowns import Diverged, newton_step, solve
 
 EARNED = 4.0  # in deviance: what a level of noise must gain to be believed
@@ -231,7 +232,7 @@ def _off_zero(noise: Noise) -> float:
 
 
 def _prior_weights(noise: Noise, levels: tuple[Level, ...]) -> Floats:
-    return np.array([noise.stochastic and level.source == "white" for level in levels]) / 2
+    return np.array([0.5 * (noise.stochastic and level.source == "white") for level in levels])
 
 
 def _gain(information: Floats, gradient: Floats, step: Floats) -> float:
@@ -289,9 +290,9 @@ def _terms(solution: Solution) -> Floats:
     )
 
 
-def _informative(solution: Solution) -> Floats:
+def _informative(solution: Solution) -> Mask:
     """All samples but the first few of each segment, which only fix its start and whose deviance depends on units."""
     used, grid = solution.used, solution.model.grid
     counts = np.cumsum(used).reshape(used.shape)
     spent = counts[grid.starts, 0] - used[grid.starts, 0] + (~solution.model.known_starts).sum(axis=1)
-    return used & (counts > spent[grid.segment, None])
+    return np.asarray(used & (counts > spent[grid.segment, None]))

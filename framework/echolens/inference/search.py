@@ -264,8 +264,13 @@ def _other_schemes(found: Stage) -> Stage:
         rival = _under(scheme, found)
         if not (rival and rival.deviance < found.deviance and (rival := tighten(rival)).noise.tight):
             continue
-        if rival.deviance < found.deviance - CONTENDER and not mimicked(rival, found.model.scheme):
-            return rival
+        if rival.deviance < found.deviance - CONTENDER:
+            # It may only have led out of a poor minimum.
+            back = _under(found.model.scheme, rival) if _new(rival.point.theta, [found]) else None
+            if back and back.deviance < rival.deviance + CONTENDER:
+                return back
+            if not mimicked(rival, found.model.scheme):
+                return rival
     return found
 
 

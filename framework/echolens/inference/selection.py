@@ -290,7 +290,7 @@ def _growth(solution: Solution) -> Iterator[Noise]:
     sizes = np.abs(solution.innovations(solution.best_step))
     for sensor in _plain_sensors(solution, screening.FEWEST_SAMPLES // 4):
         used = solution.used[:, sensor]
-        together = np.corrcoef(*(values[used, sensor].argsort().argsort() for values in (sizes, power))).min()
+        together = np.corrcoef(np.array([sizes, power])[:, used, sensor].argsort().argsort()).min()
         varies = power[used, sensor].max() > 4 * power[used, sensor].min()
         if varies and not noise.growth[sensor] and together * np.sqrt(used.sum()) > SUSPECT:
             candidate = candidate.adding(Level("growth", (sensor,)), noise.white[sensor] / 2)

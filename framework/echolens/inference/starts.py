@@ -68,7 +68,7 @@ def unfollowable(model: Model, point: Point) -> str:
     named = system.values | dict(zip(system.states, point.states[grid.before[node]], strict=True))
     where = ", ".join(f"{name} = {value:.6g}" for name, value in named.items())
     return (
-        f"{formula_of(system, system.states[state])} overflows, or changes too fast to follow over the "
+        f"{formula_of(system, system.states[int(state)])} overflows, or changes too fast to follow over the "
         f"{grid.usual_dt:.3g} between samples, from {where:.600}. Check the unit of time, the equation and the guesses."
     )
 

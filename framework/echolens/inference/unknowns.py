@@ -71,7 +71,7 @@ class Unknowns:
     def slots(self) -> Indices:
         """The entry of each quantity in each run."""
         local = np.array([quantity.per_run for quantity in self.quantities], bool)
-        return np.searchsorted(self.owner, np.arange(len(local))) + np.outer(np.arange(self.runs), local)
+        return np.asarray(np.searchsorted(self.owner, np.arange(len(local))) + np.outer(np.arange(self.runs), local))
 
     @property
     def shared(self) -> bool:

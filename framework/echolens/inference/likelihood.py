@@ -260,7 +260,7 @@ class Solution:
             disturbance[grid.starts, row, row] += unsettled**2
             sensing[:, sensor] = np.eye(sensing.shape[2])[row]
         first = size + len(lags)
-        for sensor in np.flatnonzero(noise.colour):
+        for sensor in np.flatnonzero(noise.colour).tolist():
             # Noise that outlasted a twentieth of the record would pass for an offset, or for the signal itself.
             elapsed = grid.dt / noise.persistence[sensor] + 20 * grid.dt / grid.dt.sum()
             kept, fresh = matern(elapsed, grid.first, 1 + int(noise.filtered[sensor]))

@@ -32,7 +32,7 @@ from echolens.inference.noise import Noise
 from echolens.inference.optimisation import EARNED
 from echolens.inference.scales import RECURRENT, Scales, sized
 from echolens.inference.schemes import crude, hold_price, holds, mimicked
-from echolens.inference.shooting import Shot, shoot, trajectory, transient
+from echolens.inference.shooting import Shot, isospectral, shoot, trajectory, transient
 from echolens.inference.unknowns import Diverged, Unknowns
 
 OPENING = 1024  # nodes, and at least twice `RECURRENT` correlation times: enough to learn from
@@ -65,6 +65,7 @@ class Search:
             self._try(partial(descend, self.model, self.noise, self.flat))
         if not opening and np.ptp(model.unknowns.bounds, axis=0).any() and self._worthwhile(rivals=True):
             self._shoot()
+            self._match_poles()
         self._mend()
         # A misfit that outlasted every start on the opening is the equations' own.
         if not opening or not self.found or convincing(opening.best) or Misfit.of(self.best.solution).sudden.any():
@@ -165,6 +166,14 @@ class Search:
                 else rank == 0 and not (self.found and convincing(self.best))
             ):
                 self._try(partial(descend, self.model, self.noise, self.flat._replace(theta=shot.theta)))
+
+    def _match_poles(self) -> None:
+        if self.found and self.model.hidden.any() and (best := self.best).model.linear(best.point):
+            tried, follow = [best.point.theta], exactly if best.noise.tight else descend
+            for theta in isospectral(best.model, best.noise.scales, best.point, self.rng):
+                if len(tried) <= MOST_SHOTS and distinct(theta, tried, self.model.unknowns):
+                    tried.append(theta)
+                    self._try(partial(follow, best.model, best.noise, best.point._replace(theta=theta)))
 
     def _from_shot(self, shot: Shot) -> Stage:
         model, noise = self.model, self.noise

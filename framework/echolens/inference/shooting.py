@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echolens.arrays import Floats
 from echolens.inference.integration import accurate, cost
 from echolens.inference.likelihood import RADIUS
 from echolens.inference.model import Model, Point
+from echolens.inference.recursion import FEW_STATES
 from echolens.inference.scales import RECURRENT, Scales
 from echolens.inference.screening import Mask
 from echolens.inference.unknowns import Diverged
@@ -25,6 +27,7 @@ SPREAD = np.log(100)  # how far off a guess may be
 NODES, RUNS = 64, 8  # the most that are simulated
 WORK = 6e5  # the most steps of one state in one batch: about 15 ms
 ITERATIONS = 25
+MATCHED = 1e-3  # of the fastest pole
 
 
 class Shot(NamedTuple):
@@ -62,6 +65,19 @@ def shoot(model: Model, scales: Scales, around: Point, margin: float, rng: np.ra
         apart = np.abs(points[order] - points[best])[:, : len(model.unknowns.quantities)].max(axis=1) > 0.1
         order = order[apart & (shooter.freedom * np.log((between + 1e-8) / (squares[order] + 1e-8)) > 1)]
     return shots
+
+
+def isospectral(model: Model, scales: Scales, best: Point, rng: np.random.Generator) -> list[Floats]:
+    """Other θ that give linear equations the same poles. Shots seldom hit several frequencies at once."""
+    matcher = _PoleMatcher(model, scales, best.states[model.grid.starts], 1, best.theta)
+    count = len(model.unknowns.quantities)
+    if len(scales.states) > FEW_STATES or not model.unknowns.shared or np.count_nonzero(matcher.poles.imag) < 4:
+        return []
+    centre = model.unknowns.towards(model.unknowns.guess, best.theta) / model.unknowns.scale(model.unknowns.guess)
+    points = np.zeros((STARTS, matcher.size))
+    points[:, :count] = centre + rng.standard_normal((STARTS, count))
+    points, squares = _levenberg_marquardt(matcher, points.clip(*matcher.bounds))
+    return list(matcher.decoded(points[squares < MATCHED**2])[0])
 
 
 def transient(model: Model) -> bool:
@@ -170,6 +186,29 @@ class _Shooter:
         states = model.flow(theta[0]).simulate(by_run, values)
         readings = model.readings(theta[0]).read(states, values[:, grid.run])
         return np.asarray(((readings - grid.z) / self.scales.sensors)[:, grid.seen])
+
+
+@dataclass(frozen=True)
+class _PoleMatcher(_Shooter):
+    """Its residuals are the sums of the poles' powers, which fix the poles in whatever order."""
+
+    target: Floats
+
+    @cached_property
+    def poles(self) -> NDArray[np.complex128]:
+        return self._poles(self.target[None])[0]
+
+    def residuals(self, points: Floats) -> Floats:
+        poles = np.vstack([self.poles, self._poles(self.decoded(points)[0])]) / np.abs(self.poles).max()
+        sums = np.sum(poles[..., None] ** np.arange(1, len(self.poles) + 1), axis=1).real
+        return np.asarray(np.arcsinh(sums[1:]) - np.arcsinh(sums[0]))
+
+    def _poles(self, thetas: Floats) -> NDArray[np.complex128]:
+        """Those of one link, less one."""
+        model, links = self.model, np.full(len(thetas), self.model.probes[0])
+        flow = model.flow(self.target)[links]
+        slopes = flow.linearise(self.first[0 * links], model.run_values(thetas)[:, 0], model.free).by_state
+        return np.asarray(np.linalg.eigvals(np.nan_to_num(slopes, posinf=0, neginf=0)) - 1, complex)
 
 
 def _squares(residuals: Floats) -> Floats:

@@ -25,6 +25,7 @@ from echolens.inference.unknowns import Diverged, Quantity, newton_step, solve
 RISK, DOUBT = 0.01, 0.1  # the chance of correcting a model that was right, and of doubting it
 PLAUSIBLE = 0.2  # of a signal or a constant: the size of a fault that could have gone unnoticed
 ROUNDING = 1e-5  # in sizes: a misfit this small comes from the digits in a file, or from an integrator
+FAINT = 0.01  # of the innovations' variance: a long, precise record shows countless flaws that gain less
 MOST_TRIALS = 3
 NUMBERS = 2e6  # in all the columns of a kind of test, past which that kind waits for a sign of trouble
 
@@ -187,6 +188,11 @@ class Challenges:
     def threshold(self) -> float:
         return float(chdtri(1, RISK / max(len(self.tests), 1)))
 
+    @property
+    def lacking(self) -> bool:
+        """Whether the best test would clearly take variance out of the innovations, which are then not all noise."""
+        return any(test.statistic > max(2 * self.threshold, FAINT * self.fit.model.freedom) for test in self.tests[:1])
+
     @cached_property
     def binding(self) -> tuple[float, Floats]:
         """The deviance that the parameters' bounds cost, and where θ would be without them."""
@@ -215,6 +221,8 @@ class Challenges:
         # A strong sign may be the shadow of a fault that is not among the tests, so every one near it counts.
         bar = max(chdtri(1, DOUBT / len(self.tests)), self.tests[0].statistic / 2) if self.tests else 0
         rivals = [(float(expit((test.statistic - bar) / 2)), test.change, test.scores) for test in self.tests]
+        if self.lacking and isinstance(self.tests[0].what, Term):  # the true term is only like it, and may do more
+            rivals[0] = (rivals[0][0], 2 * rivals[0][1], rivals[0][2])
         rivals = sorted([*rivals, *self._exchanges()], key=lambda rival: -rival[0])[: 4 * MOST_TRIALS]
         origin = self.fit.solution.point
         found = [(weight, scores.departure(change, origin)) for weight, change, scores in rivals if weight > DOUBT / 2]

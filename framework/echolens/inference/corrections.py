@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from echolens.inference.challenges import MOST_TRIALS, Challenges, Departure, Term, Test, merit
+from echolens.inference.challenges import FAINT, MOST_TRIALS, Challenges, Departure, Term, Test, merit
 from echolens.inference.likelihood import RADIUS, Solution
 from echolens.inference.misfit import Spectrum
 from echolens.inference.model import Point, likely_hold
@@ -16,7 +16,6 @@ from echolens.inference.selection import ROUGHLY, approach, explain, priced
 from echolens.inference.unknowns import Diverged, Quantity
 
 MOST_CORRECTIONS = 4
-FAINT = 0.01  # of the innovations' variance: a long, precise record shows countless flaws that gain less
 
 
 def corrected(fit: Fit) -> Challenges:

@@ -26,7 +26,10 @@ def suspects(grid: Grid) -> list[Flaw]:
     for column, (name, z) in enumerate(zip(grid.sensors, grid.cleaned.T, strict=True)):
         if name not in grid.distributions:
             own = np.arange(len(grid.sensors)) == column
-            repeats = np.concatenate([screening.repeats(z[segment]) for segment in grid.segments])
+            inside = np.where(
+                (z > np.fmin.reduce(z)) & (z < np.fmax.reduce(z)), z, np.nan
+            )  # a saturated sensor repeats too
+            repeats = np.concatenate([screening.repeats(inside[segment]) for segment in grid.segments])
             if repeats.any():
                 flaws.append(
                     Flaw("repeats", name, 1 / (1 - repeats.sum() / np.isfinite(z).sum()), np.outer(repeats, own))
@@ -51,7 +54,7 @@ def judged(grid: Grid, flaws: list[Flaw], fit: Fit) -> tuple[Grid, list[Flaw]]:
 
 
 def _confirmed(flaw: Flaw, fit: Fit, grid: Grid) -> Flaw | None:
-    """Readings that pile up were clipped if the fit goes well past them.
+    """Readings that pile up were clipped if the fit goes past them by more than the noise.
 
     Then those that it puts near the limit go as well: only the ones whose noise led inwards are left there.
     """
@@ -61,7 +64,7 @@ def _confirmed(flaw: Flaw, fit: Fit, grid: Grid) -> Flaw | None:
     side = 1 if flaw.amount >= np.nanmax(grid.cleaned[:, column]) else -1
     level = max(fit.noise.typical(fit.model.grid)[column], 1e-3 * fit.noise.scales.sensors[column])
     past = side * (fit.solution.linear.readings[:, column] - flaw.amount) / level
-    if not past[flaw.samples[:, column]].max() > 2:
+    if not past[flaw.samples[:, column]].max() > 1:
         return None
     samples = flaw.samples.copy()
     samples[:, column] |= past > -2

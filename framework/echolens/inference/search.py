@@ -273,13 +273,12 @@ def _other_schemes(found: Stage) -> Stage:
         rival = _under(scheme, found)
         if not (rival and rival.deviance < found.deviance and (rival := tighten(rival)).noise.tight):
             continue
-        if rival.deviance < found.deviance - CONTENDER:
-            # It may only have led out of a poor minimum.
-            back = _under(found.model.scheme, rival) if _new(rival.point.theta, [found]) else None
-            if back and back.deviance < rival.deviance + CONTENDER:
-                return back
-            if not mimicked(rival, found.model.scheme):
-                return rival
+        if rival.deviance < found.deviance - CONTENDER and not mimicked(rival, found.model.scheme):
+            found = rival
+            break
+    if found.model.scheme.literal and not exact(found):  # it may only have led out of a poor minimum
+        back = _under(replace(found.model.scheme, method="rk4", literal=False), found)
+        return back if back and back.deviance < found.deviance + CONTENDER else found
     return found
 
 

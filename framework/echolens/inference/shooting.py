@@ -196,7 +196,7 @@ class _PoleMatcher(_Shooter):
 
     @cached_property
     def poles(self) -> NDArray[np.complex128]:
-        return self._poles(self.target[None])[0]
+        return self._poles(self.target[None]).ravel()
 
     def residuals(self, points: Floats) -> Floats:
         poles = np.vstack([self.poles, self._poles(self.decoded(points)[0])]) / np.abs(self.poles).max()

@@ -19,7 +19,8 @@ class DiscoverStep(Step):
     predicts = True
     compared = ("log_evidence", "rmse.*", "noise.*")
 
-    Options = DiscoverOptions
+    class Options(DiscoverOptions):
+        pass
 
     def check(self, system: PhysicsResidual | None) -> None:
         if system is not None and self.options.use_system:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from echolens.inference import feedback
-from echolens.inference.corrections import FAINT
 from echolens.inference.diffusion import input_push
 from echolens.inference.estimation import Estimation
 from echolens.inference.identifiability import blind, mirrored, traded
@@ -126,10 +125,7 @@ def _misfits(found: Estimation) -> Iterator[Finding]:
     lasting = np.append(
         np.zeros(size, bool), noise.persistence * (noise.colour > 0) > 2 * grid.correlation_lag * grid.usual_dt
     )
-    # A term that would clearly take variance out of the innovations shows that they are not all noise.
-    clear = max(2 * challenges.threshold, FAINT * fit.model.freedom)
-    explained = any(test.statistic > clear for test in challenges.tests[:1])
-    systematic = lasting | explained | (not challenges.spectrum.white)
+    systematic = lasting | challenges.lacking | (not challenges.spectrum.white)
     # Noise alone moves a state through the inputs, and a sensor's mean, by this much over a correlation time.
     pushed = np.zeros(size)
     for index in np.flatnonzero(noise.inputs).tolist():

@@ -13,6 +13,7 @@ import numpy as np
 START_SAMPLES = 50
 UNITS = 8
 FIRST_EVALUATIONS = 100
+BRIEF = 30  # seconds; so short a time goes mostly to compilation, and a second round is allowed in any case
 # The lags of the output and of the input, the polynomial's degree and its number of terms, cheapest first.
 POLYNOMIALS = [
     (2, 2, 2, 10),
@@ -30,12 +31,12 @@ def jax_sysid(u, y, test_u, opening, order: int, seconds: float) -> Iterator[np.
     import jax.numpy as jnp
     from jax_sysid.models import LinearModel, Model
 
-    def state(x, u, weights):
-        a, b, _, _, outer, inner, bias, constant = weights[:8]
+    def state(x, u, params):
+        a, b, _, _, outer, inner, bias, constant = params[:8]
         return a @ x + b @ u + outer @ jnp.tanh(inner @ jnp.append(x, u) + bias) + constant
 
-    def output(x, u, weights):
-        (c, d), (outer, inner, bias, constant) = weights[2:4], weights[8:]
+    def output(x, u, params):
+        (c, d), (outer, inner, bias, constant) = params[2:4], params[8:]
         return c @ x + d @ u + outer @ jnp.tanh(inner @ jnp.append(x, u) + bias) + constant
 
     end, rng = process_time() + seconds, np.random.default_rng(0)
@@ -43,16 +44,16 @@ def jax_sysid(u, y, test_u, opening, order: int, seconds: float) -> Iterator[np.
     linear.loss(rho_x0=1e-6, rho_th=1e-6)
     linear.optimization(adam_epochs=0, lbfgs_epochs=200, iprint=-1)
     linear.fit(y[:10_000], u[:10_000])
-    weights = [*linear.ssdata()]
+    params = [*linear.ssdata()]
     for rows in order, 1:
-        weights += [
+        params += [
             np.zeros((rows, UNITS)),
             rng.normal(0, 0.5, (UNITS, order + 1)),
             rng.normal(0, 0.5, UNITS),
             np.zeros(rows),
         ]
     model = Model(order, 1, 1, state_fcn=state, output_fcn=output)
-    model.init(params=weights)
+    model.init(params=params)
     model.loss(rho_x0=1e-8, rho_th=1e-8)
     evaluations = FIRST_EVALUATIONS
     for attempt in count():
@@ -63,7 +64,7 @@ def jax_sysid(u, y, test_u, opening, order: int, seconds: float) -> Iterator[np.
         for start in np.zeros(order), model.learn_x0(test_u[:START_SAMPLES], opening, verbosity=False):
             yield np.ravel(model.predict(start, test_u)[0])
         end += process_time() - judging
-        if attempt and process_time() > end:  # one round is mostly compilation, so it always gets a second
+        if process_time() > end and (attempt or seconds > BRIEF):
             return
         evaluations = max(FIRST_EVALUATIONS, int(evaluations * (end - process_time()) / (judging - began)))
 

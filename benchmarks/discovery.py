@@ -54,7 +54,8 @@ def best_of_sindy(drawn: Sequence[Puzzle]) -> tuple[str, float, str]:
     tried = {name: [clocked(partial(sindy.solves, name, puzzle)) for puzzle in drawn] for name in sindy.METHODS}
     best = max(tried, key=lambda name: sum(solved for solved, _ in tried[name]))
     solved, seconds = zip(*tried[best], strict=True)
-    peer = f"PySINDy's best of {len(tried)} methods, {best}; told the degree, and tuned on each record by the truth"
+    told = "told the degree, tuned on each record by the truth, and timed only until a tuning is right"
+    peer = f"PySINDy's best of {len(tried)} methods, {best}; {told}"
     return peer, median(seconds), f"exact in {sum(solved)}"
 
 

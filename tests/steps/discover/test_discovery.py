@@ -102,6 +102,7 @@ def test_terms_that_the_record_cannot_tell_apart_are_rivals():
         ("x", {"terms": ["sqrt(q)"]}, "q"),
         ("x", {"terms": ["x +"]}, "In the candidate"),
         ("x", {"terms": "x"}, "list"),
+        ("x", {"system": "lorenz"}, "Give a system"),
         ("x", {"hidden": -1}, "hidden"),
         ("x", {"hidden": 1, "system": Equations(**LINEAR)}, "names its own states"),
     ],

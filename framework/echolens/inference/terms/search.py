@@ -113,7 +113,7 @@ class TermSearch:
 
     def _unit(self, gain: float) -> float:
         """The toll at which a usual term pays one equation's part of this gain."""
-        return max(gain, 0) / USUAL_PRICE / (len(self.library.widths) - len(self.held))
+        return max(gain, 0) / USUAL_PRICE / max(len(self.library.widths) - len(self.held), 1)
 
     def _proposals(self, share: float) -> Iterator[Iterable[Prospect]]:
         """From one point of view after another. The given terms are questioned last."""
@@ -198,9 +198,8 @@ class TermSearch:
         while len(self.best.hypothesis.added) > majors:
             proposals, near = Proposals.of(self.best, self.library, causal=True), self.best.solution
             weakest = int(np.argmin(list(proposals.gains().values())))
-            if not (
-                trial := self._try(proposals.proposed(proposals.present - {weakest}), loosened(near.noise, near.model))
-            ):
+            fewer = proposals.proposed(proposals.present - {weakest})
+            if not (trial := self._try(fewer, loosened(near.noise, near.model))):
                 break
             self.best = trial
         self.most_terms, self.toll = coarse.most_terms, MINOR * gain

@@ -53,13 +53,13 @@ def discover(
 
     `terms` are your own candidates, and `hidden` is the number of states to add where there is no system.
     """
-    recordings = [recording] if isinstance(recording, Recording) else list(recording)
+    recordings = list(recording) if isinstance(recording, Sequence) else [recording]
     if not recordings or not all(isinstance(run, Recording) for run in recordings):
         raise InputError("Give a Recording, or a list of them: echolens.Recording(t, measured={name: values}).")
-    options = DiscoverOptions.parse(
-        {"terms": terms if isinstance(terms, str) else list(terms), "hidden": hidden, "degree": degree}
-    )
-    return find(recordings, system, options, seed)
+    if not isinstance(system, PhysicsResidual | None):
+        raise InputError('Give a system such as echolens.Equations(...) or echolens.create("system", NAME), or none.')
+    settings = {"terms": terms if isinstance(terms, str) else list(terms), "hidden": hidden, "degree": degree}
+    return find(recordings, system, DiscoverOptions.parse(settings), seed)
 
 
 @float64
@@ -77,15 +77,15 @@ def find(
     for run in recordings:
         systems[0].check_signals(list(run.measured), list(run.inputs))
     recordings, notes = readable(recordings, min(MOST_ROWS, int(MOST_NUMBERS / count / len(systems[0].states))))
+    starts = _openings(recordings, systems, given=system is not None, seed=seed)
     try:
-        search = TermSearch.best_of(
-            _openings(recordings, systems, system is not None, seed), options.degree, options.factors
-        )
+        search = TermSearch.best_of(starts, options.degree, options.factors)
     except Diverged:
         fix = "Check the columns, the unit of time and any guesses."
         raise InputError(f"No trajectory can be fitted to this record. {fix}") from None
     faint = search.refine()
-    unmix(search)
+    if system is None:  # a system says what its hidden states are
+        unmix(search)
     fit = _in_full(search.best, *posed(recordings, search.best.hypothesis.given, None)[1:])
     fit = replace(fit, recordings=tuple(recordings), time_unit=recordings[0].time_unit)
     return _discovery(search, fit, faint, notes, links=system is None)

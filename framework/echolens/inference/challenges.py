@@ -312,9 +312,11 @@ def _terms(solution: Solution, middle: Floats, most: int) -> Iterator[tuple[Term
     for one, other in combinations_with_replacement(factors, 2):
         shapes[f"{one} * {other}"] = factors[one] * factors[other]
     spread = (solution.linear.transition + np.eye(size)) * (grid.dt / grid.usual_dt / 2)[:, None, None]
+    # An equation such as x' = v defines the unit of a hidden v, so a multiple of v is not missing from it.
+    leading = (np.abs(solution.linear.transition[model.probes] - np.eye(size)).mean(axis=0) * scales.states).argmax(1)
+    defined = [names[j] if j != k and model.hidden[j] else None for k, j in enumerate(leading.tolist())]
     for formula, shape in shapes.items():
         if level := np.sqrt(np.mean(shape**2)):
-            # An equation such as x' = v defines the unit of v, so a multiple of a state is not missing from it.
-            for k in np.flatnonzero(~model.kinematic | (formula not in names)).tolist():
+            for k in [k for k in range(size) if formula != defined[k]]:
                 effect = shape / level * PLAUSIBLE * scales.states[k] / grid.correlation_lag
                 yield Term(names[k], formula), spread[..., k] * effect[:, None]

@@ -29,7 +29,9 @@ def suspects(grid: Grid) -> list[Flaw]:
             inside = np.where(
                 (z > np.fmin.reduce(z)) & (z < np.fmax.reduce(z)), z, np.nan
             )  # a saturated sensor repeats too
-            repeats = np.concatenate([screening.repeats(inside[segment]) for segment in grid.segments])
+            repeats = np.concatenate(
+                [screening.repeats(z[nodes]) & screening.repeats(inside[nodes]).any() for nodes in grid.segments]
+            )
             if repeats.any():
                 flaws.append(
                     Flaw("repeats", name, 1 / (1 - repeats.sum() / np.isfinite(z).sum()), np.outer(repeats, own))

@@ -276,7 +276,8 @@ def _other_schemes(found: Stage) -> Stage:
         if rival.deviance < found.deviance - CONTENDER and not mimicked(rival, found.model.scheme):
             found = rival
             break
-    if found.model.scheme.literal and not exact(found):  # it may only have led out of a poor minimum
+    if found.model.scheme.literal and (len(found.point.theta) or not exact(found)):
+        # It may only have led out of a poor minimum, with θ making up for its error.
         back = _under(replace(found.model.scheme, method="rk4", literal=False), found)
         return back if back and back.deviance < found.deviance + CONTENDER else found
     return found

@@ -63,16 +63,15 @@ def rows(seed: int) -> Iterator[Contest]:
 
 
 def public_records(folder: Path) -> dict[str, list[Recording]]:
-    """The usual training and test spans."""
+    """The usual training and test spans. Wiener-Hammerstein is left out: jax-sysid overruns its time on it by far."""
 
     def read(file: str, u: str, y: str) -> Recording:
         return Recording.read(folder / file, dt=1, measured={"y": y}, inputs={"u": u})
 
-    box, filters = read("silverbox.mat", "V1", "V2"), read("wiener_hammerstein.npz", "u", "y")
+    box = read("silverbox.mat", "V1", "V2")
     return {
         "Cascaded tanks": [read("cascaded_tanks.csv", f"u{part}", f"y{part}") for part in ("Est", "Val")],
         "Silverbox, multisine": [box.take(slice(40_650, 105_712)), box.take(slice(105_712, 127_400))],
-        "Wiener-Hammerstein": [filters.take(slice(5200, 105_200)), filters.take(slice(105_200, 184_000))],
     }
 
 

@@ -13,7 +13,6 @@ import numpy as np
 START_SAMPLES = 50
 UNITS = 8
 FIRST_EVALUATIONS = 100
-BRIEF = 30  # seconds; so short a time goes mostly to compilation, and a second round is allowed in any case
 # The lags of the output and of the input, the polynomial's degree and its number of terms, cheapest first.
 POLYNOMIALS = [
     (2, 2, 2, 10),
@@ -64,7 +63,7 @@ def jax_sysid(u, y, test_u, opening, order: int, seconds: float) -> Iterator[np.
         for start in np.zeros(order), model.learn_x0(test_u[:START_SAMPLES], opening, verbosity=False):
             yield np.ravel(model.predict(start, test_u)[0])
         end += process_time() - judging
-        if process_time() > end and (attempt or seconds > BRIEF):
+        if attempt and process_time() > end:  # one round is mostly compilation, so it always gets a second
             return
         evaluations = max(FIRST_EVALUATIONS, int(evaluations * (end - process_time()) / (judging - began)))
 

@@ -38,6 +38,8 @@ def opened(model: Model, noise: Noise, point: Point) -> Solution:
         if solution.noise.stochastic:
             noise = calibrate(solution.held(), EARNED).noise if len(model.grid) < 2 * EXCERPT else solution.noise
             solution = maximise(settle(model, noise, point), tolerance=ROUGHLY / 2, steps=20).solution
+        elif not noise.tight:  # the user allows no process noise, so the sensors must take all of the misfit
+            solution = calibrate(approach(calibrate(solution.held(), EARNED)).solution)
     return solution
 
 

@@ -68,14 +68,17 @@ def shoot(model: Model, scales: Scales, around: Point, margin: float, rng: np.ra
 
 
 def isospectral(model: Model, scales: Scales, best: Point, rng: np.random.Generator) -> list[Floats]:
-    """Other θ that give linear equations the same poles. Shots seldom hit several frequencies at once."""
+    """Other θ that give linear equations the same poles. Such a second solution is easy for the shots to miss."""
     matcher = _PoleMatcher(model, scales, best.states[model.grid.starts], 1, best.theta)
     count = len(model.unknowns.quantities)
-    if len(scales.states) > FEW_STATES or not model.unknowns.shared or np.count_nonzero(matcher.poles.imag) < 4:
+    if len(scales.states) > FEW_STATES or not model.unknowns.shared:
         return []
     centre = model.unknowns.towards(model.unknowns.guess, best.theta) / model.unknowns.scale(model.unknowns.guess)
-    points = np.zeros((STARTS, matcher.size))
-    points[:, :count] = centre + rng.standard_normal((STARTS, count))
+    centre = np.pad(centre, (0, matcher.size - count))
+    moving = np.abs(matcher.residuals(centre + np.eye(matcher.size))).max(axis=1) > MATCHED**2
+    if moving.sum() < 2:
+        return []
+    points = centre + moving * rng.standard_normal((STARTS, matcher.size))
     points, squares = _levenberg_marquardt(matcher, points.clip(*matcher.bounds))
     return list(matcher.decoded(points[squares < MATCHED**2])[0])
 

@@ -19,6 +19,7 @@ from echolens.inference.likelihood import Filtered, Solution
 from echolens.inference.misfit import SLIGHT, Misfit, Spectrum
 from echolens.inference.model import Point
 from echolens.inference.optimisation import Fit
+from echolens.inference.recursion import FEW_STATES
 from echolens.inference.selection import priced, rigid
 from echolens.inference.unknowns import Diverged, Quantity, newton_step, solve
 
@@ -161,7 +162,8 @@ class Challenges:
             return cls(fit, spectrum, [])
         loose = noise.stochastic or noise.colour.any()
         allowed = int(NUMBERS * (10 if loose or not spectrum.white else 1) / solution.point.states.size)
-        quantities = list(_quantities(fit))[: max(allowed, 4 * len(noise.white))]
+        sensors = len(noise.white) if len(noise.white) <= FEW_STATES or not spectrum.white else 0
+        quantities = list(_quantities(fit))[: max(allowed, 4 * sensors, 1)]
         scores = Scores.of(solution, quantities, allowed // 10)
         _, changes, gains = scores.steps
         columns = scores.along(scores.columns.innovations, changes)

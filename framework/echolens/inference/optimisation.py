@@ -12,6 +12,7 @@ from echolens.inference.integration import accurate
 from echolens.inference.likelihood import RADIUS, Solution
 from echolens.inference.model import Model, Point
 from echolens.inference.noise import Level, Noise
+from echolens.inference.recursion import FEW_STATES
 from echolens.inference.screening import Mask
 from echolens.inference.unknowns import Diverged, newton_step, solve
 
@@ -195,8 +196,18 @@ def calibrate(solution: Solution, tolerance: float = SETTLED, wanted: float = 0.
         return solution.deviance + _off_zero(solution.noise)
 
     tolerance *= max(1, solution.model.freedom / MANY)  # a long record gains from changes that matter to nobody
+    if _plain(solution) and len(free := solution.noise.free) > FEW_STATES:  # a probe for each would take too long
+        ratios = _mean_squares(solution)[solution.noise.entries("white")]
+        return (
+            solution
+            if _calibrated(solution, tolerance)
+            else replace(solution, noise=solution.noise.scaled(free, ratios))
+        )
     for _ in range(MOST_STEPS // 2 if solution.noise.free and not _calibrated(solution, tolerance) else 0):
         noise, levels = solution.noise, solution.noise.free
+        if len(levels) > FEW_STATES and not noise.stochastic:  # one sensor's noise hardly bears on another's
+            special = {level.entries for level in levels if level.source != "white"}
+            levels = tuple(level for level in levels if level.entries in special) or levels
         nudged = [replace(solution, noise=noise.scaled((level,), np.array([1 + PROBE]))) for level in levels]
         gradient = np.array([cost(other) - cost(solution) for other in nudged]) / (2 * PROBE)
         rows = np.stack([_rows(solution, other, solution.best_step).ravel() / PROBE for other in nudged])
@@ -216,13 +227,23 @@ def calibrate(solution: Solution, tolerance: float = SETTLED, wanted: float = 0.
     return solution
 
 
+def _plain(solution: Solution) -> bool:
+    """Where many samples have only white noise, the squares of the innovations show its levels without a probe."""
+    noise = solution.noise
+    return (
+        not noise.stochastic and {level.source for level in noise.free} == {"white"} and solution.model.freedom >= MANY
+    )
+
+
+def _mean_squares(solution: Solution) -> Floats:
+    return np.asarray(np.square(solution.innovations(solution.best_step)).sum(axis=0) / solution.used.sum(axis=0))
+
+
 def _calibrated(solution: Solution, tolerance: float) -> bool:
-    """Where many samples have only white noise, the squares of the innovations show it without a probe."""
-    noise, counts = solution.noise, solution.used.sum(axis=0)
-    if noise.stochastic or {level.source for level in noise.free} != {"white"} or solution.model.freedom < MANY:
+    if not _plain(solution):
         return False
-    excess = np.square(solution.innovations(solution.best_step)).sum(axis=0) - counts
-    return bool(np.sum((excess**2 / (2 * counts))[noise.entries("white")]) < tolerance)
+    gains = solution.used.sum(axis=0) * (_mean_squares(solution) - 1) ** 2 / 2
+    return bool(gains[solution.noise.entries("white")].sum() < tolerance)
 
 
 def _off_zero(noise: Noise) -> float:

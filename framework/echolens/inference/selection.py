@@ -268,7 +268,7 @@ def _colour(solution: Solution) -> Iterator[Noise]:
     for sensor in _plain_sensors(solution):
         signal, times = innovations[solution.used[:, sensor], sensor], grid.t[solution.used[:, sensor]]
         alike = signal[1:] @ signal[:-1] / (signal @ signal)
-        if not noise.colour[sensor] and (noise.stochastic or alike * np.sqrt(len(signal)) > SUSPECT):
+        if not noise.colour[sensor] and (noise.stochastic or alike * np.sqrt(len(signal)) > _suspect(noise)):
             spacing = float(np.mean(np.diff(times), where=np.diff(times) > 0))
             persistence, filtered[sensor] = -spacing / np.log(np.clip(alike, 0.7, 0.99)), False
             candidate = candidate.adding(Level("colour", (sensor,)), noise.white[sensor] * (0.5 + noise.stochastic))
@@ -294,7 +294,7 @@ def _growth(solution: Solution) -> Iterator[Noise]:
         used = solution.used[:, sensor]
         together = np.corrcoef(np.array([sizes, power])[:, used, sensor].argsort().argsort()).min()
         varies = power[used, sensor].max() > 4 * power[used, sensor].min()
-        if varies and not noise.growth[sensor] and together * np.sqrt(used.sum()) > SUSPECT:
+        if varies and not noise.growth[sensor] and together * np.sqrt(used.sum()) > _suspect(noise):
             candidate = candidate.adding(Level("growth", (sensor,)), noise.white[sensor] / 2)
     if candidate is not noise:
         yield replace(candidate, power=power)
@@ -321,6 +321,11 @@ def _smoothed(solution: Solution, index: int) -> Solution:
     noise = solution.noise.adding(Level("smoothness", (index,)), solution.model.grid.usual_dt)
     trial = calibrate(replace(solution, noise=noise), ROUGHLY, DENIED)
     return trial if trial.deviance < solution.deviance - DENIED else solution
+
+
+def _suspect(noise: Noise) -> float:
+    """Among many sensors, chance alone takes one further."""
+    return float(np.sqrt(SUSPECT**2 + 2 * np.log(max(len(noise.white) / FEW_STATES * 2, 1))))
 
 
 def _plain_sensors(solution: Solution, fewest: int = screening.FEWEST_SAMPLES) -> list[int]:

@@ -16,6 +16,7 @@ from echolens.inference.screening import Mask
 Kind: TypeAlias = Literal["parameter", "constant", "drift", "gain", "offset", "delay", "lag"]
 
 FARTHEST = 1e9  # the factor by which a parameter on a log scale may leave its size
+MANY_UNKNOWNS = 100
 VAGUE = 100.0  # in sizes: a prior this wide only keeps what the data leave free from making a matrix singular
 
 
@@ -182,5 +183,11 @@ def newton_step(information: Floats, gradient: Floats, room: Floats) -> Floats:
 
         unit = np.diag(information) ** -0.5
         root = factor(information * np.outer(unit, unit)).T
-        step[free] = unit * lsq_linear(root, root @ (found / unit), (low / unit, high / unit), "bvls").x
+        # The exact method frees one bound at a time, which takes too long with a parameter for each of many runs.
+        method: Literal["bvls", "trf"] = "bvls" if len(found) < MANY_UNKNOWNS else "trf"
+        bounds = low / unit, high / unit
+        step[free] = (
+            unit
+            * lsq_linear(root, root @ (found / unit), bounds, method, lsq_solver="lsmr" if method == "trf" else None).x
+        )
     return step

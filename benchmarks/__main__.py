@@ -44,6 +44,8 @@ Where echolens is behind, or short of twice as fast:
 - Ambient modes, against pyOMA2 without intervals, and closed loops, against SIPPY's less accurate subspace methods.
   Each is one decomposition at a given order. SIPPY's Box-Jenkins fit is our estimator too, and about as accurate.
 - Denoising a thousand samples, where echolens also estimates the noise, to check the width that it chose.
+- The trajectory solve against dynamax, whose smoother neither chooses the noise nor tests the fit.
+- `discover` against PySINDy, which is timed only until one of its tunings is right.
 - A whole process that runs the solve on a short record. Most of its time goes to imports and compiled code.
 """
 

@@ -28,10 +28,11 @@ class Omission(NamedTuple):
 
 
 def omission(model: Model, seed: int) -> Omission | None:
-    """None where no search can be afforded: for many states, for stiff equations, and for code that is no formula."""
+    """None where no search can be afforded: for many states, stiff equations, tables, and code that is no formula."""
     grid, size = model.grid, len(model.system.states)
     if (
         model.scheme.method == "radau"
+        or model.system.options.tables
         or candidates.count(size, len(model.driving), candidates.DEGREE) > MOST_CANDIDATES
     ):
         return None

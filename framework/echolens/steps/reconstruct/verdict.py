@@ -12,13 +12,13 @@ from echolens.inference.estimation import Estimation
 from echolens.inference.identifiability import blind, mirrored, traded
 from echolens.inference.misfit import SLIGHT, STANDS_OUT
 from echolens.inference.optimisation import Fit
+from echolens.inference.remedies import VAGUE
 from echolens.inference.unknowns import Quantity
 from echolens.results import Z95, Verdict
 
 # All of these are in sizes.
 MISLEADING, SUDDEN = 0.08, 0.5  # a systematic misfit, and that of one moment, that take the estimates with them
 STATE_SHIFT = 0.025  # how far a wrong constant may have moved a state
-VAGUE = 0.5  # the deviation that leaves a state undetermined
 
 MOST_NAMES = 12
 
